@@ -1,0 +1,89 @@
+// Package clock tells time as a monotonic offset from an epoch, which costs
+// half of a time.Now and fits in one atomic word.
+package clock
+
+import (
+	"context"
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+// Never is a time that does not come.
+const Never = time.Duration(math.MaxInt64)
+
+// Add returns t + d for non-negative values, or Never if that would overflow.
+func Add(t, d time.Duration) time.Duration {
+	if d > Never-t {
+		return Never
+	}
+	return t + d
+}
+
+// Clock measures from the moment it was made.
+type Clock struct {
+	epoch  time.Time
+	anchor atomic.Pointer[Anchor]
+}
+
+// New starts a clock.
+func New() *Clock {
+	c := &Clock{epoch: time.Now()}
+	c.anchor.Store(&Anchor{time: c.epoch})
+	return c
+}
+
+// Epoch is the time at which Now was zero.
+func (c *Clock) Epoch() time.Time { return c.epoch }
+
+// Now returns the time since the epoch.
+func (c *Clock) Now() time.Duration { return time.Since(c.epoch) }
+
+// Anchor returns an anchor taken within a second of now, so that times made
+// from it follow a wall clock that was stepped or suspended.
+func (c *Clock) Anchor(now time.Duration) *Anchor {
+	if a := c.anchor.Load(); now-a.at < time.Second {
+		return a
+	}
+	return c.reanchor()
+}
+
+func (c *Clock) reanchor() *Anchor {
+	t := time.Now()
+	a := &Anchor{time: t, at: t.Sub(c.epoch)}
+	c.anchor.Store(a)
+	return a
+}
+
+// An Anchor ties one reading of a Clock to a time.Time. It is immutable.
+type Anchor struct {
+	time time.Time
+	at   time.Duration
+}
+
+// Now is the Now of the anchor's clock.
+func (a *Anchor) Now() time.Duration { return a.at + time.Since(a.time) }
+
+// Time converts a reading of the anchor's clock.
+func (a *Anchor) Time(t time.Duration) time.Time { return a.time.Add(t - a.at) }
+
+// Left returns the time until ctx's deadline, or Never if it has none.
+func Left(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return Never
+}
+
+// Sleep waits for d, and returns ctx's error if ctx has ended by then.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		timer := time.NewTimer(d)
+		defer timer.Stop()
+		select {
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
