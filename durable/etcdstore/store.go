@@ -1,0 +1,176 @@
+package etcdstore
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/etcdconn"
+)
+
+// DefaultPrefix begins every key of a store that is given no other.
+const DefaultPrefix = "/resilient/jobs/"
+
+// Config says how to reach a cluster. Only URL is required.
+type Config struct {
+	// URL lists the members as etcd://host:port,host:port. The port defaults to
+	// 2379. TLS is used with etcds://, and whenever a TLS field is set.
+	URL string
+	// Prefix keeps this store's keys apart from others. Default [DefaultPrefix].
+	Prefix string
+	// CAFile holds the certificates to trust, in place of the system's.
+	CAFile string
+	// CertFile and KeyFile hold the client's certificate, if the cluster asks for one.
+	CertFile, KeyFile string
+	// TLS takes the place of the three files.
+	TLS *tls.Config
+	// Username and Password are for a cluster with authentication on. The user
+	// needs to read and write the prefix.
+	Username, Password string
+}
+
+// Store is a [durable.Store] in etcd.
+type Store struct {
+	client *clientv3.Client
+	close  func() error
+	// The prefixes of records by id, of the index, and of sessions.
+	records, index, sessions string
+}
+
+var _ durable.Store = (*Store)(nil)
+
+// Open connects to a cluster, and fails within seconds if it cannot.
+func Open(ctx context.Context, c Config) (*Store, error) {
+	client, err := etcdconn.Dial(ctx, etcdconn.Config{
+		URL: c.URL, CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, TLS: c.TLS,
+		Username: c.Username, Password: c.Password,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := New(client, c.Prefix)
+	s.close = sync.OnceValue(client.Close)
+	return s, nil
+}
+
+// New returns a store on a client that stays the caller's to close. An empty
+// prefix means [DefaultPrefix].
+func New(client *clientv3.Client, prefix string) *Store {
+	prefix = strings.TrimSuffix(cmp.Or(prefix, DefaultPrefix), "/")
+	return &Store{
+		client: client, close: func() error { return nil },
+		records: prefix + "/r/", index: prefix + "/x/", sessions: prefix + "/s/",
+	}
+}
+
+// Close closes the connection that [Open] made.
+func (s *Store) Close() error { return s.close() }
+
+func (s *Store) explain(err error) error {
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		err = fmt.Errorf("%w: compact and defragment etcd, then disarm its alarm: %w", durable.ErrStoreFull, err)
+	}
+	return etcdconn.Explain(s.client, err)
+}
+
+// IDs implements [durable.Store].
+func (s *Store) IDs(ctx context.Context, from string, limit int) ([]string, error) {
+	return s.keys(ctx, s.records, from, clientv3.GetPrefixRangeEnd(s.records), limit)
+}
+
+// Scan implements [durable.Store].
+func (s *Store) Scan(ctx context.Context, from, to string, limit int) ([]string, error) {
+	return s.keys(ctx, s.index, from, s.index+to, limit)
+}
+
+// keys returns the keys from prefix+from to end, without the prefix.
+func (s *Store) keys(ctx context.Context, prefix, from, end string, limit int) ([]string, error) {
+	answer, err := s.client.Get(ctx, prefix+from, clientv3.WithRange(end), clientv3.WithLimit(int64(limit)), clientv3.WithKeysOnly())
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	keys := make([]string, len(answer.Kvs))
+	for i, kv := range answer.Kvs {
+		keys[i] = string(kv.Key[len(prefix):])
+	}
+	return keys, nil
+}
+
+// Count implements [durable.Store].
+func (s *Store) Count(ctx context.Context, from, to string) (int, error) {
+	answer, err := s.client.Get(ctx, s.index+from, clientv3.WithRange(s.index+to), clientv3.WithCountOnly())
+	if err != nil {
+		return 0, s.explain(err)
+	}
+	return int(answer.Count), nil
+}
+
+// Watch implements [durable.Store].
+func (s *Store) Watch(ctx context.Context, prefixes []string, wake func()) {
+	var watches sync.WaitGroup
+	for _, prefix := range prefixes {
+		watches.Go(func() {
+			// A watch ends when its member loses the leader, or at a compaction.
+			for ok := true; ok; ok = clock.Sleep(ctx, time.Second) == nil {
+				ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+				for range s.client.Watch(ctx, s.index+prefix, clientv3.WithPrefix(), clientv3.WithFilterDelete(), clientv3.WithCreatedNotify()) {
+					wake()
+				}
+				cancel()
+			}
+		})
+	}
+	<-ctx.Done()
+	watches.Wait()
+}
+
+// OpenSession implements [durable.Store]. A session is a lease, with a key that ends with it.
+func (s *Store) OpenSession(ctx context.Context, ttl time.Duration) (string, error) {
+	lease, err := s.client.Grant(ctx, int64((ttl+time.Second-1)/time.Second))
+	if err != nil {
+		return "", s.explain(err)
+	}
+	id := strconv.FormatInt(int64(lease.ID), 16)
+	_, err = s.client.Put(ctx, s.sessions+id, "", clientv3.WithLease(lease.ID))
+	return id, s.explain(err)
+}
+
+// RenewSession implements [durable.Store].
+func (s *Store) RenewSession(ctx context.Context, id string) error {
+	_, err := s.client.KeepAliveOnce(clientv3.WithRequireLeader(ctx), leaseOf(id))
+	if errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		return durable.ErrSessionLost
+	}
+	return s.explain(err)
+}
+
+// CloseSession implements [durable.Store].
+func (s *Store) CloseSession(ctx context.Context, id string) error {
+	_, err := s.client.Revoke(ctx, leaseOf(id))
+	if errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		return nil
+	}
+	return s.explain(err)
+}
+
+// leaseOf returns no lease, which etcd does not find, for what is no session's id.
+func leaseOf(id string) clientv3.LeaseID {
+	n, _ := strconv.ParseInt(id, 16, 64)
+	return clientv3.LeaseID(n)
+}
+
+// Sessions implements [durable.Store].
+func (s *Store) Sessions(ctx context.Context) ([]string, error) {
+	return s.keys(ctx, s.sessions, "", clientv3.GetPrefixRangeEnd(s.sessions), 0)
+}

@@ -1,0 +1,133 @@
+package durable_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/retrypolicy"
+)
+
+type Order struct {
+	Customer string
+	Cents    int
+}
+
+func newQueue() *durable.Queue {
+	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	return queue
+}
+
+func Example() {
+	ctx, queue := context.Background(), newQueue()
+	defer queue.Close()
+
+	charge, err := durable.Register(queue, durable.Spec[Order, string]{
+		Kind:   "charge",
+		Policy: retrypolicy.New[string]().MaxAttempts(5).Delay(time.Millisecond),
+		Run: func(ctx context.Context, order Order) (string, error) {
+			info, _ := durable.Current(ctx)
+			if info.Attempt < 3 {
+				return "", errors.New("the bank is down")
+			}
+			return "receipt for " + info.Key, nil
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	result, err := charge.Do(ctx, "order-17", Order{Customer: "c-4", Cents: 1250})
+	fmt.Println(result.Value, err)
+	for _, attempt := range result.History {
+		fmt.Println(attempt.Number, attempt.Err())
+	}
+	// Output:
+	// receipt for order-17 <nil>
+	// 1 the bank is down
+	// 2 the bank is down
+	// 3 <nil>
+}
+
+func ExampleKind_Enqueue() {
+	ctx, queue := context.Background(), newQueue()
+	defer queue.Close()
+	greet, err := durable.Register(queue, durable.Spec[string, string]{
+		Kind: "greet",
+		Run:  func(_ context.Context, name string) (string, error) { return "hello, " + name, nil },
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	if err := greet.Enqueue(ctx, "greeting-1", "world"); err != nil {
+		log.Fatal(err)
+	}
+	if err := queue.Drain(ctx); err != nil { // a service calls Run instead
+		log.Fatal(err)
+	}
+	result, err := greet.Wait(ctx, "greeting-1")
+	fmt.Println(result.Value, err)
+	// Output: hello, world <nil>
+}
+
+func ExampleStep() {
+	ctx, queue := context.Background(), newQueue()
+	defer queue.Close()
+	pay := func(context.Context, Order) (string, error) { return "receipt-1", nil }
+	ship := func(context.Context, Order, string) (string, error) { return "", errors.New("out of stock") }
+
+	fulfil, err := durable.Register(queue, durable.Spec[Order, string]{
+		Kind:   "fulfil",
+		Policy: retrypolicy.New[string]().Every(time.Millisecond),
+		Run:    pay,
+		Then:   []durable.Step[Order, string]{{Name: "ship", Run: ship}},
+		OnGiveUp: func(_ context.Context, _ Order, job durable.Job) error {
+			fmt.Printf("%s stopped at %s: %v\n", job.ID, job.Failure.Last.Step, job.Err())
+			return nil
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := fulfil.Do(ctx, "order-17", Order{})
+	fmt.Println(result.State, errors.Is(err, retrypolicy.ErrExhausted))
+	// Output:
+	// order-17 stopped at ship: retries exhausted after attempt 3 (no attempts left): #1-3 out of stock
+	// failed true
+}
+
+func ExampleQueue_List() {
+	ctx, queue := context.Background(), newQueue()
+	defer queue.Close()
+	mail, err := durable.Register(queue, durable.Spec[string, bool]{
+		Kind: "mail",
+		Run: func(context.Context, string) (bool, error) {
+			return false, retrypolicy.Permanent(errors.New("no such mailbox"))
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	stop := queue.Subscribe(func(e durable.Event) { fmt.Println(e.ID, e.Kind, e.Err) }, durable.JobFailed)
+	defer stop()
+	result, _ := mail.Do(ctx, "mail-1", "nobody@example.com")
+	fmt.Println(result.State)
+
+	for job, err := range queue.List(ctx, durable.Filter{State: durable.Failed}) {
+		if err == nil {
+			job, err = queue.Retry(ctx, job.ID)
+		}
+		fmt.Println(job.ID, job.State, err)
+	}
+	// Output:
+	// mail-1 job_failed no such mailbox
+	// failed
+	// mail-1 waiting <nil>
+}

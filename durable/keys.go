@@ -1,0 +1,65 @@
+package durable
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"strings"
+	"time"
+)
+
+// Each job has one index key, KIND/SECTION/ORDER/ID. The keys belong to the
+// stored format.
+//
+//	KIND/f/TIME/ID     finished at that time
+//	KIND/o/SESSION/ID  owned by that session
+//	KIND/w/TIME/ID     waiting, and due at that time
+//
+// The last two are neighbours, so one scan sees a job that moves between them.
+const (
+	finishedSection = "/f/"
+	ownedSection    = "/o/"
+	waitingSection  = "/w/"
+)
+
+func (r *record) key() string {
+	switch {
+	case r.State.Finished():
+		return r.Kind + finishedSection + stamp(r.Finished) + "/" + r.ID
+	case r.Owner != "":
+		return r.Kind + ownedSection + r.Owner + "/" + r.ID
+	}
+	return r.Kind + waitingSection + stamp(r.Due) + "/" + r.ID
+}
+
+// stamp writes a time so that it sorts.
+func stamp(t time.Time) string {
+	var b [8]byte
+	binary.BigEndian.PutUint64(b[:], uint64(max(t.UnixMicro(), 0)))
+	return hex.EncodeToString(b[:])
+}
+
+// unstamp returns the zero time for what is no stamp.
+func unstamp(s string) time.Time {
+	b, err := hex.DecodeString(s)
+	if err != nil || len(b) != 8 {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(binary.BigEndian.Uint64(b)))
+}
+
+// splitKey returns the last two parts of an index key.
+func splitKey(key string) (order, id string) {
+	_, rest, _ := strings.Cut(key, "/")
+	_, rest, _ = strings.Cut(rest, "/")
+	order, id, _ = strings.Cut(rest, "/")
+	return order, id
+}
+
+// beyond returns the least string above all that begin with prefix, which ends in a slash.
+func beyond(prefix string) string { return prefix[:len(prefix)-1] + "0" }
+
+// after returns the least string above s.
+func after(s string) string { return s + "\x00" }
+
+// lastKey is above every key, since no UTF-8 text holds this byte.
+const lastKey = "\xff"

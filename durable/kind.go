@@ -1,0 +1,113 @@
+package durable
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Kind submits jobs of one kind. It is safe for concurrent use.
+type Kind[In, Out any] struct {
+	q    *Queue
+	spec Spec[In, Out]
+}
+
+// Result is a job with its decoded result.
+type Result[Out any] struct {
+	// Value is set if the job succeeded.
+	Value Out
+	// Job is the last that was seen of it. Its History has each attempt's times and error.
+	Job
+}
+
+// Register teaches q a kind of job. It may be called while q runs.
+func Register[In, Out any](q *Queue, spec Spec[In, Out]) (*Kind[In, Out], error) {
+	spec.setDefaults()
+	k := &Kind[In, Out]{q: q, spec: spec}
+	err := spec.validate()
+	if err == nil {
+		err = q.register(k)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("job kind %.100q: %w", spec.Kind, err)
+	}
+	return k, nil
+}
+
+// Name returns [Spec.Kind].
+func (k *Kind[In, Out]) Name() string { return k.spec.Kind }
+
+// Do stores the job, runs it here to its end, and returns its result. It needs
+// no [Queue.Run]. The handler's context has the values of ctx.
+//
+// If the id is known, with another input the error is [ErrConflict]. Otherwise
+// Do returns the stored result, waits for the process that owns the job, or goes
+// on from the stored attempt count and schedule.
+//
+// If ctx ends, the job is handed back and stays stored, for a later Do or for
+// Run. It also stays if the store is out of reach for longer than the lease,
+// which is an error. If the job fails, the error wraps [Job.Err].
+func (k *Kind[In, Out]) Do(ctx context.Context, id string, in In) (Result[Out], error) {
+	fresh, err := k.newRecord(id, in, time.Time{})
+	if err != nil {
+		return Result[Out]{}, err
+	}
+	r, err := k.q.do(ctx, k, fresh)
+	return k.result(id, r, err)
+}
+
+// Enqueue returns once the job is stored, for [Queue.Run] here or elsewhere. A
+// known id is no error, unless its input differs: [ErrConflict]. After an error
+// from the store the job may exist or not, and it is safe to enqueue it again.
+func (k *Kind[In, Out]) Enqueue(ctx context.Context, id string, in In) error {
+	return k.EnqueueAt(ctx, id, in, time.Time{})
+}
+
+// EnqueueAt is [Kind.Enqueue] for a job whose first attempt is not before due.
+// A job that exists keeps its schedule.
+func (k *Kind[In, Out]) EnqueueAt(ctx context.Context, id string, in In, due time.Time) error {
+	fresh, err := k.newRecord(id, in, due)
+	if err != nil {
+		return err
+	}
+	return jobError(id, k.q.enqueue(ctx, k, fresh))
+}
+
+// Wait is [Queue.Wait] with the result decoded, and with [Job.Err] as an error.
+func (k *Kind[In, Out]) Wait(ctx context.Context, id string) (Result[Out], error) {
+	r, err := k.q.wait(ctx, id, k.Name())
+	return k.result(id, r, err)
+}
+
+func (k *Kind[In, Out]) newRecord(id string, in In, due time.Time) (*record, error) {
+	if err := checkID(id); err != nil {
+		return nil, err
+	}
+	input, err := encode("input", in)
+	if err != nil {
+		return nil, jobError(id, err)
+	}
+	created := now()
+	if due.Before(created) {
+		due = created
+	}
+	return &record{Format: format, Job: Job{
+		ID: id, Kind: k.Name(), State: Waiting, Input: input, Step: RunStep, Created: created, Due: due.UTC(),
+	}}, nil
+}
+
+func (k *Kind[In, Out]) result(id string, r *record, err error) (result Result[Out], _ error) {
+	if r == nil {
+		return result, jobError(id, err)
+	}
+	if result.Job = r.job(); err == nil {
+		err = result.Err()
+	}
+	if err == nil {
+		if err = json.Unmarshal(r.Result, &result.Value); err != nil {
+			err = fmt.Errorf("%w: its result does not fit the handler: %w", ErrUnreadable, err)
+		}
+	}
+	return result, jobError(id, err)
+}

@@ -1,0 +1,58 @@
+package durable
+
+import (
+	"bytes"
+	"encoding"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// encode turns an input or a result into what is stored.
+func encode[T any](what string, v T) (json.RawMessage, error) {
+	data, err := marshal(&v)
+	if err != nil {
+		return nil, fmt.Errorf("the %s cannot be stored as JSON: %w", what, err)
+	}
+	if len(data) > MaxPayload {
+		return nil, fmt.Errorf("%w: the %s is %d bytes as JSON, and the limit is 256 KiB: store it elsewhere and pass a reference", ErrTooLarge, what, len(data))
+	}
+	// The encoder writes this escape for a byte that is not UTF-8, and for nothing else.
+	if bytes.Contains(data, []byte(`\ufffd`)) && mangled[T](data) {
+		return nil, errors.New("the " + what + " holds a string that is not UTF-8, which JSON would change: use []byte")
+	}
+	return data, nil
+}
+
+// mangled tells that escape from text which only looks like it: once decoded,
+// the replacement character is encoded as itself.
+func mangled[T any](data []byte) bool {
+	again, err := reencode[T](data)
+	return err == nil && bytes.Count(again, []byte(`\ufffd`)) < bytes.Count(data, []byte(`\ufffd`))
+}
+
+// reencode returns what this program would store for the value in data.
+func reencode[T any](data []byte) ([]byte, error) {
+	var v T
+	if err := json.Unmarshal(data, &v); err != nil {
+		return nil, err
+	}
+	return marshal(&v)
+}
+
+// checkStorable refuses a struct of which JSON would keep nothing.
+func checkStorable[T any](what string) error {
+	t := reflect.TypeFor[T]()
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || t.NumField() == 0 ||
+		reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) ||
+		reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]()) ||
+		slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported) {
+		return nil
+	}
+	return fmt.Errorf("the %s type %v has no exported field, so nothing of it would be stored", what, t)
+}

@@ -1,0 +1,79 @@
+package durable
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/retrypolicy"
+)
+
+// Spec describes a kind of job. Only Kind and Run are required. In and Out must
+// survive encoding/json.
+type Spec[In, Out any] struct {
+	// Kind is the name under which the jobs are stored: up to 100 bytes, no slash.
+	Kind string
+	// Run makes one attempt. A Command's Execute fits. A panic fails the step for good.
+	Run func(context.Context, In) (Out, error)
+	// Then are further steps, taken in order after Run has succeeded. Each has
+	// attempts of its own, and none is repeated once its success is stored.
+	Then []Step[In, Out]
+	// OnGiveUp is a last step, with attempts of its own, taken when another gives
+	// up. job.Err and job.Failure say why. The job then fails whatever it returns.
+	OnGiveUp func(ctx context.Context, in In, job Job) error
+	// Policy says when each step is tried again. Its budget is not used. Default:
+	// 20 attempts, with jittered waits that double from 1s up to 1h.
+	Policy *retrypolicy.Policy[Out]
+	// PolicyFor chooses the policy by job and step: [RunStep], a name from Then, or
+	// [GiveUpStep]. It is called for each attempt. If it returns nil, Policy applies.
+	PolicyFor func(in In, step string) *retrypolicy.Policy[Out]
+	// Timeout limits one attempt. Default 5m.
+	Timeout time.Duration
+}
+
+// Step is a part of a job that follows [Spec.Run].
+type Step[In, Out any] struct {
+	// Name is stored with the jobs that are at this step, so keep it stable.
+	Name string
+	// Run makes one attempt, given the result of the step before. The last
+	// step's result is the job's.
+	Run func(ctx context.Context, in In, previous Out) (Out, error)
+	// Skip, if given, leaves the step out of the jobs for which it is true.
+	Skip func(In) bool
+}
+
+func (s *Spec[In, Out]) setDefaults() {
+	s.Then = slices.Clone(s.Then)
+	if s.Policy == nil {
+		s.Policy = retrypolicy.New[Out]().MaxAttempts(20).Delay(time.Second).MaxDelay(time.Hour)
+	}
+	if s.Timeout == 0 {
+		s.Timeout = 5 * time.Minute
+	}
+}
+
+func (s *Spec[In, Out]) validate() error {
+	problems := []error{
+		checkName("Kind", s.Kind), s.Policy.Err(), check.Positive("Timeout", s.Timeout),
+		checkStorable[In]("input"), checkStorable[Out]("result"),
+	}
+	if s.Run == nil {
+		problems = append(problems, errors.New("the field Run is nil: give the function to retry"))
+	}
+	taken := []string{RunStep, GiveUpStep}
+	for i, step := range s.Then {
+		field := fmt.Sprintf("Then[%d]", i)
+		problems = append(problems, checkName(field+".Name", step.Name))
+		if slices.Contains(taken, step.Name) {
+			problems = append(problems, fmt.Errorf("%s.Name: %q is the name of another step", field, step.Name))
+		}
+		if step.Run == nil {
+			problems = append(problems, fmt.Errorf("%s.Run is nil: give the function to retry", field))
+		}
+		taken = append(taken, step.Name)
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,208 @@
+package durable
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/guard"
+)
+
+const (
+	requestTimeout = 5 * time.Second
+	// A failed request is sent again for resendFor, which outlasts an election in etcd.
+	resendFor   = 2 * time.Second
+	resendEvery = 100 * time.Millisecond
+	// lastWords is how long a write may take after the caller's context has ended.
+	lastWords = 2 * time.Second
+)
+
+// storage is a Store as the queue uses it: it deals in parsed records, groups
+// requests, gives each a deadline and sends it again if it fails.
+type storage struct {
+	Store
+	gets    batcher[string, Record]
+	commits batcher[Write, Outcome]
+	abort   func() // ends the batches in flight, and all later ones
+
+	name     string // random: it makes the ids of writes unique
+	sequence atomic.Uint64
+
+	// A full disk fails only writes, so the two are watched apart.
+	reads, writes outage
+	patience      time.Duration
+}
+
+func newStorage(store Store, name string, patience time.Duration) *storage {
+	s := &storage{Store: store, name: name, patience: patience}
+	var ctx context.Context
+	ctx, s.abort = context.WithCancel(context.Background())
+	s.gets.send = sender(ctx, &s.reads, store.Get)
+	s.commits.send = sender(ctx, &s.writes, store.Commit)
+	return s
+}
+
+func sender[In, Out any](ctx context.Context, o *outage, send func(context.Context, []In) ([]Out, error)) func([]In) ([]Out, error) {
+	return func(ins []In) ([]Out, error) {
+		return ask(ctx, o, func(ctx context.Context) ([]Out, error) {
+			outs, err := send(ctx, ins)
+			if err == nil && len(outs) != len(ins) {
+				err = fmt.Errorf("the store gave %d answers to %d requests", len(outs), len(ins))
+			}
+			return outs, err
+		})
+	}
+}
+
+// ask makes one request of the store.
+func ask[T any](ctx context.Context, o *outage, request func(context.Context) (T, error)) (v T, err error) {
+	limited, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	guard.Run("a job store", func() { v, err = request(limited) }, func(e *guard.PanicError) {
+		if e != nil {
+			err = e
+		}
+	})
+	if ctx.Err() == nil {
+		o.note(err)
+	}
+	return v, err
+}
+
+// insist repeats a request that fails: at least once, and for resendFor unless
+// the store is full.
+func insist[T any](ctx context.Context, request func() (T, error)) (T, error) {
+	began := time.Now()
+	v, err := request()
+	for first := true; err != nil && (first || time.Since(began) < resendFor && !errors.Is(err, ErrStoreFull)); first = false {
+		earlier := err
+		if clock.Sleep(ctx, resendEvery) == nil {
+			v, err = request()
+		}
+		if err != nil && ctx.Err() != nil {
+			return v, errs.After(errs.Ended(ctx), earlier)
+		}
+	}
+	return v, err
+}
+
+// query is ask for a read, repeated if it fails.
+func query[T any](ctx context.Context, s *storage, request func(context.Context) (T, error)) (T, error) {
+	return insist(ctx, func() (T, error) { return ask(ctx, &s.reads, request) })
+}
+
+// read returns nil for a missing record.
+func (s *storage) read(ctx context.Context, id string) (*record, error) {
+	stored, err := insist(ctx, func() (Record, error) { return s.gets.call(ctx, id, id) })
+	if err != nil {
+		return nil, err
+	}
+	return parse(id, stored)
+}
+
+// swap replaces previous, or nothing, with next. It returns the record that is
+// current then: next itself if the write was applied. After an error it may be
+// called again with the same arguments.
+func (s *storage) swap(ctx context.Context, previous, next *record) (*record, error) {
+	if next.Write == "" {
+		next.Write = s.name + strconv.FormatUint(s.sequence.Add(1), 36)
+	}
+	data, err := marshal(next)
+	if err != nil {
+		return nil, err
+	}
+	w := Write{ID: next.ID, Data: data, Key: next.key()}
+	if previous != nil {
+		w.Revision, w.OldKey = previous.revision, previous.key()
+	}
+	outcome, err := s.commit(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	if !outcome.Applied {
+		if current, err := parse(next.ID, outcome.Record); current == nil || current.Write != next.Write {
+			return current, err
+		}
+	}
+	next.revision = outcome.Revision
+	return next, nil
+}
+
+// remove deletes r unless it has changed.
+func (s *storage) remove(ctx context.Context, r *record) error {
+	_, err := s.commit(ctx, Write{ID: r.ID, Revision: r.revision, OldKey: r.key()})
+	return err
+}
+
+func (s *storage) commit(ctx context.Context, w Write) (Outcome, error) {
+	return insist(ctx, func() (Outcome, error) { return s.commits.call(ctx, w.ID, w) })
+}
+
+func (s *storage) scan(ctx context.Context, from, to string, limit int) ([]string, error) {
+	return query(ctx, s, func(ctx context.Context) ([]string, error) { return s.Scan(ctx, from, to, limit) })
+}
+
+// pages yields the index keys in [from, to), size at a time. An error is the last item.
+func (s *storage) pages(ctx context.Context, from, to string, size int) iter.Seq2[[]string, error] {
+	return paged(from, size, func(from string) ([]string, error) { return s.scan(ctx, from, to, size) })
+}
+
+func paged(from string, size int, fetch func(from string) ([]string, error)) iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
+		for more := true; more; {
+			page, err := fetch(from)
+			if more = err == nil && len(page) == size; more {
+				from = after(page[size-1])
+			}
+			if err == nil && len(page) == 0 || !yield(page, err) {
+				return
+			}
+		}
+	}
+}
+
+// down returns the store's error if it has been failing for longer than a caller should wait.
+func (s *storage) down() error {
+	if err := s.writes.lasting(s.patience); err != nil {
+		return err
+	}
+	return s.reads.lasting(s.patience)
+}
+
+// outage follows a run of failed requests.
+type outage struct {
+	mu          sync.Mutex
+	first, last time.Time
+	err         error
+}
+
+// outageGap is the silence after which failures no longer belong together.
+const outageGap = 2 * requestTimeout
+
+func (o *outage) note(err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err != nil {
+		if o.err == nil || time.Since(o.last) > outageGap {
+			o.first = time.Now()
+		}
+		o.last = time.Now()
+	}
+	o.err = err
+}
+
+func (o *outage) lasting(d time.Duration) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.err == nil || o.last.Sub(o.first) < d || time.Since(o.last) > outageGap {
+		return nil
+	}
+	return fmt.Errorf("the store has been failing for %v: %w", o.last.Sub(o.first).Round(100*time.Millisecond), o.err)
+}

@@ -1,0 +1,146 @@
+package durable
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/retrypolicy"
+)
+
+// handler is a Kind without its types.
+type handler interface {
+	Name() string
+	// bind readies one attempt of the step that r is at.
+	bind(r *record) (task, error)
+	// sameInput reports whether stored decodes to the input that was encoded as given.
+	sameInput(stored, given []byte) bool
+}
+
+// task is one attempt of a job, bound to its handler and policy. Only run lets a
+// panic through.
+type task interface {
+	run(context.Context) (json.RawMessage, error)
+	timeout() time.Duration
+	decide(attempt int, elapsed time.Duration, err error) (time.Duration, retrypolicy.Verdict)
+	// notify tells the policy's subscribers of a failure.
+	notify(conclusion)
+	// defaultResult is the policy's default, or nil.
+	defaultResult() json.RawMessage
+	// onSuccess and onGiveUp name the step that follows, or are empty.
+	onSuccess() string
+	onGiveUp() string
+}
+
+type typedTask[In, Out any] struct {
+	spec      *Spec[In, Out]
+	record    *record
+	in        In
+	previous  Out
+	index     int // in spec.Then, or -1
+	following string
+	policy    *retrypolicy.Policy[Out]
+	returned  atomic.Pointer[Out] // a handler that was left behind may set it late
+}
+
+func (k *Kind[In, Out]) bind(r *record) (_ task, err error) {
+	t := &typedTask[In, Out]{spec: &k.spec, record: r, policy: k.spec.Policy}
+	guard.Run("preparing a job", func() { err = t.prepare() }, func(e *guard.PanicError) {
+		if e != nil {
+			err = e
+		}
+	})
+	return t, err
+}
+
+func (k *Kind[In, Out]) sameInput(stored, given []byte) (same bool) {
+	guard.Contain("decoding a job's input", func() {
+		again, err := reencode[In](stored)
+		same = err == nil && slices.Equal(again, given)
+	})
+	return same
+}
+
+func (t *typedTask[In, Out]) prepare() error {
+	spec, r := t.spec, t.record
+	if err := json.Unmarshal(r.Input, &t.in); err != nil {
+		return fmt.Errorf("its input does not fit the handler: %w", err)
+	}
+	t.index = slices.IndexFunc(spec.Then, func(s Step[In, Out]) bool { return s.Name == r.Step })
+	switch {
+	case t.index >= 0:
+		if err := json.Unmarshal(r.Result, &t.previous); err != nil {
+			return fmt.Errorf("the result of its last step does not fit the handler: %w", err)
+		}
+	case r.Step != RunStep && (r.Step != GiveUpStep || spec.OnGiveUp == nil):
+		return fmt.Errorf("it is at the step %q, which the handler does not have", r.Step)
+	}
+	for _, step := range spec.Then[t.index+1:] {
+		if step.Skip == nil || !step.Skip(t.in) {
+			t.following = step.Name
+			break
+		}
+	}
+	if spec.PolicyFor != nil {
+		if p := spec.PolicyFor(t.in, r.Step); p != nil {
+			t.policy = p
+		}
+	}
+	return t.policy.Err()
+}
+
+func (t *typedTask[In, Out]) run(ctx context.Context) (json.RawMessage, error) {
+	var out Out
+	var err error
+	switch t.record.Step {
+	case GiveUpStep:
+		return nil, t.spec.OnGiveUp(ctx, t.in, t.record.job())
+	case RunStep:
+		out, err = t.spec.Run(ctx, t.in)
+	default:
+		out, err = t.spec.Then[t.index].Run(ctx, t.in, t.previous)
+	}
+	t.returned.Store(&out)
+	if err = t.policy.Judge(out, err); err != nil {
+		return nil, err
+	}
+	result, err := encode("result", out)
+	return result, retrypolicy.Permanent(err)
+}
+
+func (t *typedTask[In, Out]) timeout() time.Duration { return t.spec.Timeout }
+
+func (t *typedTask[In, Out]) decide(attempt int, elapsed time.Duration, err error) (wait time.Duration, verdict retrypolicy.Verdict) {
+	verdict = retrypolicy.NotRetryable
+	guard.Contain("a job's retry policy", func() { wait, verdict = t.policy.Next(attempt, elapsed, err) })
+	return wait, verdict
+}
+
+func (t *typedTask[In, Out]) notify(c conclusion) {
+	f := retrypolicy.Failure[Out]{Attempt: c.attempt.Number, Err: c.attempt.err, Verdict: c.verdict, Wait: c.attempt.Wait}
+	if out := t.returned.Load(); out != nil {
+		f.Result = *out
+	}
+	guard.Contain("a subscriber of a job's retry policy", func() { t.policy.Notify(f) })
+}
+
+func (t *typedTask[In, Out]) defaultResult() (result json.RawMessage) {
+	if v, ok := t.policy.DefaultValue(); ok && t.record.Step != GiveUpStep {
+		// A default that cannot be stored is none: the job fails with its own error.
+		guard.Contain("encoding a job's default result", func() { result, _ = encode("default", v) })
+	}
+	return result
+}
+
+func (t *typedTask[In, Out]) onSuccess() string { return t.following }
+
+func (t *typedTask[In, Out]) onGiveUp() string {
+	if t.spec.OnGiveUp == nil || t.record.Step == GiveUpStep {
+		return ""
+	}
+	return GiveUpStep
+}
