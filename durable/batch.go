@@ -11,8 +11,8 @@ import (
 const (
 	maxBatch = 256
 	// A further batch goes out beside those in flight once this many requests wait.
-	fullBatch   = 64
-	maxInFlight = 4
+	fullBatch   = 128
+	maxInFlight = 2
 )
 
 // batcher groups requests without a timer: each batch is what queued while the

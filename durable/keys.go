@@ -7,12 +7,11 @@ import (
 	"time"
 )
 
-// Each job has one index key, KIND/SECTION/ORDER/ID. The keys belong to the
-// stored format.
+// Each job has one index key. The keys belong to the stored format.
 //
-//	KIND/f/TIME/ID     finished at that time
-//	KIND/o/SESSION/ID  owned by that session
-//	KIND/w/TIME/ID     waiting, and due at that time
+//	KIND/f/TIME/ID          finished at that time
+//	KIND/o/SESSION.TIME/ID  owned by that session, and created at that time
+//	KIND/w/TIME/ID          waiting, and due at that time
 //
 // The last two are neighbours, so one scan sees a job that moves between them.
 const (
@@ -26,7 +25,7 @@ func (r *record) key() string {
 	case r.State.Finished():
 		return r.Kind + finishedSection + stamp(r.Finished) + "/" + r.ID
 	case r.Owner != "":
-		return r.Kind + ownedSection + r.Owner + "/" + r.ID
+		return r.Kind + ownedSection + r.Owner + "." + stamp(r.Created) + "/" + r.ID
 	}
 	return r.Kind + waitingSection + stamp(r.Due) + "/" + r.ID
 }
@@ -55,8 +54,11 @@ func splitKey(key string) (order, id string) {
 	return order, id
 }
 
-// beyond returns the least string above all that begin with prefix, which ends in a slash.
-func beyond(prefix string) string { return prefix[:len(prefix)-1] + "0" }
+// beyond returns the least string above all that begin with prefix, which ends in ASCII.
+func beyond(prefix string) string {
+	last := len(prefix) - 1
+	return prefix[:last] + string(rune(prefix[last]+1))
+}
 
 // after returns the least string above s.
 func after(s string) string { return s + "\x00" }

@@ -77,15 +77,16 @@ func (q *Queue) shutDown() error {
 	defer s.end()
 	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
 	defer cancel()
-	if s.alive() {
+	var err error
+	if q.store.doubt.Load() != nil && s.alive() {
 		// A caller that gave up waiting may have left a job in this session's name.
 		q.store.commits.flush(ctx)
-		q.sweep(ctx, s, false)
+		err = q.sweep(ctx, s, false)
 	}
 	if err := q.store.CloseSession(ctx, s.id); err != nil {
 		return fmt.Errorf("durable: giving up the lease, which will now expire by itself: %w", err)
 	}
-	return nil
+	return err
 }
 
 // admit lets a call in unless q is closed. The call must end with q.busy.Done.

@@ -86,7 +86,7 @@ func (r *record) validate(id string) error {
 		{"input", len(r.Input) > 0},
 		{"result", len(r.Result) > 0 || r.State != Succeeded},
 		{"attempt", r.Attempt > 0 || r.Attempt == 0 && r.State != Running},
-		{"owner", !strings.Contains(r.Owner, "/") && (r.State == Waiting || (r.Owner != "") == (r.State == Running))},
+		{"owner", !strings.ContainsAny(r.Owner, "/.") && (r.State == Waiting || (r.Owner != "") == (r.State == Running))},
 		{"failure", f == nil && r.State != Failed && r.Step != GiveUpStep ||
 			f != nil && f.Last.Step != "" && f.Last.Step != GiveUpStep && f.Last.Error != "" && f.Reason != "" &&
 				(f.Reason == SetAside || slices.Contains(reasons, f.Reason))},

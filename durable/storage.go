@@ -34,6 +34,7 @@ type storage struct {
 
 	name     string // random: it makes the ids of writes unique
 	sequence atomic.Uint64
+	doubt    atomic.Pointer[time.Time] // when a write was last given up
 
 	// A full disk fails only writes, so the two are watched apart.
 	reads, writes outage
@@ -142,7 +143,17 @@ func (s *storage) remove(ctx context.Context, r *record) error {
 }
 
 func (s *storage) commit(ctx context.Context, w Write) (Outcome, error) {
-	return insist(ctx, func() (Outcome, error) { return s.commits.call(ctx, w.ID, w) })
+	outcome, err := insist(ctx, func() (Outcome, error) { return s.commits.call(ctx, w.ID, w) })
+	if err != nil {
+		s.doubt.Store(new(time.Now()))
+	}
+	return outcome, err
+}
+
+// inDoubt reports whether a write was given up so lately that it may just have been applied.
+func (s *storage) inDoubt() bool {
+	t := s.doubt.Load()
+	return t != nil && time.Since(*t) < 2*requestTimeout
 }
 
 func (s *storage) scan(ctx context.Context, from, to string, limit int) ([]string, error) {

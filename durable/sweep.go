@@ -3,7 +3,9 @@ package durable
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,73 +17,119 @@ const (
 	sweepPage  = 1024
 )
 
-// sweepLoop repeats the sweep, so no failure of the store can strand a job.
+// sweeper finds the owned jobs that nobody is working on. It sweeps whenever
+// there is a cause to, and once a lease in any case, so that no failure of the
+// store can strand a job. It does not sweep on each tick, because in etcd that
+// walks the keys of all jobs since the last compaction.
+type sweeper struct {
+	q        *Queue
+	next     time.Time // when to sweep without a cause
+	worker   *worker   // as of the last sweep
+	sessions []string  // as of the last tick
+	held     map[*record]*holder
+}
+
 func (q *Queue) sweepLoop() {
+	sw := sweeper{q: q}
 	for ok := true; ok; ok = clock.Sleep(q.ctx, sweepEvery) == nil {
 		if s := q.liveSession(); s != nil {
-			q.sweep(q.ctx, s, q.working() != nil)
+			if err := errors.Join(sw.sweepIfDue(q.ctx, s), sw.checkHolders(q.ctx)); err != nil && q.ctx.Err() == nil {
+				q.events.storeFailed(err)
+			}
 		}
 	}
 }
 
-// sweep compares the owned jobs in the store with the holders of this process. It
-// tells holders that their job was canceled or taken over, hands back jobs of s
-// that have no holder and, if it is to look at others too, frees those of ended sessions.
-func (q *Queue) sweep(ctx context.Context, s *session, others bool) {
-	for _, k := range q.kinds() {
-		if err := q.sweepKind(ctx, s, k, others); err != nil && ctx.Err() == nil {
-			q.events.storeFailed(err)
-		}
-	}
-}
-
-func (q *Queue) sweepKind(ctx context.Context, s *session, k handler, others bool) error {
-	prefix := k.Name() + ownedSection
-	if !others {
-		prefix += s.id + "/"
-	}
-	unseen := q.owned(k, s)
-	for keys, err := range q.store.pages(ctx, prefix, beyond(prefix), sweepPage) {
+func (sw *sweeper) sweepIfDue(ctx context.Context, s *session) error {
+	q, w := sw.q, sw.q.working()
+	if w != nil {
+		live, err := query(ctx, q.store, q.store.Sessions)
 		if err != nil {
 			return err
 		}
-		// Asked after the scan, so that an owner it leaves out has ended rather than not begun.
-		sessions := sync.OnceValues(func() ([]string, error) { return query(ctx, q.store, q.store.Sessions) })
-		var stranded []string
-		for _, key := range q.events.withoutIgnored(keys) {
-			owner, id := splitKey(key)
-			if owner != s.id {
-				live, err := sessions()
-				if err != nil {
-					return err
-				}
-				if slices.Contains(live, owner) {
-					continue
-				}
-			} else if _, held := unseen[id]; held {
-				delete(unseen, id)
-				continue
-			}
-			stranded = append(stranded, key)
+		if w != sw.worker || slices.ContainsFunc(sw.sessions, func(id string) bool { return !slices.Contains(live, id) }) {
+			sw.next = time.Time{}
 		}
-		each(stranded, func(_ int, key string) { q.free(ctx, s, k, key) })
+		sw.worker, sw.sessions = w, live
 	}
-	for id, r := range unseen {
-		if h := q.holderOf(id); h != nil && h.latest.Load() == r {
-			h.outdate(r)
+	if time.Until(sw.next) > 0 && !q.store.inDoubt() {
+		return nil
+	}
+	err := q.sweep(ctx, s, w != nil)
+	if err == nil {
+		sw.next = time.Now().Add(q.options.Lease)
+	}
+	return err
+}
+
+// sweep hands back the jobs of s that have no holder and, if it is to look at
+// others too, frees those of ended sessions.
+func (q *Queue) sweep(ctx context.Context, s *session, others bool) error {
+	for _, k := range q.kinds() {
+		prefix := k.Name() + ownedSection
+		if !others {
+			prefix += s.id + "."
+		}
+		for keys, err := range q.store.pages(ctx, prefix, beyond(prefix), sweepPage) {
+			var live []string
+			if err == nil && others {
+				// Asked after the scan, so that an owner it leaves out has ended rather than not begun.
+				live, err = query(ctx, q.store, q.store.Sessions)
+			}
+			if err != nil {
+				return err
+			}
+			stranded := slices.DeleteFunc(q.events.withoutIgnored(keys), func(key string) bool {
+				order, _ := splitKey(key)
+				owner, _, _ := strings.Cut(order, ".")
+				return owner != s.id && slices.Contains(live, owner)
+			})
+			each(stranded, func(_ int, key string) { q.free(ctx, s, k, key) })
 		}
 	}
 	return nil
 }
 
-// owned returns, by id, the jobs of a kind that holders believe s to own.
-func (q *Queue) owned(k handler, s *session) map[string]*record {
+// checkHolders tells those who have owned one version of a job since the last
+// tick if it has left the index: the job was canceled or taken over.
+func (sw *sweeper) checkHolders(ctx context.Context) error {
+	before := sw.held
+	sw.held = sw.q.owned()
+	sections := map[string]map[string]*record{} // by kind and owner, then by key
+	for r := range sw.held {
+		if before[r] != nil {
+			section := r.Kind + "/" + r.Owner
+			if sections[section] == nil {
+				sections[section] = map[string]*record{}
+			}
+			sections[section][r.key()] = r
+		}
+	}
+	for _, unseen := range sections {
+		wanted := slices.Sorted(maps.Keys(unseen))
+		for keys, err := range sw.q.store.pages(ctx, wanted[0], after(wanted[len(wanted)-1]), sweepPage) {
+			if err != nil {
+				return err
+			}
+			for _, key := range keys {
+				delete(unseen, key)
+			}
+		}
+		for _, r := range unseen {
+			sw.held[r].outdate(r)
+		}
+	}
+	return nil
+}
+
+// owned returns the holders whose jobs have an owner, by the version that they know.
+func (q *Queue) owned() map[*record]*holder {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	owned := map[string]*record{}
-	for id, h := range q.holders {
-		if r := h.latest.Load(); r != nil && r.Owner == s.id && h.kind == k {
-			owned[id] = r
+	owned := make(map[*record]*holder, len(q.holders))
+	for _, h := range q.holders {
+		if r := h.latest.Load(); r != nil && r.Owner != "" {
+			owned[r] = h
 		}
 	}
 	return owned

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -43,6 +44,7 @@ type Config struct {
 // Store is a [durable.Store] in etcd.
 type Store struct {
 	client *clientv3.Client
+	kv     pb.KVClient
 	close  func() error
 	// The prefixes of records by id, of the index, and of sessions.
 	records, index, sessions string
@@ -59,22 +61,14 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := New(client, c.Prefix)
-	s.close = sync.OnceValue(client.Close)
-	return s, nil
-}
-
-// New returns a store on a client that stays the caller's to close. An empty
-// prefix means [DefaultPrefix].
-func New(client *clientv3.Client, prefix string) *Store {
-	prefix = strings.TrimSuffix(cmp.Or(prefix, DefaultPrefix), "/")
+	prefix := strings.TrimSuffix(cmp.Or(c.Prefix, DefaultPrefix), "/")
 	return &Store{
-		client: client, close: func() error { return nil },
+		client: client, kv: clientv3.RetryKVClient(client), close: sync.OnceValue(client.Close),
 		records: prefix + "/r/", index: prefix + "/x/", sessions: prefix + "/s/",
-	}
+	}, nil
 }
 
-// Close closes the connection that [Open] made.
+// Close closes the connection.
 func (s *Store) Close() error { return s.close() }
 
 func (s *Store) explain(err error) error {
