@@ -50,7 +50,7 @@ func (b *Budget) Deposit() {
 	now := time.Since(b.epoch)
 	b.mu.Lock()
 	b.deposits.Advance(now, depositSpan)
-	b.deposits.Add(rolling.Counts{All: 1})
+	b.deposits.Add(rolling.Counts{1})
 	b.mu.Unlock()
 }
 
@@ -61,10 +61,10 @@ func (b *Budget) Withdraw() bool {
 	defer b.mu.Unlock()
 	b.deposits.Advance(now, depositSpan)
 	b.withdrawals.Advance(now, withdrawalSpan)
-	allowed := b.share*float64(b.deposits.Sum().All) + float64(b.floor)
-	if b.share > 0 && float64(b.withdrawals.Sum().All+1) > allowed {
+	allowed := b.share*float64(b.deposits.Sum()[0]) + float64(b.floor)
+	if b.share > 0 && float64(b.withdrawals.Sum()[0]+1) > allowed {
 		return false
 	}
-	b.withdrawals.Add(rolling.Counts{All: 1})
+	b.withdrawals.Add(rolling.Counts{1})
 	return true
 }

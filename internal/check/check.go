@@ -27,12 +27,12 @@ func Positive(key string, d time.Duration) error {
 	return nil
 }
 
-// Number refuses what is negative, infinite or not a number.
-func Number(key string, v float64) error {
-	if v < 0 || math.IsNaN(v) || math.IsInf(v, 0) {
-		return fmt.Errorf("%s: %v is not allowed: use a number of 0 or more", key, v)
+// PositiveNumber refuses what is not a finite number above zero.
+func PositiveNumber(key string, v float64) error {
+	if v > 0 && !math.IsInf(v, 0) {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%s: %v is not allowed: use a number above 0", key, v)
 }
 
 // Rate refuses what is outside [0, 1].

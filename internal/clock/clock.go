@@ -67,6 +67,9 @@ func (a *Anchor) Now() time.Duration { return a.at + time.Since(a.time) }
 // Time converts a reading of the anchor's clock.
 func (a *Anchor) Time(t time.Duration) time.Time { return a.time.Add(t - a.at) }
 
+// Reading is the inverse of Time.
+func (a *Anchor) Reading(t time.Time) time.Duration { return a.at + t.Sub(a.time) }
+
 // Left returns the time until ctx's deadline, or Never if it has none.
 func Left(ctx context.Context) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {

@@ -9,14 +9,13 @@ import (
 
 const steps = 10
 
-// Counts is what a window holds: events, and two kinds among them that the
-// owner tells apart.
-type Counts struct{ All, A, B int64 }
+// Counts is a set of counters, whose meanings are up to a window's owner.
+type Counts [4]int64
 
 func (c *Counts) add(d Counts, sign int64) {
-	c.All += sign * d.All
-	c.A += sign * d.A
-	c.B += sign * d.B
+	for i, n := range d {
+		c[i] += sign * n
+	}
 }
 
 // Window is a rolling sum. The zero value is empty. It is not safe for

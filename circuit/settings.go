@@ -1,0 +1,84 @@
+package circuit
+
+import (
+	"errors"
+	"time"
+
+	"github.com/resilient/resilient/internal/check"
+)
+
+// Mode is what a breaker does with what it knows.
+type Mode string
+
+// The modes.
+const (
+	Auto      Mode = "auto"       // reject while open
+	ForceOpen Mode = "force_open" // reject everything, even if not enabled
+	Observe   Mode = "observe"    // keep state and report changes, but reject nothing
+	Throttle  Mode = "throttle"   // never open; shed a share of calls as the dependency fails them
+)
+
+// Settings are the circuit.* keys. Start from [DefaultSettings].
+type Settings struct {
+	// Enabled turns the breaker on. Default true.
+	Enabled bool
+	// FailureRate opens the circuit when this share of the window failed. Default 0.5.
+	FailureRate float64
+	// MinCalls is how many calls the window must hold for rates to count. While
+	// it holds fewer, this many failures in a row open the circuit. Default 20.
+	MinCalls int
+	// Window is how far back calls count. It moves in tenths. Default 10s.
+	Window time.Duration
+	// OpenFor is how long the circuit stays open before a probe. Default 5s.
+	OpenFor time.Duration
+	// MaxOpenFor lets that time double after each failed probe, up to this.
+	// Default 0: no growth.
+	MaxOpenFor time.Duration
+	// Probes is how many successes close the circuit. Default 1.
+	Probes int
+	// SlowCall is the duration above which a call is slow. Default 0: off.
+	SlowCall time.Duration
+	// SlowRate opens the circuit when this share of the window was slow. Default 0.5.
+	SlowRate float64
+	// DeadlineFloor is how long a call must have run for the caller's own
+	// deadline to count as a failure. Default 100ms.
+	DeadlineFloor time.Duration
+	// Mode defaults to Auto.
+	Mode Mode
+	// ThrottleMargin is how much more than the dependency serves is still sent
+	// to it in Throttle mode. Default 0.5: half as much again.
+	ThrottleMargin float64
+}
+
+// DefaultSettings returns the built-in settings.
+func DefaultSettings() Settings {
+	return Settings{
+		Enabled:        true,
+		FailureRate:    0.5,
+		MinCalls:       20,
+		Window:         10 * time.Second,
+		OpenFor:        5 * time.Second,
+		Probes:         1,
+		SlowRate:       0.5,
+		DeadlineFloor:  100 * time.Millisecond,
+		Mode:           Auto,
+		ThrottleMargin: 0.5,
+	}
+}
+
+// Validate names each key whose value is not allowed.
+func (s Settings) Validate() error {
+	return errors.Join(
+		check.PositiveRate("circuit.failure_rate", s.FailureRate),
+		check.AtLeast("circuit.min_calls", s.MinCalls, 1),
+		check.AtLeast("circuit.window", s.Window, time.Millisecond),
+		check.AtLeast("circuit.open_for", s.OpenFor, time.Millisecond),
+		check.AtLeast("circuit.max_open_for", s.MaxOpenFor, 0),
+		check.AtLeast("circuit.probes", s.Probes, 1),
+		check.AtLeast("circuit.slow_call", s.SlowCall, 0),
+		check.PositiveRate("circuit.slow_rate", s.SlowRate),
+		check.AtLeast("circuit.deadline_floor", s.DeadlineFloor, 0),
+		check.OneOf("circuit.mode", s.Mode, Auto, ForceOpen, Observe, Throttle),
+		check.PositiveRate("circuit.throttle_margin", s.ThrottleMargin),
+	)
+}

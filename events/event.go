@@ -1,0 +1,112 @@
+package events
+
+import (
+	"fmt"
+	"time"
+)
+
+// Kind is what happened.
+type Kind uint8
+
+// Kinds that end a call. Duration is the whole call's, Attempt the number of
+// runs it started, and Err the error or, for CallDegraded, the cause.
+const (
+	CallSucceeded Kind = iota // also an error classed as an answer
+	CallDegraded              // a fallback or a stale entry answered
+	CallFailed
+	CallCanceled
+
+	// Kinds on the way.
+
+	CacheHit // Duration is the entry's age
+	CacheMiss
+	CacheStale       // an expired entry answered; Duration is its age
+	CacheStoreFailed // a shared cache failed or was too slow
+	Collapsed        // the call shares another's run
+	Batched          // a single-key call joined a batch
+	AttemptFailed    // Duration is how long it ran
+	TimedOut         // a time limit passed
+	Panicked         // Err is a *command.PanicError
+	Retrying         // Attempt failed; Duration is the coming wait
+	RetryDenied      // no budget or time for a retry
+	Hedged           // a further run was started beside a slow one
+	RateLimited
+	BulkheadRejected
+	CircuitRejected
+	CircuitThrottled  // shed by a circuit in throttle mode
+	ChaosInjected     // Duration is the injected delay
+	FallbackSucceeded // Err is the cause
+	FallbackFailed
+	FallbackMissing // there is none, or it declined
+	FallbackDisabled
+
+	// State changes. For a circuit, Command is the name of its group.
+
+	CircuitOpened
+	CircuitHalfOpened
+	CircuitClosed
+	SettingsChanged  // Changes says what
+	SettingsRejected // Err says why
+
+	// NumKinds is one more than the greatest kind: range over it to visit all.
+	NumKinds
+)
+
+var names = [NumKinds]string{
+	"CallSucceeded", "CallDegraded", "CallFailed", "CallCanceled",
+	"CacheHit", "CacheMiss", "CacheStale", "CacheStoreFailed", "Collapsed", "Batched",
+	"AttemptFailed", "TimedOut", "Panicked", "Retrying", "RetryDenied", "Hedged",
+	"RateLimited", "BulkheadRejected", "CircuitRejected", "CircuitThrottled", "ChaosInjected",
+	"FallbackSucceeded", "FallbackFailed", "FallbackMissing", "FallbackDisabled",
+	"CircuitOpened", "CircuitHalfOpened", "CircuitClosed", "SettingsChanged", "SettingsRejected",
+}
+
+// String returns the name of the kind's constant.
+func (k Kind) String() string {
+	if k >= NumKinds {
+		return fmt.Sprintf("Kind(%d)", uint8(k))
+	}
+	return names[k]
+}
+
+// IsFinal reports whether k ends a call.
+func (k Kind) IsFinal() bool { return k <= CallCanceled }
+
+// IsStateChange reports whether k is about a circuit or settings, not one call.
+func (k Kind) IsStateChange() bool { return k >= CircuitOpened }
+
+// Event is one thing that happened. Fields that do not apply are zero.
+type Event struct {
+	Kind      Kind
+	Command   string
+	Partition string
+	Time      time.Time
+	Attempt   int // from 1
+	Duration  time.Duration
+	Err       error
+	Changes   []Change // shared by all listeners: do not modify
+}
+
+// Change is one setting that has a new value.
+type Change struct{ Key, From, To string }
+
+// String describes the event on one line.
+func (e Event) String() string {
+	b := fmt.Appendf(nil, "%s %v", e.Command, e.Kind)
+	if e.Partition != "" {
+		b = fmt.Appendf(b, " partition=%q", e.Partition)
+	}
+	if e.Attempt > 0 {
+		b = fmt.Appendf(b, " attempt=%d", e.Attempt)
+	}
+	if e.Duration > 0 {
+		b = fmt.Appendf(b, " duration=%v", e.Duration.Round(time.Microsecond))
+	}
+	for _, c := range e.Changes {
+		b = fmt.Appendf(b, " %s=%s (was %s)", c.Key, c.To, c.From)
+	}
+	if e.Err != nil {
+		b = fmt.Appendf(b, " error=%q", e.Err)
+	}
+	return string(b)
+}

@@ -1,0 +1,81 @@
+package attempt
+
+import "context"
+
+type (
+	attemptKey struct{}
+	// kept is a list of the contexts that Keep made in one attempt.
+	kept struct {
+		cancel context.CancelCauseFunc
+		next   *kept
+	}
+)
+
+// dropped stands in for the list once the attempt has failed.
+var dropped = new(kept)
+
+// Keep returns a context with ctx's values that ends when the attempt around
+// ctx is dropped or its caller's context ends.
+func Keep(ctx context.Context) (context.Context, context.CancelFunc) {
+	c, ok := ctx.Value(attemptKey{}).(*Context)
+	if !ok {
+		return context.WithCancel(ctx)
+	}
+	base := c.parent
+	if b, ok := base.(*branch); ok {
+		base = b.trunk
+	}
+	if ctx != context.Context(c) {
+		base = &overlay{Context: base, values: context.WithoutCancel(ctx)}
+	}
+	out, cancel := context.WithCancelCause(base)
+	for k := (&kept{cancel: cancel}); ; {
+		if k.next = c.kept.Load(); k.next == dropped {
+			cancel(c.dropCause())
+			break
+		}
+		if c.kept.CompareAndSwap(k.next, k) {
+			break
+		}
+	}
+	return out, func() { cancel(nil) }
+}
+
+// Drop ends the contexts that Keep made, or will make, in this attempt.
+func (c *Context) Drop() {
+	for k := c.kept.Swap(dropped); k != nil && k != dropped; k = k.next {
+		k.cancel(c.dropCause())
+	}
+}
+
+func (c *Context) dropCause() error {
+	if c.End() == Expired {
+		return context.DeadlineExceeded
+	}
+	return context.Cause(c.parent)
+}
+
+// overlay has the lifetime of one context and the values of another.
+type overlay struct {
+	context.Context
+	values context.Context // cannot be cancelled, so the lookup of the canceller falls through
+}
+
+func (o *overlay) Value(key any) any {
+	if v := o.values.Value(key); v != nil {
+		return v
+	}
+	return o.Context.Value(key)
+}
+
+type branch struct {
+	context.Context
+	trunk context.Context
+}
+
+// Branch is context.WithCancel for attempts that race each other. What such an
+// attempt keeps lives under ctx, so the winner's branch can be cancelled too.
+func Branch(ctx context.Context) (context.Context, context.CancelFunc) {
+	child, cancel := context.WithCancel(ctx)
+	return &branch{Context: child, trunk: ctx}, cancel
+}
