@@ -1,0 +1,231 @@
+package command
+
+import (
+	"context"
+	"time"
+
+	"github.com/resilient/resilient/cache"
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/guard"
+)
+
+// call is the state of one call. It lives on its caller's stack: what another
+// goroutine needs is copied, as a job or a fork.
+type call[In, Out any] struct {
+	job[In, Out] // the input, and the latest attempt's outcome
+
+	ctx                   context.Context
+	settings              *snapshot
+	cacheKey, collapseKey string // empty if that layer is not in play
+	forked                bool   // it runs on a goroutine of ours, for others
+
+	// Readings of the registry's clock. now is the latest.
+	began, now, deadline, totalEnd time.Duration
+	timed                          bool // began is set
+
+	// What must be given back if the call is cut short.
+	ticket circuit.Ticket
+	permit bool
+	inline *attempt.Context // set while Run is on this goroutine
+	fill   *cache.Fill[Out]
+
+	runs    int
+	entered bool  // Run was entered, by this call or one whose run it shared
+	runErr  error // the last error that Run or Check returned
+	source  Source
+	age     time.Duration
+	cause   error
+	done    bool
+}
+
+func (c *call[In, Out]) execute(ctx context.Context, cmd *Command[In, Out], in In) {
+	e := cmd.entry
+	c.ctx, c.cmd, c.entry, c.in, c.settings = ctx, cmd, e, in, e.snapshot.Load()
+	defer func() {
+		if !c.done {
+			c.rescue(recover())
+		}
+	}()
+	if hooks := e.reg.interceptors.Load(); hooks != nil {
+		c.ctx = intercept(ctx, e.name, *hooks)
+	}
+	if e.reg.bus.WantsFinal() {
+		c.began, c.timed = e.reg.clock.Now(), true
+	}
+	if c.ctx.Err() != nil {
+		c.interrupt()
+		c.err = c.sealed(c.err)
+	} else {
+		if cmd.spec.Partition != nil || cmd.collapser != nil {
+			c.findKeys()
+		}
+		c.fallback()
+	}
+	c.finish()
+}
+
+// rescue ends a call in which a user's function panicked or called Goexit.
+func (c *call[In, Out]) rescue(recovered any) {
+	if c.inline != nil { // Goexit in Run, which the job has recorded
+		c.endInline()
+		c.report()
+	} else {
+		e := guard.Capture(recovered)
+		e.Log("command " + c.entry.name)
+		c.letGo()
+		c.outcome, c.source = outcome[Out]{verdict: panicked, err: errs.After(e, c.err)}, FromRun
+		c.tell(events.Panicked, 0, e)
+	}
+	c.err = c.sealed(c.err)
+	c.finish()
+}
+
+// finish gives back what the call holds and tells its one final event.
+func (c *call[In, Out]) finish() {
+	c.done = true
+	c.giveBack()
+	kind, err := events.CallFailed, c.err
+	switch {
+	case c.source == FromStale || c.source == FromFallback:
+		kind, err = events.CallDegraded, c.cause
+	case c.verdict == succeeded || c.verdict == answered:
+		kind = events.CallSucceeded
+	case c.cancelled():
+		kind = events.CallCanceled
+	}
+	if c.entry.count(kind) {
+		var took time.Duration
+		if c.timed {
+			took = c.entry.reg.clock.Now() - c.began
+		}
+		c.attempt = c.runs
+		c.publish(c.ctx, kind, took, err)
+	}
+}
+
+func (c *call[In, Out]) giveBack() {
+	if c.ticket != (circuit.Ticket{}) {
+		c.settle(circuit.Ignored)
+	}
+	if c.permit {
+		c.part.release()
+	}
+	if c.fill != nil {
+		c.fill.End()
+	}
+	if c.part != nil {
+		c.part.leave()
+	}
+}
+
+func (c *call[In, Out]) result() Result[Out] {
+	return Result[Out]{Value: c.value, Err: c.err, Cause: c.cause, Attempts: c.runs, Age: c.age, Source: c.source}
+}
+
+// fork returns a copy of the call that holds nothing, for another goroutine.
+func (c *call[In, Out]) fork() *call[In, Out] {
+	f := &call[In, Out]{ctx: c.ctx, settings: c.settings, cacheKey: c.cacheKey, forked: true}
+	f.cmd, f.origin, f.part, f.in = c.cmd, c.origin, c.part, c.in
+	f.now, f.deadline, f.totalEnd, f.timed = c.now, c.deadline, c.totalEnd, true
+	return f
+}
+
+func (c *call[In, Out]) tell(kind events.Kind, d time.Duration, err error) {
+	if c.entry.count(kind) {
+		c.publish(c.ctx, kind, d, err)
+	}
+}
+
+// setDeadline starts the attempt's time, and with the first, the call's.
+func (c *call[In, Out]) setDeadline() {
+	t := &c.settings.Timeout
+	c.now = c.entry.reg.clock.Now()
+	if !c.timed {
+		c.began, c.timed = c.now, true
+	}
+	if c.totalEnd == 0 {
+		if c.totalEnd = clock.Never; t.Enabled && t.Total > 0 {
+			c.totalEnd = clock.Add(c.now, t.Total)
+		}
+	}
+	c.deadline = min(clock.Add(c.now, c.settings.limit), c.totalEnd)
+}
+
+// waited takes the result of waiting for a turn or a permit, and reports
+// whether the attempt goes on.
+func (c *call[In, Out]) waited(rejection events.Kind, err error) bool {
+	c.now = c.entry.reg.clock.Now()
+	switch {
+	case err == nil:
+		return true
+	case c.ctx.Err() != nil:
+		c.verdict, c.err, c.ran = interrupted, err, false
+	default:
+		c.reject(rejection, err)
+	}
+	return false
+}
+
+// reject ends an attempt that never reached Run. A refused result stays held.
+func (c *call[In, Out]) reject(kind events.Kind, reason error) {
+	c.verdict, c.err, c.ran = rejected, c.entry.rejection(c.partition, reason), false
+	c.tell(kind, 0, c.err)
+}
+
+// interrupt ends the attempts because the caller's context has ended.
+func (c *call[In, Out]) interrupt() {
+	c.letGo()
+	c.outcome = outcome[Out]{verdict: interrupted, err: errs.After(errs.Ended(c.ctx), c.runErr)}
+}
+
+// answer replaces the outcome with a value from somewhere other than a run.
+func (c *call[In, Out]) answer(value Out, from Source) {
+	if c.holding {
+		c.letGo()
+	}
+	c.value, c.err, c.verdict, c.source = value, nil, succeeded, from
+}
+
+// letGo discards the refused result that the call may be holding.
+func (c *call[In, Out]) letGo() {
+	if held := c.outcome; held.holding {
+		var none Out
+		c.value, c.holding = none, false
+		c.cmd.discard(c.in, &held)
+	}
+}
+
+func (c *call[In, Out]) callerLeft() bool {
+	return c.ctx.Err() != nil || c.verdict == timedOut && clock.Left(c.ctx) <= 0
+}
+
+func (c *call[In, Out]) cancelled() bool {
+	return c.verdict == interrupted && c.ctx.Err() == context.Canceled //nolint:errorlint // Err returns it bare
+}
+
+// needsAnswer reports whether a stale entry or the fallback may step in.
+func (c *call[In, Out]) needsAnswer() bool { return c.verdict > answered && !c.cancelled() }
+
+func (c *call[In, Out]) mayRetry() bool {
+	return !c.final && (c.verdict == failed || c.verdict == refused || c.verdict == timedOut)
+}
+
+func (c *call[In, Out]) clone(value Out) Out {
+	if c.cmd.spec.Clone != nil {
+		return c.cmd.spec.Clone(value)
+	}
+	return value
+}
+
+// sealed returns err such that NotRun speaks of this call, and not of a command
+// that its Run or Fallback called.
+func (c *call[In, Out]) sealed(err error) error {
+	if NotRun(err) != c.entered {
+		return err
+	}
+	return &callError{err: err, notRun: !c.entered}
+}

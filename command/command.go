@@ -1,0 +1,136 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilient/resilient/cache"
+	"github.com/resilient/resilient/collapser"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/attempt"
+)
+
+// Command is a call to a dependency, with its protections.
+type Command[In, Out any] struct {
+	entry      *entry
+	spec       Spec[In, Out]
+	alwaysWait bool // Run writes to its caller's variables
+	runner     attempt.Runner[job[In, Out]]
+
+	// The cache and collapser belong to this value, which the registry does not
+	// know of, so they catch up with the settings as calls pass.
+	cache     *cache.Cache[Out]
+	collapser *collapser.Collapser[outcome[Out]]
+	keyPrefix string
+	applied   atomic.Pointer[snapshot]
+	applying  sync.Mutex
+}
+
+// New adds a command to reg. Its error names the field at fault; reg is then unchanged.
+func New[In, Out any](reg *Registry, spec Spec[In, Out]) (*Command[In, Out], error) {
+	if err := errors.Join(validateName("Spec.Name", spec.Name), spec.validate()); err != nil {
+		return nil, fmt.Errorf("command %.64q: %w", spec.Name, err)
+	}
+	e, err := reg.register(spec.Name, spec.Group, spec.Settings)
+	if err != nil {
+		return nil, err
+	}
+	return newCommand(e, spec), nil
+}
+
+// Must returns c, or panics if err is not nil: Must(New(...)).
+func Must[C any](c C, err error) C {
+	if err != nil {
+		panic(err)
+	}
+	return c
+}
+
+func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
+	c := &Command[In, Out]{entry: e, spec: spec}
+	c.runner.Clock = e.reg.clock
+	c.runner.Work = func(ctx *attempt.Context, j *job[In, Out]) { j.work(ctx) }
+	c.runner.Late = (*job[In, Out]).late
+
+	s := e.snapshot.Load() // valid, so the layers accept it
+	c.applied.Store(s)
+	if spec.CacheKey != nil {
+		c.cache = Must(cache.New(s.Cache, cache.Options[Out]{
+			Store: spec.CacheStore,
+			OnStoreError: func(ctx context.Context, err error) {
+				(&origin{entry: e}).note(ctx, events.CacheStoreFailed, 0, err)
+			},
+		}))
+	}
+	if spec.CacheStore != nil {
+		c.keyPrefix = url.PathEscape(e.name) + "/"
+	}
+	if spec.CacheKey != nil || spec.CollapseKey != nil {
+		c.collapser = Must(collapser.New[outcome[Out]](s.Collapser))
+	}
+	return c
+}
+
+// Name returns the command's name.
+func (c *Command[In, Out]) Name() string { return c.entry.name }
+
+// Execute makes the call. If no layer stepped in, it returns what Run returned.
+func (c *Command[In, Out]) Execute(ctx context.Context, in In) (Out, error) {
+	var cl call[In, Out]
+	cl.execute(ctx, c, in)
+	return cl.value, cl.err
+}
+
+// ExecuteResult is Execute with the story of the answer.
+func (c *Command[In, Out]) ExecuteResult(ctx context.Context, in In) Result[Out] {
+	var cl call[In, Out]
+	cl.execute(ctx, c, in)
+	return cl.result()
+}
+
+// ExecuteAsync is ExecuteResult on a new goroutine. The channel is buffered, so
+// nobody has to read it.
+func (c *Command[In, Out]) ExecuteAsync(ctx context.Context, in In) <-chan Result[Out] {
+	answer := make(chan Result[Out], 1)
+	go func() {
+		var cl call[In, Out]
+		defer func() { answer <- cl.result() }()
+		cl.execute(ctx, c, in)
+	}()
+	return answer
+}
+
+// Result is the answer to a call, and where it came from.
+type Result[Out any] struct {
+	Value Out
+	Err   error
+	// Cause is the failure that a stale entry or the fallback answered for, or
+	// tried to.
+	Cause error
+	// Attempts is the number of runs that this call started.
+	Attempts int
+	// Age is the age of a cached or stale value.
+	Age    time.Duration
+	Source Source
+}
+
+// Source is where an answer came from.
+type Source uint8
+
+// The sources.
+const (
+	FromRun       Source = iota // this call's own run, or its lack of one
+	FromCache                   // a fresh entry
+	FromCollapser               // another call's run
+	FromStale                   // an expired entry
+	FromFallback                // the fallback
+)
+
+func (s Source) String() string {
+	return [...]string{"run", "cache", "collapser", "stale", "fallback"}[s]
+}

@@ -1,0 +1,104 @@
+package command
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/hedge"
+	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/latency"
+	"github.com/resilient/resilient/retrypolicy"
+)
+
+// entry is what the commands of one name share.
+type entry struct {
+	reg      *Registry
+	name     string
+	group    *group
+	hedger   *hedge.Hedger
+	snapshot atomic.Pointer[snapshot]
+	closures closures
+	rejected atomic.Pointer[callError] // the latest rejection, for reuse
+
+	// Under the registry's lock:
+	settingsFunc   func(*config.Settings)
+	code, override config.Values
+
+	abandoned atomic.Int64
+	counts    [events.NumKinds]atomic.Uint64
+	latency   latency.Recorder
+}
+
+// snapshot is the immutable settings that one call reads, with what follows
+// from them worked out.
+type snapshot struct {
+	config.Settings
+	limit        time.Duration // of one attempt; clock.Never if none
+	inline       bool
+	chaos        bool
+	spendsBudget bool
+	retry        *retrypolicy.Policy[struct{}]
+	cacheOffs    int // how often the cache has been switched off
+}
+
+func (e *entry) newSnapshot(s config.Settings) *snapshot {
+	next := &snapshot{
+		Settings:     s,
+		limit:        clock.Never,
+		inline:       s.Timeout.Inline || !s.Timeout.Enabled,
+		chaos:        s.Chaos.Enabled && e.reg.allowsChaos,
+		spendsBudget: s.Retry.Enabled || s.Hedge.Enabled,
+	}
+	if s.Timeout.Enabled {
+		next.limit = s.Timeout.Limit
+	}
+	if s.Retry.Enabled {
+		next.retry = retrypolicy.From[struct{}](s.Retry)
+	}
+	if old := e.snapshot.Load(); old != nil {
+		if next.cacheOffs = old.cacheOffs; old.Cache.Enabled && !s.Cache.Enabled {
+			next.cacheOffs++
+		}
+	}
+	return next
+}
+
+// rejection names the command in a layer's refusal. A flood of refusals for one
+// reason shares one error.
+func (e *entry) rejection(partition string, reason error) error {
+	last := e.rejected.Load()
+	if last == nil || last.err != reason || last.partition != partition { //nolint:errorlint // identity is meant
+		last = &callError{command: e.name, partition: partition, err: reason, notRun: true}
+		e.rejected.Store(last)
+	}
+	return last
+}
+
+// count counts an event, and reports whether anybody listens for it.
+func (e *entry) count(kind events.Kind) bool {
+	e.counts[kind].Add(1)
+	return e.reg.bus.Wants(kind)
+}
+
+// origin is where an event comes from.
+type origin struct {
+	entry     *entry
+	partition string
+	attempt   int
+}
+
+func (o *origin) note(ctx context.Context, kind events.Kind, d time.Duration, err error) {
+	if o.entry.count(kind) {
+		o.publish(ctx, kind, d, err)
+	}
+}
+
+func (o *origin) publish(ctx context.Context, kind events.Kind, d time.Duration, err error) {
+	o.entry.reg.bus.Publish(ctx, events.Event{
+		Kind: kind, Command: o.entry.name, Partition: o.partition,
+		Time: time.Now(), Attempt: o.attempt, Duration: d, Err: err,
+	})
+}

@@ -1,0 +1,144 @@
+package command
+
+import (
+	"time"
+
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/guard"
+)
+
+// This file resolves levels into snapshots. All of it but assigned runs under
+// the registry's lock.
+
+const numSources = config.FromEtcd + 1
+
+var sectionLevels = [numSources]config.Level{config.FromFile: config.File, config.FromEtcd: config.Etcd}
+
+// registryLevels are the levels that all commands have in common.
+type registryLevels struct {
+	defaults  config.Values
+	documents [numSources]config.Document
+	override  config.Values
+}
+
+func (l *registryLevels) below() config.Stack {
+	return config.Stack{
+		config.RegistryDefaults: l.defaults,
+		config.FileDefaults:     l.documents[config.FromFile].Defaults,
+		config.EtcdDefaults:     l.documents[config.FromEtcd].Defaults,
+	}
+}
+
+// base returns the settings that Spec.Settings is run over.
+func (l *registryLevels) base() config.Settings {
+	stack := l.below()
+	return stack.Resolve()
+}
+
+// groupLevels are a group's own values for the keys that belong to it.
+type groupLevels struct {
+	members        []*entry
+	hasNamesake    bool // a member has the group's name
+	code, override config.Values
+	sections       [numSources]config.Values
+}
+
+// gather works out the group's code and source levels anew. A source's section
+// for the group wins over one for a member, and earlier members over later.
+func (g *group) gather() {
+	g.code = config.Values{}
+	for i, doc := range g.reg.documents {
+		_, g.sections[i] = doc.Commands[g.name].Split()
+	}
+	for _, e := range g.members {
+		g.absorb(e)
+	}
+}
+
+func (g *group) absorb(e *entry) {
+	_, code := e.code.Split()
+	g.code, g.hasNamesake = code.Merge(g.code), g.hasNamesake || e.name == g.name
+	for i, doc := range g.reg.documents {
+		_, section := doc.Commands[e.name].Split()
+		g.sections[i] = section.Merge(g.sections[i])
+	}
+}
+
+// stack returns the levels that decide the group's keys.
+func (g *group) stack() config.Stack {
+	stack := g.reg.below()
+	stack[config.Code], stack[config.OverrideAll], stack[config.Override] = g.code, g.reg.override, g.override
+	for i, level := range sectionLevels {
+		stack[level] = g.sections[i]
+	}
+	return stack
+}
+
+// stack returns the levels that decide all of the command's keys.
+func (e *entry) stack() config.Stack {
+	g := e.group
+	stack := g.stack()
+	add := func(level config.Level, v config.Values) {
+		own, _ := v.Split()
+		stack[level] = stack[level].Merge(own)
+	}
+	add(config.Code, e.code)
+	add(config.Override, e.override)
+	for i, level := range sectionLevels {
+		sections := e.reg.documents[i].Commands
+		if !g.hasNamesake { // the section can only mean the members
+			add(level, sections[g.name])
+		}
+		add(level, sections[e.name])
+	}
+	return stack
+}
+
+// publish puts the levels in force for g and some of its members, or for all of
+// them if what they share has changed.
+func (r *Registry) publish(g *group, members ...*entry) {
+	stack := g.stack()
+	if g.configure(new(stack.Resolve())) || len(members) == 1 && members[0].name == g.name {
+		members = g.members
+	}
+	for _, e := range members {
+		e.publish()
+	}
+}
+
+func (r *Registry) publishAll() {
+	for _, g := range r.groups {
+		g.gather()
+		r.publish(g, g.members...)
+	}
+}
+
+func (e *entry) publish() {
+	stack, old := e.stack(), e.snapshot.Load()
+	s := stack.Resolve()
+	if old != nil && old.Settings == s {
+		return
+	}
+	_ = e.hedger.Configure(s.Hedge) // every level is valid
+	e.snapshot.Store(e.newSnapshot(s))
+	if old == nil || !e.count(events.SettingsChanged) {
+		return
+	}
+	var changes []events.Change
+	for name, value := range config.Changed(&old.Settings, &s).All() {
+		changes = append(changes, events.Change{Key: name, From: Must(config.LookupKey(name)).Format(&old.Settings), To: value})
+	}
+	e.reg.bus.Queue(events.Event{Kind: events.SettingsChanged, Command: e.name, Time: time.Now(), Changes: changes})
+}
+
+// assigned is config.Assigned with a panic in change as its error, since a
+// source's goroutine may be the one to run it.
+func assigned(base config.Settings, change func(*config.Settings)) (v config.Values, err error) {
+	guard.Run("a settings function", func() { v, err = config.Assigned(base, change) }, func(e *guard.PanicError) {
+		if e != nil {
+			err = e
+		}
+	})
+	return v, err
+}

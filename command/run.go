@@ -1,0 +1,129 @@
+package command
+
+import (
+	"context"
+
+	"github.com/resilient/resilient/chaos"
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/timeout"
+)
+
+// run starts Run under the attempt's deadline, and hands it the permit.
+func (c *call[In, Out]) run() {
+	s := c.settings
+	if s.chaos {
+		if c.fault = s.Chaos.Draw(); c.fault != (chaos.Fault{}) {
+			c.tell(events.ChaosInjected, c.fault.Delay, nil)
+		}
+	}
+	c.permit, c.entered = false, true
+	c.runs++
+	if !c.forked && (s.inline || c.cmd.alwaysWait) {
+		c.inline = attempt.Inline(c.ctx, c.entry.reg.clock.Anchor(c.now), c.deadline)
+		c.work(c.inline)
+		c.endInline()
+		return
+	}
+	began := c.now
+	scope, now, returned := c.cmd.runner.Do(c.ctx, &c.job, attempt.Limits{Now: began, Deadline: c.deadline, Grace: s.Timeout.Grace})
+	if !returned {
+		c.entry.abandoned.Add(1)
+		c.outcome = outcome[Out]{final: c.cmd.spec.AtMostOnce}
+	}
+	c.took, c.now = now-began, now
+	c.judge(scope)
+}
+
+func (c *call[In, Out]) endInline() {
+	scope, now := c.inline, c.entry.reg.clock.Now()
+	scope.Finish(now)
+	c.inline, c.took, c.now = nil, now-c.now, now
+	c.judge(scope)
+}
+
+// judge weighs what the job returned, if it did, against how its attempt ended.
+func (c *call[In, Out]) judge(scope *attempt.Context) {
+	c.ran, c.scope = true, scope
+	c.entry.latency.Record(c.took)
+	end := scope.End()
+	switch {
+	case c.verdict == succeeded && (end == attempt.Returned || c.cmd.spec.AtMostOnce):
+		c.part.bulkhead.Observe(c.took, false)
+		return
+	case end == attempt.Returned:
+		if c.runErr = c.err; c.verdict != refused && c.verdict != answered {
+			scope.Drop()
+		}
+		return
+	}
+
+	own := c.err
+	if own == context.Canceled || own == context.DeadlineExceeded { //nolint:errorlint // bare, it only echoes the context
+		own = nil
+	} else if own != nil {
+		c.runErr = own
+	}
+	c.letGo()
+	c.outcome = outcome[Out]{verdict: interrupted, ran: true, took: c.took, final: c.final}
+	if end == attempt.Expired {
+		c.expire(own)
+	} else {
+		c.err = errs.After(errs.Ended(c.ctx), own)
+	}
+	if c.health() == circuit.Failure {
+		c.part.bulkhead.Observe(c.took, true)
+	}
+}
+
+// expire makes the outcome a timeout, after which Run returned own.
+func (c *call[In, Out]) expire(own error) {
+	exceeded := &timeout.ExceededError{Limit: c.settings.limit}
+	if c.total = c.deadline == c.totalEnd; c.total {
+		exceeded = &timeout.ExceededError{Limit: c.settings.Timeout.Total, Total: true}
+	}
+	c.verdict = timedOut
+	c.err = &callError{command: c.entry.name, partition: c.partition, err: errs.After(exceeded, own)}
+}
+
+// health is what the attempt says about the dependency.
+func (c *call[In, Out]) health() circuit.Outcome {
+	switch {
+	case !c.ran || c.verdict == ignored:
+		return circuit.Ignored
+	case c.verdict <= answered:
+		return circuit.Success
+	case c.total:
+		return c.settings.Circuit.CutShort(context.DeadlineExceeded, c.took)
+	case c.verdict == interrupted && c.collapseKey != "": // a shared run, cancelled for its last waiter's reason
+		return c.settings.Circuit.CutShort(context.Cause(c.ctx), c.took)
+	case c.verdict == interrupted:
+		return c.settings.Circuit.CutShort(c.ctx.Err(), c.took)
+	}
+	return circuit.Failure
+}
+
+// report tells the listeners and the circuit how the attempt went.
+func (c *call[In, Out]) report() {
+	if c.verdict == succeeded {
+		c.settle(circuit.Success)
+		return
+	}
+	health := c.health()
+	if c.verdict == timedOut {
+		c.tell(events.TimedOut, c.took, c.err)
+	}
+	if health == circuit.Failure || c.verdict == ignored || c.verdict == timedOut {
+		c.tell(events.AttemptFailed, c.took, c.err)
+	}
+	c.settle(health)
+}
+
+// settle hands in the circuit's ticket.
+func (c *call[In, Out]) settle(health circuit.Outcome) {
+	ticket := c.ticket
+	c.ticket = circuit.Ticket{}
+	ticket.DoneAt(health, c.took, c.now)
+}

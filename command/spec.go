@@ -1,0 +1,111 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/resilient/resilient/cache"
+	"github.com/resilient/resilient/config"
+)
+
+// Spec describes a command. Only Name and Run are required. Its functions are
+// called concurrently; a panic in one fails the call with a [*PanicError].
+type Spec[In, Out any] struct {
+	// Name identifies the command in settings, statistics and events. Commands
+	// with the same name share settings and statistics, whatever their types.
+	Name string
+	// Group names the dependency. Its commands share one circuit, bulkhead, rate
+	// limit and retry budget, and the settings of those. Defaults to Name.
+	Group string
+	// Run makes the call. Its context ends when the attempt does: make a result
+	// that is used afterwards under timeout.Keep.
+	Run func(context.Context, In) (Out, error)
+	// Fallback answers for a failed call, or declines by returning cause. It gets
+	// the caller's context, and is not called once that is cancelled.
+	Fallback func(ctx context.Context, in In, cause error) (Out, error)
+	// Settings changes the defaults, and wins on each key it assigns. It is run
+	// again when the levels below it change, so it must have no other effect.
+	// A later command of the same name leaves it nil, or agrees with it.
+	Settings func(*config.Settings)
+
+	// AtMostOnce forbids any retry or hedge once Run has started, whatever the
+	// settings say. A success that comes while the caller still waits is
+	// returned, even late.
+	AtMostOnce bool
+	// Hedge consents to several runs of one call at the same time, should
+	// hedge.enabled be set. Give it only if Run is safe to repeat.
+	Hedge bool
+
+	// CacheKey turns the cache on. A call with an empty key is not cached. The
+	// key must cover all that the result depends on, such as who is asking.
+	CacheKey func(context.Context, In) string
+	// CacheStore holds the cached results in place of the built-in LRU.
+	CacheStore cache.Store[Out]
+	// CollapseKey says which calls may share a run once the collapser is on.
+	// Defaults to CacheKey.
+	CollapseKey func(context.Context, In) string
+	// Clone gives each receiver of a cached or collapsed result its own copy.
+	Clone func(Out) Out
+	// Partition separates the circuit, bulkhead, rate limit, budget and keys by
+	// host or tenant. Its result appears in events and errors.
+	Partition func(context.Context, In) string
+
+	// Classify says what an error from Run means. Without it each is a Failure.
+	Classify func(error) Class
+	// Check refuses a result, which makes the run a failure. The result is kept
+	// until the next attempt is admitted or something else answers; if neither
+	// happens, it is returned beside the error.
+	Check func(Out) error
+	// Discard gets, once, each result that nobody receives (late, refused, or
+	// lost a hedge), to close or reconcile it. Cached and collapsed results must
+	// need no closing.
+	Discard func(In, Out)
+}
+
+// Class is what an error from Run means.
+type Class uint8
+
+// The classes.
+const (
+	// Failure counts against the circuit, and is retried and fallen back from.
+	Failure Class = iota
+	// Answer, such as "not found", comes from a healthy dependency. It is
+	// returned as it is, and evicts the cached entry.
+	Answer
+	// Ignore is fallen back from, but neither retried nor counted.
+	Ignore
+)
+
+func (s *Spec[In, Out]) validate() error {
+	switch {
+	case s.Run == nil:
+		return errors.New("Spec.Run is nil: set it to the function that makes the call")
+	case s.Hedge && s.AtMostOnce:
+		return errors.New("Spec.Hedge contradicts Spec.AtMostOnce: set only one")
+	case s.CacheStore != nil && s.CacheKey == nil:
+		return errors.New("Spec.CacheStore needs Spec.CacheKey: set both or neither")
+	}
+	return nil
+}
+
+// everyCommand is the name under which an override applies to all commands.
+const everyCommand = "*"
+
+func validateName(field, name string) error {
+	const maxName = 256
+	switch {
+	case strings.TrimSpace(name) == "":
+		return fmt.Errorf(`%s is empty: use a name such as "users.get"`, field)
+	case name == everyCommand:
+		return fmt.Errorf(`%s is "*", which stands for every command: use another`, field)
+	case len(name) > maxName:
+		return fmt.Errorf("%s has %d bytes: use at most %d", field, len(name), maxName)
+	case name != strings.TrimSpace(name) || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return fmt.Errorf("%s %q is not allowed: use printable UTF-8 with no spaces around it", field, name)
+	}
+	return nil
+}

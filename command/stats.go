@@ -1,0 +1,85 @@
+package command
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/resilient/resilient/bulkhead"
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/latency"
+)
+
+// Stats is a command at one moment. Reading it blocks no call for long and uses
+// no probe. Its counters are read one by one, not all at one instant.
+type Stats struct {
+	Name, Group string
+
+	// These belong to the group, and span its partitions.
+	Circuit  circuit.State // the worst state
+	Shedding float64       // the greatest share being shed in throttle mode
+	InFlight int           // runs that hold a permit
+	Queued   int           // callers waiting for one
+	Limit    int           // the greatest limit in force; 0 if the bulkhead is off
+	// Partitions has those that Spec.Partition named, sorted.
+	Partitions []PartitionStats
+
+	// Abandoned counts runs that were left behind and have not returned.
+	Abandoned int
+	// HedgeDelay is the delay in force; 0 if nothing would be hedged.
+	HedgeDelay time.Duration
+
+	// Totals of ended calls since the command was made. Calls is the sum of the rest.
+	Calls, Succeeded, Degraded, Failed, Canceled uint64
+	// Latency has the time of every run, until it returned or was left behind.
+	// Calls that ran nothing, such as cache hits, do not hide a slow dependency.
+	Latency Histogram
+
+	counts [events.NumKinds]uint64
+}
+
+// Count returns how often kind has happened, whether or not anybody listened.
+// Changes of the circuit are the group's.
+func (s *Stats) Count(kind events.Kind) uint64 { return s.counts[kind] }
+
+// PartitionStats is one partition at one moment.
+type PartitionStats struct {
+	Name     string
+	Circuit  circuit.Stats
+	Bulkhead bulkhead.Stats
+}
+
+// Histogram counts durations in buckets, ten to a decade. Its methods are
+// Count, Seconds (the sum), Quantile(q), Since(earlier) for the part added after
+// an earlier reading, and Cumulative, which yields each bound with the count up to it.
+type Histogram = latency.Histogram
+
+func (e *entry) stats() Stats {
+	g := e.group
+	st := Stats{Name: e.name, Group: g.name, Abandoned: int(max(e.abandoned.Load(), 0)), Latency: e.latency.Snapshot()}
+	st.HedgeDelay, _ = e.hedger.Delay()
+	all := g.partitions()
+	st.Partitions = slices.Grow(st.Partitions, len(all)-1)
+	for _, p := range all {
+		ps := PartitionStats{Name: p.name, Circuit: p.circuit.Stats(), Bulkhead: p.bulkhead.Stats()}
+		st.Circuit, st.Shedding = max(st.Circuit, ps.Circuit.State), max(st.Shedding, ps.Circuit.Shedding)
+		st.InFlight += ps.Bulkhead.InFlight
+		st.Queued += ps.Bulkhead.Queued
+		if st.Limit = max(st.Limit, ps.Bulkhead.Limit); p != g.main {
+			st.Partitions = append(st.Partitions, ps)
+		}
+	}
+	slices.SortFunc(st.Partitions, func(a, b PartitionStats) int { return cmp.Compare(a.Name, b.Name) })
+
+	for kind := range st.counts {
+		st.counts[kind] = e.counts[kind].Load()
+	}
+	for state, kind := range stateKinds {
+		st.counts[kind] = g.changes[state].Load()
+	}
+	st.Succeeded, st.Degraded = st.counts[events.CallSucceeded], st.counts[events.CallDegraded]
+	st.Failed, st.Canceled = st.counts[events.CallFailed], st.counts[events.CallCanceled]
+	st.Calls = st.Succeeded + st.Degraded + st.Failed + st.Canceled
+	return st
+}

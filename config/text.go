@@ -1,0 +1,132 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/resilient/resilient/internal/check"
+)
+
+// Type is the kind of value that a key takes.
+type Type string
+
+// The types.
+const (
+	TypeSwitch   Type = "switch"   // true or false
+	TypeCount    Type = "count"    // a whole number
+	TypeDuration Type = "duration" // such as 1.5s
+	TypeRate     Type = "rate"     // 0 to 1, or a percentage
+	TypeNumber   Type = "number"
+	TypeChoice   Type = "choice" // one of the key's Choices
+)
+
+// A codec turns values of one type to and from text.
+type codec[T comparable] struct {
+	kind    Type
+	choices []string
+	parse   func(string) (T, error) // of trimmed, lower-case text; the error says what to use
+	format  func(T) string
+	other   func(T) T // a different value that is as plausible
+}
+
+func normalize(text string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "-", "_")
+}
+
+var flag = codec[bool]{
+	kind: TypeSwitch,
+	parse: func(text string) (bool, error) {
+		switch text {
+		case "true", "on", "yes", "1":
+			return true, nil
+		case "false", "off", "no", "0":
+			return false, nil
+		}
+		return false, errors.New("use true or false (or on, off, yes, no)")
+	},
+	format: strconv.FormatBool,
+	other:  func(v bool) bool { return !v },
+}
+
+var count = codec[int]{
+	kind: TypeCount,
+	parse: func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil {
+			return 0, errors.New("use a whole number, in digits only")
+		}
+		return n, nil
+	},
+	format: strconv.Itoa,
+	other:  func(v int) int { return v + 1 },
+}
+
+var duration = codec[time.Duration]{
+	kind: TypeDuration,
+	parse: func(text string) (time.Duration, error) {
+		// "1m 30s" and "5 s" are clear, but "1 5s" must not become 15s.
+		var joined string
+		for word := range strings.FieldsSeq(text) {
+			if joined != "" && isDigit(joined[len(joined)-1]) && isDigit(word[0]) {
+				joined += " "
+			}
+			joined += word
+		}
+		d, err := time.ParseDuration(joined)
+		if err == nil {
+			return d, nil
+		}
+		if _, err := time.ParseDuration(text + "s"); err == nil && isDigit(text[len(text)-1]) {
+			return 0, fmt.Errorf("a duration needs a unit, such as %[1]sms or %[1]ss", text)
+		}
+		return 0, errors.New("use a duration such as 250ms, 2s or 1m30s")
+	},
+	format: time.Duration.String,
+	other:  func(v time.Duration) time.Duration { return v + time.Millisecond },
+}
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' || c == '.' }
+
+var rate = float(TypeRate, "use a rate from 0 to 1, such as 0.5 or 50%", func(text string) string {
+	if percent, ok := strings.CutSuffix(text, "%"); ok {
+		return strings.TrimSpace(percent) + "e-2" // exact, where dividing by 100 would round twice
+	}
+	return text
+})
+
+var number = float(TypeNumber, "use a number such as 20 or 0.5", strings.TrimSpace)
+
+func float(kind Type, advice string, prepare func(string) string) codec[float64] {
+	return codec[float64]{
+		kind: kind,
+		parse: func(text string) (float64, error) {
+			v, err := strconv.ParseFloat(prepare(text), 64)
+			if err != nil {
+				return 0, errors.New(advice)
+			}
+			return v, nil
+		},
+		format: func(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) },
+		other: func(v float64) float64 {
+			if v == 0 {
+				return 0.5
+			}
+			return v / 2
+		},
+	}
+}
+
+// choice leaves it to validation to refuse what is not among the choices.
+func choice[T ~string](choices ...T) codec[T] {
+	return codec[T]{
+		kind:    TypeChoice,
+		choices: check.Strings(choices),
+		parse:   func(text string) (T, error) { return T(normalize(text)), nil },
+		format:  func(v T) string { return string(v) },
+		other:   func(v T) T { return choices[(slices.Index(choices, v)+1)%len(choices)] },
+	}
+}
