@@ -1,0 +1,56 @@
+// Command resilient operates programs that use the resilient library, and
+// repeats HTTP requests until they succeed.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(execute(ctx, newRoot()))
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "resilient",
+		Short:         "Operate resilient services, and repeat requests until they succeed",
+		Version:       "unknown",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		root.Version = info.Main.Version
+	}
+	root.AddCommand(operateCommands()...)
+	root.AddCommand(jobCommands()...)
+	return root
+}
+
+// verdictError is a command's own "no", such as a file that does not pass or a
+// request that never succeeded. It exits with 1, and any other error with 2.
+type verdictError struct{ error }
+
+func (e verdictError) Unwrap() error { return e.error }
+
+// execute runs root and returns the exit status.
+func execute(ctx context.Context, root *cobra.Command) int {
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(root.ErrOrStderr(), "resilient:", err)
+	if _, ok := errors.AsType[verdictError](err); ok {
+		return 1
+	}
+	return 2
+}
