@@ -1,0 +1,41 @@
+package adminapi
+
+import "time"
+
+// Heartbeat is the Kind of a stream's first line, sent once it is subscribed,
+// and of a further one every HeartbeatEvery. It has only Time and Dropped.
+const Heartbeat = "Heartbeat"
+
+// HeartbeatEvery lets a client tell a quiet stream from a dead one.
+const HeartbeatEvery = 10 * time.Second
+
+// Event is an events.Event. For a change of a circuit, Command is its group.
+type Event struct {
+	Kind       string    `json:"kind"`
+	Time       time.Time `json:"time"`
+	Command    string    `json:"command,omitempty"`
+	Partition  string    `json:"partition,omitempty"`
+	Attempt    int       `json:"attempt,omitempty"`
+	DurationMS float64   `json:"duration_ms,omitempty"`
+	Error      string    `json:"error,omitempty"`
+	Changes    []Change  `json:"changes,omitempty"`
+
+	// Dropped, in a stream, counts the events lost since the line before, because
+	// the client read too slowly. They may be of any command.
+	Dropped uint64 `json:"dropped,omitempty"`
+	// Repeats, in a Feed, counts the like events folded into this one: openings
+	// after a failed probe, or the same change to further commands.
+	Repeats int `json:"repeats,omitempty"`
+}
+
+// Change is one setting that has a new value.
+type Change struct {
+	Key  string `json:"key"`
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// Feed has the latest state changes, newest first.
+type Feed struct {
+	Events []Event `json:"events"`
+}

@@ -1,0 +1,121 @@
+package adminapi
+
+import "time"
+
+// Status is the registry at one moment.
+type Status struct {
+	Time        time.Time `json:"time"`
+	AllowsChaos bool      `json:"allows_chaos"`
+	Summary     Summary   `json:"summary"`  // of all commands, whatever the filter
+	Matched     int       `json:"matched"`  // by the filter, before offset and limit
+	Commands    []Command `json:"commands"` // worst first
+}
+
+// Summary adds up all commands.
+type Summary struct {
+	Commands  int            `json:"commands"`
+	Health    map[Health]int `json:"health"` // commands in each state
+	Rate      float64        `json:"rate"`
+	ErrorRate float64        `json:"error_rate"`
+	History   *History       `json:"history,omitempty"`
+}
+
+// Health is a command's state in one word.
+type Health string
+
+// The states, worst first.
+const (
+	Failing  Health = "failing"  // an error rate of a quarter or more, or the only circuit is open
+	Degraded Health = "degraded" // an error rate of 1% or more, a circuit not closed, or shedding
+	Healthy  Health = "healthy"
+	Idle     Health = "idle" // no recent call, and none running
+)
+
+// Command is one command at one moment. "Recent" is the last 5 to 10 seconds.
+// Shares run from 0 to 1.
+type Command struct {
+	Name   string `json:"name"`
+	Group  string `json:"group"`
+	Health Health `json:"health"`
+
+	Circuit     string  `json:"circuit"`      // closed, half-open or open: the worst partition's
+	CircuitMode string  `json:"circuit_mode"` // circuit.mode, or "off"
+	Shedding    float64 `json:"shedding"`     // the share being shed in throttle mode
+
+	Rate      float64 `json:"rate"`       // recent calls a second
+	ErrorRate float64 `json:"error_rate"` // their share that failed or was degraded
+	// Latency is of recent runs; nil if there was none.
+	Latency *Latency `json:"latency,omitempty"`
+	// CacheHitRate is of recent look-ups; nil if there was none.
+	CacheHitRate *float64 `json:"cache_hit_rate,omitempty"`
+	// Recent has, by the name of its events.Kind, how often a second each thing
+	// has recently happened. What has not is left out.
+	Recent map[string]float64 `json:"recent,omitempty"`
+
+	InFlight     int     `json:"in_flight"`
+	Queued       int     `json:"queued"`
+	Limit        int     `json:"limit"`              // in force, for one partition; 0 if the bulkhead is off
+	Adaptive     bool    `json:"adaptive,omitempty"` // the limit moves by itself
+	Abandoned    int     `json:"abandoned"`
+	HedgeDelayMS float64 `json:"hedge_delay_ms,omitempty"`
+
+	Partitions          int `json:"partitions"`
+	UnhealthyPartitions int `json:"unhealthy_partitions"` // not closed, or shedding
+
+	Features  []string   `json:"features"` // those whose "enabled" key is true
+	Calls     uint64     `json:"calls"`    // since the command was made
+	LastError *LastError `json:"last_error,omitempty"`
+	History   *History   `json:"history,omitempty"` // on request
+}
+
+// Latency has percentiles, in milliseconds.
+type Latency struct {
+	P50 float64 `json:"p50_ms"`
+	P90 float64 `json:"p90_ms"`
+	P99 float64 `json:"p99_ms"`
+}
+
+// LastError is one of the errors of the last second in which an attempt failed.
+type LastError struct {
+	Time      time.Time `json:"time"`
+	Partition string    `json:"partition,omitempty"`
+	Error     string    `json:"error"`
+}
+
+// History has one value for each step, oldest first. Its slices are equally
+// long, and empty if nothing has happened in all the steps.
+type History struct {
+	End         time.Time `json:"end"` // of the last step
+	StepSeconds float64   `json:"step_seconds"`
+	Steps       int       `json:"steps"` // the most that are kept
+	// Calls that ended in the step.
+	Succeeded []uint32 `json:"succeeded"`
+	Degraded  []uint32 `json:"degraded"`
+	Failed    []uint32 `json:"failed"`
+	// These are only in a Detail.
+	P99MS   []float64 `json:"p99_ms,omitempty"`  // 0 if nothing ran
+	Circuit []string  `json:"circuit,omitempty"` // at the step's end
+}
+
+// Detail is all that is known of one command.
+type Detail struct {
+	Command
+	Time time.Time `json:"time"`
+	// Totals has, by the name of its events.Kind, how often each thing has
+	// happened since the command was made. What has not is left out.
+	Totals map[string]uint64 `json:"totals"`
+	// WorstPartitions has at most 50, worst first.
+	WorstPartitions []Partition `json:"worst_partitions"`
+}
+
+// Partition is one partition of a command's group.
+type Partition struct {
+	Name     string  `json:"name"`
+	Circuit  string  `json:"circuit"`
+	Shedding float64 `json:"shedding"`
+	Calls    int     `json:"calls"`    // in the circuit's window
+	Failures int     `json:"failures"` // of those
+	InFlight int     `json:"in_flight"`
+	Queued   int     `json:"queued"`
+	Limit    int     `json:"limit"`
+}
