@@ -16,12 +16,13 @@ const (
 // feed hands a worker the keys of one kind's due jobs, the longest due first. It
 // holds one page of them, however many are waiting.
 //
-// Most scans go on from where the last one ended: in etcd a scan walks every key
-// that was deleted from its range since the last compaction.
+// It keeps its scans narrow, because etcd walks a scan's whole range whatever the
+// limit, and with it every key deleted from there since the last compaction.
 type feed struct {
 	kind   handler
 	keys   []string
 	cursor string
+	reach  time.Time // in a backlog, where the next page is likely to have ended
 	stale  bool      // there may be due jobs beyond keys
 	next   time.Time // when to scan even so
 	rewind time.Time // when to scan from the beginning
@@ -48,7 +49,11 @@ func (f *feed) refill(ctx context.Context, q *Queue) error {
 	if rewound {
 		f.cursor = prefix
 	}
-	keys, err := q.store.scan(ctx, f.cursor, prefix+stamp(began.Add(sweepEvery)), feedPage)
+	end, short := began.Add(sweepEvery), !rewound && !f.reach.IsZero() && f.reach.Before(began)
+	if short {
+		end = f.reach
+	}
+	keys, err := q.store.scan(ctx, f.cursor, prefix+stamp(end), feedPage)
 	if err != nil {
 		return err
 	}
@@ -56,15 +61,15 @@ func (f *feed) refill(ctx context.Context, q *Queue) error {
 		f.rewind = time.Now().Add(sweepEvery)
 	}
 	due, _ := slices.BinarySearch(keys, beyond(prefix+stamp(began)+"/"))
-	f.stale, f.next = due == feedPage, f.rewind
-	if f.stale {
-		f.cursor = after(keys[due-1])
-	} else {
+	f.stale, f.next, f.reach = due == feedPage || short, f.rewind, time.Time{}
+	if f.stale && due > 0 {
+		first, last := dueOf(keys[0]), dueOf(keys[due-1])
+		f.cursor, f.reach = after(keys[due-1]), last.Add(4*last.Sub(first))
+	} else if !f.stale {
 		f.cursor = prefix + stamp(began.Add(-lateness))
 	}
 	if due < len(keys) {
-		order, _ := splitKey(keys[due])
-		if at := unstamp(order); at.After(began) && at.Before(f.next) {
+		if at := dueOf(keys[due]); at.After(began) && at.Before(f.next) {
 			f.next = at
 		}
 	}

@@ -37,9 +37,10 @@ func stamp(t time.Time) string {
 	return hex.EncodeToString(b[:])
 }
 
-// unstamp returns the zero time for what is no stamp.
-func unstamp(s string) time.Time {
-	b, err := hex.DecodeString(s)
+// dueOf returns the time in a waiting job's key, or the zero time if there is none.
+func dueOf(key string) time.Time {
+	order, _ := splitKey(key)
+	b, err := hex.DecodeString(order)
 	if err != nil || len(b) != 8 {
 		return time.Time{}
 	}
