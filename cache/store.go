@@ -61,7 +61,7 @@ func newRemote[T any](c *Cache[T], o Options[T]) *remote[T] {
 	r := &remote[T]{cache: c, options: o, horizon: math.MinInt64}
 	r.runner.Clock = c.clock
 	r.runner.Late = func(*operation[T]) { r.abandoned.Add(-1) }
-	r.runner.Work = func(ctx *attempt.Context, op *operation[T]) {
+	r.runner.Work = func(op *operation[T], ctx *attempt.Context) {
 		guard.Run("a cache store", func() { op.err = op.do(ctx, op) }, func(e *guard.PanicError) {
 			if e != nil {
 				op.err = e

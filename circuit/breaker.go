@@ -91,8 +91,10 @@ func (b *Breaker) Allow() (Ticket, error) {
 		return Ticket{breaker: b, phase: p}, nil
 	}
 	t, refusal := Ticket{}, p.refusal
-	if now := b.now(); p.state == HalfOpen || now >= p.until {
-		t, refusal = b.probe(now)
+	if p.ending.Load() {
+		if now := b.now(); p.state == HalfOpen || now >= p.until {
+			t, refusal = b.probe(now)
+		}
 	}
 	if refusal == nil || r.observe {
 		return t, nil

@@ -3,6 +3,7 @@ package circuit
 import (
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
@@ -25,10 +26,14 @@ type phase struct {
 type recovery struct {
 	machine *gobreaker.CircuitBreaker[struct{}]
 	openFor time.Duration
-	needed  int    // successes still to come
-	slots   []slot // probes that are out, oldest first
+	ending  atomic.Bool // the opening's end is near or past, so callers must read the clock
+	needed  int         // successes still to come
+	slots   []slot      // probes that are out, oldest first
 	issued  uint64
 }
+
+// lead is how much sooner than needed ending is set, in case its timer is late.
+const lead = 100 * time.Millisecond
 
 type slot struct {
 	id      uint64
@@ -44,11 +49,17 @@ func (b *Breaker) open(r *rules, openFor, now time.Duration) {
 		ReadyToTrip: func(gobreaker.Counts) bool { return true },
 	})
 	feed(machine, ErrOpen)
+	rec := &recovery{machine: machine, openFor: openFor, needed: probes}
+	if openFor > lead {
+		time.AfterFunc(openFor-lead, func() { rec.ending.Store(true) })
+	} else {
+		rec.ending.Store(true)
+	}
 	b.enter(&phase{
 		state:    Open,
 		until:    clock.Add(now, openFor),
 		refusal:  &OpenError{until: time.Now().Add(openFor)},
-		recovery: &recovery{machine: machine, openFor: openFor, needed: probes},
+		recovery: rec,
 	})
 }
 
@@ -65,6 +76,7 @@ func feed(machine *gobreaker.CircuitBreaker[struct{}], outcome error) {
 // refresh makes the move to half-open if it is due, and returns the phase.
 func (b *Breaker) refresh() *phase {
 	if p := b.phase.Load(); p.state == Open && p.machine.State() == gobreaker.StateHalfOpen {
+		p.ending.Store(true)
 		b.enter(&phase{state: HalfOpen, recovery: p.recovery})
 	}
 	return b.phase.Load()

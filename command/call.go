@@ -22,6 +22,7 @@ type call[In, Out any] struct {
 	settings              *snapshot
 	cacheKey, collapseKey string // empty if that layer is not in play
 	forked                bool   // it runs on a goroutine of ours, for others
+	racing                bool   // it is one run of a hedged attempt
 
 	// Readings of the registry's clock. now is the latest.
 	began, now, deadline, totalEnd time.Duration
@@ -42,45 +43,37 @@ type call[In, Out any] struct {
 	done    bool
 }
 
-func (c *call[In, Out]) execute(ctx context.Context, cmd *Command[In, Out], in In) {
-	e := cmd.entry
-	c.ctx, c.cmd, c.entry, c.in, c.settings = ctx, cmd, e, in, e.snapshot.Load()
-	defer func() {
-		if !c.done {
-			c.rescue(recover())
-		}
-	}()
-	if hooks := e.reg.interceptors.Load(); hooks != nil {
-		c.ctx = intercept(ctx, e.name, *hooks)
+// begin readies the call, and reports whether it goes on.
+func (c *call[In, Out]) begin() bool {
+	reg := c.entry.reg
+	if hooks := reg.interceptors.Load(); hooks != nil {
+		c.ctx = intercept(c.ctx, c.entry.name, *hooks)
 	}
-	if e.reg.bus.WantsFinal() {
-		c.began, c.timed = e.reg.clock.Now(), true
+	if reg.bus.WantsFinal() {
+		c.began, c.timed = reg.clock.Now(), true
 	}
 	if c.ctx.Err() != nil {
 		c.interrupt()
-		c.err = c.sealed(c.err)
-	} else {
-		if cmd.spec.Partition != nil || cmd.collapser != nil {
-			c.findKeys()
-		}
-		c.fallback()
+		c.seal()
+		return false
 	}
-	c.finish()
+	if c.cmd.spec.Partition != nil || c.cmd.collapser != nil {
+		c.findKeys()
+	}
+	return true
 }
 
-// rescue ends a call in which a user's function panicked or called Goexit.
+// rescue ends a call in which a user's function other than Run panicked or
+// called Goexit.
 func (c *call[In, Out]) rescue(recovered any) {
-	if c.inline != nil { // Goexit in Run, which the job has recorded
-		c.endInline()
-		c.report()
-	} else {
-		e := guard.Capture(recovered)
-		e.Log("command " + c.entry.name)
+	e := guard.Capture(recovered)
+	e.Log("command " + c.entry.name)
+	if c.source == FromRun || c.source == FromCollapser { // any other answer has been counted
 		c.letGo()
-		c.outcome, c.source = outcome[Out]{verdict: panicked, err: errs.After(e, c.err)}, FromRun
-		c.tell(events.Panicked, 0, e)
+		c.outcome = outcome[Out]{verdict: panicked, err: errs.After(e, c.err)}
+		c.seal()
 	}
-	c.err = c.sealed(c.err)
+	c.tell(events.Panicked, 0, e)
 	c.finish()
 }
 
@@ -88,21 +81,26 @@ func (c *call[In, Out]) rescue(recovered any) {
 func (c *call[In, Out]) finish() {
 	c.done = true
 	c.giveBack()
-	kind, err := events.CallFailed, c.err
+	kind, err, counted := events.CallFailed, c.err, true
 	switch {
 	case c.source == FromStale || c.source == FromFallback:
-		kind, err = events.CallDegraded, c.cause
+		kind, err, counted = events.CallDegraded, c.cause, false
+	case c.source == FromCache:
+		kind, counted = events.CallSucceeded, false
 	case c.verdict == succeeded || c.verdict == answered:
 		kind = events.CallSucceeded
 	case c.cancelled():
 		kind = events.CallCanceled
 	}
-	if c.entry.count(kind) {
+	if counted { // the others follow from the count of what answered
+		c.entry.counts[kind].Add(1)
+	}
+	if c.entry.reg.bus.Wants(kind) {
 		var took time.Duration
 		if c.timed {
 			took = c.entry.reg.clock.Now() - c.began
 		}
-		c.attempt = c.runs
+		c.number = c.runs
 		c.publish(c.ctx, kind, took, err)
 	}
 }
@@ -138,21 +136,6 @@ func (c *call[In, Out]) tell(kind events.Kind, d time.Duration, err error) {
 	if c.entry.count(kind) {
 		c.publish(c.ctx, kind, d, err)
 	}
-}
-
-// setDeadline starts the attempt's time, and with the first, the call's.
-func (c *call[In, Out]) setDeadline() {
-	t := &c.settings.Timeout
-	c.now = c.entry.reg.clock.Now()
-	if !c.timed {
-		c.began, c.timed = c.now, true
-	}
-	if c.totalEnd == 0 {
-		if c.totalEnd = clock.Never; t.Enabled && t.Total > 0 {
-			c.totalEnd = clock.Add(c.now, t.Total)
-		}
-	}
-	c.deadline = min(clock.Add(c.now, c.settings.limit), c.totalEnd)
 }
 
 // waited takes the result of waiting for a turn or a permit, and reports
@@ -221,11 +204,13 @@ func (c *call[In, Out]) clone(value Out) Out {
 	return value
 }
 
-// sealed returns err such that NotRun speaks of this call, and not of a command
+// seal makes NotRun of the call's error speak of this call, and not of a command
 // that its Run or Fallback called.
-func (c *call[In, Out]) sealed(err error) error {
-	if NotRun(err) != c.entered {
-		return err
+func (c *call[In, Out]) seal() {
+	if NotRun(c.err) == c.entered {
+		c.err = &callError{err: c.err, notRun: !c.entered}
 	}
-	return &callError{err: err, notRun: !c.entered}
 }
+
+// bareRejection reports whether the error is a first attempt's, which needs no seal.
+func (c *call[In, Out]) bareRejection() bool { return c.verdict == rejected && !c.entered }

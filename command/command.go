@@ -20,6 +20,7 @@ type Command[In, Out any] struct {
 	entry      *entry
 	spec       Spec[In, Out]
 	alwaysWait bool // Run writes to its caller's variables
+	serves     bool // Run is a server's handler, whose panics go on
 	runner     attempt.Runner[job[In, Out]]
 
 	// The cache and collapser belong to this value, which the registry does not
@@ -53,8 +54,10 @@ func Must[C any](c C, err error) C {
 
 func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 	c := &Command[In, Out]{entry: e, spec: spec}
+	_, c.serves = any(*new(In)).(attempt.Inbound)
+	c.alwaysWait = c.serves
 	c.runner.Clock = e.reg.clock
-	c.runner.Work = func(ctx *attempt.Context, j *job[In, Out]) { j.work(ctx) }
+	c.runner.Work = (*job[In, Out]).work
 	c.runner.Late = (*job[In, Out]).late
 
 	s := e.snapshot.Load() // valid, so the layers accept it

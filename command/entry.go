@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -36,7 +37,7 @@ type entry struct {
 // from them worked out.
 type snapshot struct {
 	config.Settings
-	limit        time.Duration // of one attempt; clock.Never if none
+	limit, total time.Duration // clock.Never if none
 	inline       bool
 	chaos        bool
 	spendsBudget bool
@@ -48,12 +49,13 @@ func (e *entry) newSnapshot(s config.Settings) *snapshot {
 	next := &snapshot{
 		Settings:     s,
 		limit:        clock.Never,
+		total:        clock.Never,
 		inline:       s.Timeout.Inline || !s.Timeout.Enabled,
 		chaos:        s.Chaos.Enabled && e.reg.allowsChaos,
 		spendsBudget: s.Retry.Enabled || s.Hedge.Enabled,
 	}
 	if s.Timeout.Enabled {
-		next.limit = s.Timeout.Limit
+		next.limit, next.total = s.Timeout.Limit, cmp.Or(s.Timeout.Total, clock.Never)
 	}
 	if s.Retry.Enabled {
 		next.retry = retrypolicy.From[struct{}](s.Retry)
@@ -87,7 +89,7 @@ func (e *entry) count(kind events.Kind) bool {
 type origin struct {
 	entry     *entry
 	partition string
-	attempt   int
+	number    int // of the attempt
 }
 
 func (o *origin) note(ctx context.Context, kind events.Kind, d time.Duration, err error) {
@@ -99,6 +101,6 @@ func (o *origin) note(ctx context.Context, kind events.Kind, d time.Duration, er
 func (o *origin) publish(ctx context.Context, kind events.Kind, d time.Duration, err error) {
 	o.entry.reg.bus.Publish(ctx, events.Event{
 		Kind: kind, Command: o.entry.name, Partition: o.partition,
-		Time: time.Now(), Attempt: o.attempt, Duration: d, Err: err,
+		Time: time.Now(), Attempt: o.number, Duration: d, Err: err,
 	})
 }

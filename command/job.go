@@ -56,8 +56,14 @@ func (j *job[In, Out]) work(ctx *attempt.Context) {
 	j.outcome = outcome[Out]{final: spec.AtMostOnce}
 	defer func() {
 		j.part.release()
-		if j.verdict == pending {
-			j.crashed(ctx, recover())
+		switch {
+		case j.verdict != pending:
+		case j.cmd.serves:
+			j.crashed(ctx, guard.Capture("the handler panicked"))
+		default:
+			e := guard.Capture(recover())
+			e.Log("command " + j.entry.name)
+			j.crashed(ctx, e)
 		}
 	}()
 	if j.fault != (chaos.Fault{}) {
@@ -97,9 +103,7 @@ func (j *job[In, Out]) classify() {
 	}
 }
 
-func (j *job[In, Out]) crashed(ctx *attempt.Context, recovered any) {
-	e := guard.Capture(recovered)
-	e.Log("command " + j.entry.name)
+func (j *job[In, Out]) crashed(ctx *attempt.Context, e *PanicError) {
 	j.cmd.discard(j.in, &j.outcome) // if it was Check that crashed
 	j.outcome = outcome[Out]{verdict: panicked, err: errs.After(e, j.err), final: true}
 	j.note(ctx, events.Panicked, 0, e)

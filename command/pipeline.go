@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"time"
 
 	"github.com/resilient/resilient/circuit"
@@ -11,16 +12,68 @@ import (
 	"github.com/resilient/resilient/retrypolicy"
 )
 
-// The pipeline, from the outside in. Each layer calls the next, and reads and
-// changes the call's outcome.
+// The pipeline:
 //
 //	fallback( cache( retry( circuit( timeout( collapser( hedge( ratelimit( bulkhead( chaos( Run
+//
+// execute and attempt walk it in and out again, and each layer reads and changes
+// the call's outcome. The layers are steps and not nested calls because every
+// frame that is open while the caller waits for Run costs a mispredicted return.
 
-func (c *call[In, Out]) fallback() {
-	c.cache()
-	if !c.needsAnswer() {
+func (c *call[In, Out]) execute(ctx context.Context, cmd *Command[In, Out], in In) {
+	c.ctx, c.cmd, c.entry, c.in, c.settings = ctx, cmd, cmd.entry, in, cmd.entry.snapshot.Load()
+	defer func() {
+		switch {
+		case c.done:
+		case c.inline != nil: // Goexit in Run, or a handler's panic: the job has recorded it
+			c.endInline()
+			c.report()
+			c.finish()
+		default:
+			c.rescue(recover())
+		}
+	}()
+	if c.begin() && (c.cacheKey == "" || c.cacheMiss()) {
+		c.part = c.entry.group.enter(c.partition)
+		if c.settings.spendsBudget {
+			c.part.budget.Deposit()
+		}
+		if c.attempt(); c.settings.Retry.Enabled && c.mayRetry() {
+			c.retry()
+		}
+		if c.err != nil && !c.bareRejection() {
+			c.seal()
+		}
+		if c.cacheKey != "" {
+			c.cacheOutcome()
+		}
+		if c.needsAnswer() {
+			c.fallback()
+		}
+	}
+	c.finish()
+}
+
+func (c *call[In, Out]) attempt() {
+	c.number++
+	if !c.circuit() {
 		return
 	}
+	c.timeout()
+	if c.collapseKey != "" {
+		c.share()
+	} else {
+		if c.admit() {
+			c.run() // hedge, chaos, Run
+		}
+		c.report()
+	}
+	if c.verdict > answered && c.callerLeft() {
+		c.interrupt()
+	}
+}
+
+func (c *call[In, Out]) fallback() {
 	switch {
 	case c.cmd.spec.Fallback == nil:
 		c.tell(events.FallbackMissing, 0, c.err)
@@ -41,35 +94,34 @@ func (c *call[In, Out]) fallback() {
 		c.tell(events.Panicked, 0, err)
 		fallthrough
 	default:
-		c.err = c.sealed(err)
+		c.err = err
+		c.seal()
 		c.tell(events.FallbackFailed, 0, c.err)
 	}
 }
 
-func (c *call[In, Out]) cache() {
-	if c.cacheKey == "" {
-		c.retry()
-		return
-	}
-	store := c.cmd.cache
-	if value, age, ok := store.Get(c.ctx, c.cacheKey); ok {
+func (c *call[In, Out]) cacheMiss() bool {
+	if value, age, ok := c.cmd.cache.Get(c.ctx, c.cacheKey); ok {
 		c.answer(c.clone(value), FromCache)
 		c.age = age
 		c.tell(events.CacheHit, age, nil)
-		return
+		return false
 	}
 	c.tell(events.CacheMiss, 0, nil)
 	if c.collapseKey == "" { // a shared run stores its own result
-		c.fill = store.Begin(c.cacheKey)
+		c.fill = c.cmd.cache.Begin(c.cacheKey)
 	}
-	c.retry()
+	return true
+}
+
+func (c *call[In, Out]) cacheOutcome() {
 	switch {
 	case c.verdict == succeeded && c.fill != nil:
 		c.fill.Store(c.ctx, c.clone(c.value))
 	case c.verdict == answered:
-		store.Invalidate(c.ctx, c.cacheKey)
+		c.cmd.cache.Invalidate(c.ctx, c.cacheKey)
 	case c.needsAnswer():
-		if value, age, ok := store.Stale(c.ctx, c.cacheKey); ok {
+		if value, age, ok := c.cmd.cache.Stale(c.ctx, c.cacheKey); ok {
 			c.cause, c.age = c.err, age
 			c.answer(c.clone(value), FromStale)
 			c.tell(events.CacheStale, age, c.cause)
@@ -77,26 +129,13 @@ func (c *call[In, Out]) cache() {
 	}
 }
 
+// retry goes on from a first attempt that may be retried.
 func (c *call[In, Out]) retry() {
-	c.part = c.entry.group.enter(c.partition)
-	if c.settings.spendsBudget {
-		c.part.budget.Deposit()
-	}
-	c.circuit()
-	if c.settings.Retry.Enabled && c.mayRetry() {
-		c.tryAgain()
-	}
-	if c.err != nil {
-		c.err = c.sealed(c.err)
-	}
-}
-
-func (c *call[In, Out]) tryAgain() {
 	var loop retrypolicy.Loop
 	c.settings.retry.Begin(&loop, time.Time{}, c.part.budget)
 	for c.mayRetry() {
 		failure := c.err
-		wait, verdict := loop.Fail(failure, min(clock.Left(c.ctx), c.totalEnd-c.now))
+		wait, verdict := loop.Fail(failure, min(clock.Left(c.ctx), c.totalEnd-c.entry.reg.clock.Now()))
 		if verdict != retrypolicy.Retry {
 			if verdict != retrypolicy.NotRetryable && verdict != retrypolicy.OutOfAttempts {
 				c.tell(events.RetryDenied, 0, failure)
@@ -109,7 +148,7 @@ func (c *call[In, Out]) tryAgain() {
 			c.interrupt()
 			return
 		}
-		if c.circuit(); c.verdict == rejected {
+		if c.attempt(); c.verdict == rejected {
 			c.err = errs.After(c.err, failure)
 		}
 	}
@@ -118,64 +157,44 @@ func (c *call[In, Out]) tryAgain() {
 	}
 }
 
-func (c *call[In, Out]) circuit() {
-	c.attempt++
+func (c *call[In, Out]) circuit() bool {
 	var err error
-	if c.ticket, err = c.part.circuit.Allow(); err != nil {
-		kind := events.CircuitRejected
-		if err == circuit.ErrThrottled { //nolint:errorlint // Allow returns it bare
-			kind = events.CircuitThrottled
-		}
-		c.reject(kind, err)
-		return
+	if c.ticket, err = c.part.circuit.Allow(); err == nil {
+		return true
 	}
-	c.timeout()
-	if c.verdict > answered && c.callerLeft() {
-		c.interrupt()
+	kind := events.CircuitThrottled
+	if _, open := err.(*circuit.OpenError); open { //nolint:errorlint // Allow returns it bare
+		kind = events.CircuitRejected
 	}
+	c.reject(kind, err)
+	return false
 }
 
-// timeout sets the attempt's deadline, which run enforces.
+// timeout starts the attempt's time, and with the first the call's. run enforces it.
 func (c *call[In, Out]) timeout() {
-	c.setDeadline()
-	c.collapser()
+	c.now = c.entry.reg.clock.Now()
+	if !c.timed {
+		c.began, c.timed = c.now, true
+	}
+	if c.totalEnd == 0 {
+		c.totalEnd = clock.Add(c.now, c.settings.total)
+	}
+	c.deadline = min(clock.Add(c.now, c.settings.limit), c.totalEnd)
 }
 
-func (c *call[In, Out]) collapser() {
-	if c.collapseKey != "" {
-		c.share()
-		return
-	}
-	c.hedge()
-	c.report()
-}
-
-func (c *call[In, Out]) hedge() {
-	if !c.ratelimit() || !c.bulkhead() {
-		return
-	}
-	if c.holding {
-		c.letGo()
-		c.setDeadline()
-	}
-	if c.cmd.spec.Hedge && c.settings.Hedge.Enabled {
-		c.race()
-	} else {
-		c.run()
-	}
-}
-
-func (c *call[In, Out]) ratelimit() bool {
-	return !c.settings.RateLimit.Enabled ||
-		c.waited(events.RateLimited, c.part.limiter.WaitWithin(c.ctx, c.deadline-c.now))
-}
-
-func (c *call[In, Out]) bulkhead() bool {
-	b := c.part.bulkhead
-	if !b.TryAcquire() && !c.waited(events.BulkheadRejected, b.AcquireWithin(c.ctx, c.deadline-c.now)) {
+// admit takes a turn from the rate limit and a permit from the bulkhead.
+func (c *call[In, Out]) admit() bool {
+	p := c.part
+	if c.settings.RateLimit.Enabled && !c.waited(events.RateLimited, p.limiter.WaitWithin(c.ctx, c.deadline-c.now)) {
 		return false
 	}
-	c.part.retain()
-	c.permit = true
+	if !p.bulkhead.TryAcquire() && !c.waited(events.BulkheadRejected, p.bulkhead.AcquireWithin(c.ctx, c.deadline-c.now)) {
+		return false
+	}
+	p.retain()
+	if c.permit = true; c.holding {
+		c.letGo()
+		c.timeout() // the time that Discard took is not the dependency's
+	}
 	return true
 }

@@ -22,7 +22,8 @@ func (c *call[In, Out]) race() {
 		},
 		Run: func(ctx context.Context, n int) (outcome[Out], error) {
 			leg := model.fork()
-			leg.ctx, leg.collapseKey, leg.now = ctx, model.collapseKey, model.entry.reg.clock.Now()
+			leg.ctx, leg.collapseKey, leg.racing = ctx, model.collapseKey, true
+			leg.now = model.entry.reg.clock.Now()
 			if n > 0 {
 				model.tell(events.Hedged, leg.now-began, nil)
 			}

@@ -14,6 +14,10 @@ import (
 // run starts Run under the attempt's deadline, and hands it the permit.
 func (c *call[In, Out]) run() {
 	s := c.settings
+	if c.cmd.spec.Hedge && s.Hedge.Enabled && !c.racing {
+		c.race()
+		return
+	}
 	if s.chaos {
 		if c.fault = s.Chaos.Draw(); c.fault != (chaos.Fault{}) {
 			c.tell(events.ChaosInjected, c.fault.Delay, nil)
@@ -22,7 +26,7 @@ func (c *call[In, Out]) run() {
 	c.permit, c.entered = false, true
 	c.runs++
 	if !c.forked && (s.inline || c.cmd.alwaysWait) {
-		c.inline = attempt.Inline(c.ctx, c.entry.reg.clock.Anchor(c.now), c.deadline)
+		c.inline = c.cmd.runner.Inline(c.ctx, c.now, c.deadline)
 		c.work(c.inline)
 		c.endInline()
 		return

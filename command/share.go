@@ -68,7 +68,9 @@ func (c *call[In, Out]) runShared(ctx context.Context) (outcome[Out], error) {
 	c.ctx = ctx
 	defer c.giveBack()
 	if c.cacheKey == "" || !c.cachedMeanwhile() {
-		c.hedge()
+		if c.admit() {
+			c.run()
+		}
 		c.report()
 	}
 	if c.verdict == succeeded && c.fill != nil {

@@ -78,6 +78,8 @@ func (e *entry) stats() Stats {
 	for state, kind := range stateKinds {
 		st.counts[kind] = g.changes[state].Load()
 	}
+	st.counts[events.CallSucceeded] += st.counts[events.CacheHit]
+	st.counts[events.CallDegraded] = st.counts[events.CacheStale] + st.counts[events.FallbackSucceeded]
 	st.Succeeded, st.Degraded = st.counts[events.CallSucceeded], st.counts[events.CallDegraded]
 	st.Failed, st.Canceled = st.counts[events.CallFailed], st.counts[events.CallCanceled]
 	st.Calls = st.Succeeded + st.Degraded + st.Failed + st.Canceled

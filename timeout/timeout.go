@@ -61,7 +61,7 @@ func (t *Timeout[T]) Do(ctx context.Context, fn func(context.Context) (T, error)
 	j, returned, deadline := job[T]{fn: fn}, true, clock.Add(now, limit.Limit)
 	var run *attempt.Context
 	if s.Inline || !s.Enabled {
-		run = attempt.Inline(ctx, t.runner.Clock.Anchor(now), deadline)
+		run = t.runner.Inline(ctx, now, deadline)
 		t.inline(run, &j)
 	} else {
 		run, _, returned = t.runner.Do(ctx, &j, attempt.Limits{Now: now, Deadline: deadline, Grace: s.Grace})
@@ -84,10 +84,10 @@ func (t *Timeout[T]) Do(ctx context.Context, fn func(context.Context) (T, error)
 
 func (t *Timeout[T]) inline(run *attempt.Context, j *job[T]) {
 	defer func() { run.Finish(t.runner.Clock.Now()) }()
-	work(run, j)
+	work(j, run)
 }
 
-func work[T any](ctx *attempt.Context, j *job[T]) {
+func work[T any](j *job[T], ctx *attempt.Context) {
 	guard.Run("a function under a timeout", func() { j.value, j.err = j.fn(ctx) }, func(e *guard.PanicError) {
 		if e != nil {
 			j.err = e

@@ -21,6 +21,10 @@ const (
 	Interrupted     // its parent context ended
 )
 
+// Inbound is a server's handler, as the input of a command. Such a command runs
+// it on the caller's goroutine, and lets its panic go on to the server.
+type Inbound func(context.Context) error
+
 // Context behaves like the result of context.WithDeadline, but builds a real
 // context only once somebody asks for Done or sees it end.
 //
@@ -29,38 +33,62 @@ const (
 // too before they answer, and so never lag behind end.
 type Context struct {
 	parent   context.Context
+	timer    *Timer
 	anchor   *clock.Anchor
 	deadline time.Duration
 	end      atomic.Uint32
-	watched  bool // a goroutine waits for the deadline and the parent on its behalf
+	watched  bool // a waiting caller looks after the deadline and the parent
 	real     atomic.Pointer[realContext]
 	kept     atomic.Pointer[kept]
+	alarm    atomic.Pointer[alarm] // of an inline attempt that needs one
 }
 
-// Inline returns the context for a function that runs on this goroutine. The
-// caller must call Finish. A deadline of clock.Never means none.
-func Inline(parent context.Context, anchor *clock.Anchor, deadline time.Duration) *Context {
-	return &Context{parent: parent, anchor: anchor, deadline: deadline}
+// Inline returns the context for a function that is about to run on this
+// goroutine. The caller must call its Finish. A deadline of clock.Never means none.
+func (t *Timer) Inline(parent context.Context, now, deadline time.Duration) *Context {
+	return &Context{parent: parent, timer: t, anchor: t.Clock.Anchor(now), deadline: deadline}
 }
 
-// Finish ends the attempt because its function returned at now.
+// Finish ends an inline attempt because its function returned at now.
 func (c *Context) Finish(now time.Duration) {
+	c.stop(c.reason(now))
+	if a := c.alarm.Load(); a != nil {
+		a.release()
+		c.timer.alarms.Put(a)
+	}
+}
+
+// watch makes an inline attempt expire at its deadline, though its function runs on.
+func (c *Context) watch() {
+	if c.watched || c.deadline == clock.Never || c.alarm.Load() != nil {
+		return
+	}
+	a, _ := c.timer.alarms.Get().(*alarm)
+	if a == nil {
+		a = newAlarm(nil)
+	}
+	a.set(c, c.anchor.Now())
+	c.alarm.Store(a) // only now may Finish hand it to another attempt
+}
+
+// reason returns the End of an attempt whose function returns at now.
+func (c *Context) reason(now time.Duration) End {
 	switch {
 	case c.parent.Err() != nil:
-		c.stop(Interrupted)
+		return Interrupted
 	case now >= c.deadline:
-		c.stop(Expired)
-	default:
-		c.stop(Returned)
+		return Expired
 	}
+	return Returned
 }
 
 // End reports why the attempt is over.
 func (c *Context) End() End { return End(c.end.Load()) }
 
-func (c *Context) stop(why End) {
+// stop ends the attempt, and reports whether it was still running.
+func (c *Context) stop(why End) bool {
 	if !c.end.CompareAndSwap(uint32(running), uint32(why)) {
-		return
+		return false
 	}
 	if r := c.real.Load(); r != nil {
 		r.settle()
@@ -68,6 +96,7 @@ func (c *Context) stop(why End) {
 	if why != Returned {
 		c.Drop()
 	}
+	return true
 }
 
 // Deadline returns the earlier of the attempt's deadline and the parent's.
@@ -87,9 +116,11 @@ func (c *Context) Done() <-chan struct{} { return c.current().Done() }
 
 // Err implements context.Context.
 func (c *Context) Err() error {
-	if c.real.Load() == nil && c.End() == running && c.parent.Err() == nil &&
-		(c.watched || c.anchor.Now() < c.deadline) {
-		return nil
+	if c.real.Load() == nil && c.End() == running && c.parent.Err() == nil {
+		if c.watched || c.anchor.Now() < c.deadline {
+			return nil
+		}
+		c.stop(Expired)
 	}
 	return c.current().Err()
 }
@@ -101,6 +132,7 @@ func (c *Context) Value(key any) any {
 		return c
 	}
 	if r := c.real.Load(); r != nil {
+		c.timer.noteLookup(key)
 		return r.ctx.Value(key)
 	}
 	return c.parent.Value(key)
@@ -113,12 +145,14 @@ func (c *Context) String() string { return "resilient.attempt" }
 func (c *Context) current() context.Context {
 	r := c.real.Load()
 	if r == nil {
-		if r = c.build(); !c.real.CompareAndSwap(nil, r) {
-			r.cancel()
+		if r = newReal(c); !c.real.CompareAndSwap(nil, r) {
+			if r.cancel != nil {
+				r.cancel()
+			}
 			r = c.real.Load()
 		}
 	}
-	if c.watched && c.parent.Err() != nil {
+	if c.End() == running && c.parent.Err() != nil {
 		c.stop(Interrupted)
 	}
 	if c.End() != running {
@@ -127,61 +161,22 @@ func (c *Context) current() context.Context {
 	return r.ctx
 }
 
-func (c *Context) build() *realContext {
-	r := &realContext{attempt: c}
-	switch {
-	case c.watched || c.End() != running:
-		r.ctx, r.cancel = context.WithCancel((*relay)(r))
-	case c.deadline == clock.Never:
-		r.ctx, r.cancel = context.WithCancel(c.parent)
-	default:
-		r.ctx, r.cancel = context.WithDeadline(c.parent, c.anchor.Time(c.deadline))
-	}
-	return r
-}
-
-type realContext struct {
-	attempt *Context
-	ctx     context.Context
-	cancel  context.CancelFunc
-	relayed func() // ends ctx with the relay's error; nil if ctx watches for itself
-}
-
-func (r *realContext) settle() {
-	if r.relayed != nil && r.attempt.End() != Returned {
-		r.relayed()
-	} else {
-		r.cancel()
-	}
-}
-
-// relay is the private parent of a real context that needs no timer and no
-// place among its true parent's children. Only a parent can make a cancellable
-// context, and its children, report DeadlineExceeded.
-type relay realContext
-
-// open is never closed or waited on: it only tells the context package that a
-// relay can end.
-var open = make(chan struct{})
-
-func (r *relay) Deadline() (time.Time, bool) { return r.attempt.Deadline() }
-func (r *relay) Done() <-chan struct{}       { return open }
-
-func (r *relay) AfterFunc(f func()) func() bool {
-	r.relayed = f
-	return func() bool { return true }
-}
-
-func (r *relay) Err() error {
-	if r.attempt.End() == Expired {
+// reasonErr is the error of an attempt that is over.
+func (c *Context) reasonErr() error {
+	switch c.End() {
+	case Expired:
 		return context.DeadlineExceeded
+	case Interrupted:
+		return c.parent.Err()
 	}
-	return r.attempt.parent.Err()
+	return context.Canceled
 }
 
-func (r *relay) Value(key any) any {
-	if r.attempt.End() == Expired { // hide the cause of a parent that ended later
-		return context.WithoutCancel(r.attempt.parent).Value(key)
+// inherited is the parent's Value, less the cause of a parent that ended after
+// the attempt had.
+func (c *Context) inherited(key any) any {
+	if end := c.End(); end == Expired || end == Returned {
+		return context.WithoutCancel(c.parent).Value(key)
 	}
-	return r.attempt.parent.Value(key)
+	return c.parent.Value(key)
 }

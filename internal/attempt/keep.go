@@ -21,6 +21,7 @@ func Keep(ctx context.Context) (context.Context, context.CancelFunc) {
 	if !ok {
 		return context.WithCancel(ctx)
 	}
+	c.watch()
 	base := c.parent
 	if b, ok := base.(*branch); ok {
 		base = b.trunk

@@ -5,16 +5,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/resilient/resilient/internal/clock"
 )
 
 // Runner runs jobs on goroutines of their own, so that a caller can leave one
 // behind. A J holds a job's input and, afterwards, its result.
 type Runner[J any] struct {
-	Clock *clock.Clock
+	Timer
 	// Work does the job. It must recover its own panics; it may call Goexit.
-	Work func(*Context, *J)
+	Work func(*J, *Context)
 	// Late gets, on the job's goroutine, each job whose caller had left.
 	Late func(*J)
 
@@ -28,126 +26,110 @@ type Limits struct {
 }
 
 // Do runs a copy of job. If the job ends while Do still waits, the copy is
-// written back; if not, Late gets it. ended is when the job or the wait ended.
+// written back; if not, Late gets it. ended is when the job or its time ended.
 func (r *Runner[J]) Do(parent context.Context, job *J, l Limits) (ctx *Context, ended time.Duration, returned bool) {
 	f, _ := r.frames.Get().(*frame[J])
 	if f == nil {
 		f = r.newFrame()
 	}
-	ctx = &Context{parent: parent, anchor: r.Clock.Anchor(l.Now), deadline: l.Deadline, watched: true}
+	ctx = r.Inline(parent, l.Now, l.Deadline)
+	ctx.watched = true
+	eager := f.eager > 0
+	if eager {
+		f.eager--
+		ctx.real.Store(newReal(ctx))
+	}
 	f.ctx, f.job = ctx, *job
+	f.alarm.set(ctx, l.Now)
 	go f.start()
 
-	if now, done := f.wait(l.Now, l.Deadline, parent.Done()); !done {
-		ctx.Finish(now)
-		if _, done = f.wait(now, clock.Add(now, l.Grace), nil); !done && f.state.CompareAndSwap(working, abandoned) {
+	for interrupt := parent.Done(); ctx.End() == running; {
+		if interrupt == nil {
+			<-f.wake
+			continue
+		}
+		select {
+		case <-f.wake:
+		case <-interrupt:
+			ctx.stop(Interrupted)
+		}
+	}
+	f.alarm.release()
+	if ctx.End() != Returned {
+		if now := r.Clock.Now(); !f.linger(l.Grace) {
 			return ctx, now, false
+		}
+	}
+	if built := ctx.real.Load(); built != nil {
+		if built.settle(); !eager {
+			f.eager = eagerJobs
 		}
 	}
 	var none J
 	*job, ended = f.job, f.ended
 	f.ctx, f.job = nil, none
-	f.state.Store(working)
 	r.frames.Put(f)
 	return ctx, ended, true
 }
 
-const (
-	working uint32 = iota
-	finished
-	abandoned
-)
-
 // A frame is the reusable meeting place of one caller and one job.
 //
 // Invariant: a token on wake means only "look again", so one left over from an
-// earlier job or alarm is harmless. That lets the alarm stay set between jobs,
-// and a quick job touch no timer at all.
+// earlier job is harmless. A job that ends its attempt as Returned has handed
+// the frame to its caller. Otherwise whichever of the two sets parted second owns it.
 type frame[J any] struct {
 	runner *Runner[J]
-	start  func() // f.work, bound once so that the go statement allocates nothing
+	start  func() // bound once, so that the go statement allocates nothing
 	wake   chan struct{}
-	alarm  *time.Timer
-	ringAt atomic.Int64 // when alarm will next put a token on wake, or clock.Never
+	alarm  *alarm
+	parted atomic.Bool
+	eager  int
 
-	state atomic.Uint32 // whoever moves it from working second owns the job
 	ctx   *Context
 	job   J
 	ended time.Duration
 }
 
-// idleAlarm bounds how long a set alarm keeps an unused frame alive.
-const idleAlarm = time.Second
+// eagerJobs is for how many jobs, after one that needed a real context, the
+// caller builds it ahead. On the job's new, small stack, building it would cost
+// more in stack growth than all the rest of the call.
+const eagerJobs = 256
 
 func (r *Runner[J]) newFrame() *frame[J] {
 	f := &frame[J]{runner: r, wake: make(chan struct{}, 1)}
-	f.start = f.work
-	f.ringAt.Store(int64(clock.Never))
+	f.alarm = newAlarm(f.wake)
+	f.start = func() {
+		defer f.finish()
+		r.Work(&f.job, f.ctx)
+	}
 	return f
 }
 
-func (f *frame[J]) work() {
-	defer f.finish()
-	f.runner.Work(f.ctx, &f.job)
-}
-
 func (f *frame[J]) finish() {
-	f.ended = f.runner.Clock.Now()
-	f.ctx.Finish(f.ended)
-	if f.state.CompareAndSwap(working, finished) {
-		f.nudge()
-	} else {
-		f.runner.Late(&f.job)
-	}
-}
-
-func (f *frame[J]) nudge() {
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
-}
-
-// wait reports whether the job finished before until and before interrupt was
-// closed; if not, it also returns the time.
-func (f *frame[J]) wait(now, until time.Duration, interrupt <-chan struct{}) (_ time.Duration, done bool) {
-	far := false
-	for ring := min(until, now+idleAlarm); now < until; ring, far = until, true {
-		if time.Duration(f.ringAt.Load()) > ring {
-			f.setAlarm(now, ring)
+	ctx, now := f.ctx, f.runner.Clock.Now()
+	f.ended = now
+	if why := ctx.reason(now); why != Returned || !ctx.end.CompareAndSwap(uint32(running), uint32(Returned)) {
+		if ctx.stop(why); f.parted.Swap(true) {
+			f.runner.Late(&f.job)
+			return
 		}
-		interrupted := false
-		if interrupt == nil {
-			<-f.wake
-		} else {
-			select {
-			case <-f.wake:
-			case <-interrupt:
-				interrupted = true
+	}
+	nudge(f.wake)
+}
+
+// linger waits up to grace for a job that was told to stop, and reports whether it ended.
+func (f *frame[J]) linger(grace time.Duration) bool {
+	timer := time.NewTimer(grace)
+	defer timer.Stop()
+	for !f.parted.Load() {
+		select {
+		case <-f.wake:
+		case <-timer.C:
+			if !f.parted.Swap(true) {
+				return false
 			}
 		}
-		if done = f.state.Load() == finished; done {
-			break
-		}
-		if now = f.runner.Clock.Now(); interrupted {
-			break
-		}
 	}
-	if far {
-		f.alarm.Stop()
-		f.ringAt.Store(int64(clock.Never))
-	}
-	return now, done
-}
-
-func (f *frame[J]) setAlarm(now, at time.Duration) {
-	f.ringAt.Store(int64(at))
-	if f.alarm != nil {
-		f.alarm.Reset(at - now)
-		return
-	}
-	f.alarm = time.AfterFunc(at-now, func() {
-		f.ringAt.Store(int64(clock.Never))
-		f.nudge()
-	})
+	f.parted.Store(false)
+	return true
 }
