@@ -1,0 +1,177 @@
+//go:build unix
+
+package crashtest
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/internal/clock"
+)
+
+var (
+	full = flag.Bool("chaos", false, "run the full form of TestChaos")
+	seed = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's jobs and faults")
+)
+
+const (
+	workers     = 3
+	maxAttempts = 6
+	faultEvery  = 800 * time.Millisecond
+)
+
+func TestChaos(t *testing.T) {
+	jobs, faults := 300, 6
+	if *full {
+		jobs, faults = 5000, 80
+	}
+	onEachStore(t, 3, func(r *rig) {
+		ctx, cancel := context.WithTimeout(r.Context(), 5*time.Minute)
+		defer cancel()
+		c := &chaos{rig: r, random: rand.New(rand.NewPCG(*seed, 0)), tally: map[string]int{}}
+		for i := range workers {
+			c.replace(i)
+		}
+		inputs := make([]input, jobs)
+		for i := range inputs {
+			inputs[i] = input{Attempts: maxAttempts, Failures: c.random.IntN(3), Takes: time.Duration(c.random.IntN(300)) * time.Millisecond}
+			if i%50 == 0 {
+				inputs[i].Failures = maxAttempts
+			}
+		}
+		var submitters sync.WaitGroup
+		defer submitters.Wait()
+		defer cancel()
+		for i, in := range inputs {
+			delay := time.Duration(faults) * faultEvery * time.Duration(i) / time.Duration(jobs)
+			submitters.Go(func() { c.submit(ctx, strconv.Itoa(i), in, delay) })
+		}
+		for n := range faults {
+			time.Sleep(faultEvery)
+			c.strike(n)
+		}
+		c.recoveries.Wait()
+		submitters.Wait()
+		for i := range jobs {
+			_, err := r.queue.Wait(ctx, strconv.Itoa(i))
+			require.NoError(r, err, "an acknowledged job was lost or stranded")
+		}
+		for _, w := range c.workers {
+			w.kill()
+		}
+		c.audit(inputs)
+	})
+}
+
+type chaos struct {
+	*rig
+	random     *rand.Rand
+	workers    [workers]*process
+	born       int
+	recoveries sync.WaitGroup
+	tally      map[string]int
+}
+
+func (c *chaos) replace(i int) {
+	c.born++
+	c.workers[i] = c.spawn(setup{Name: fmt.Sprint("worker-", c.born), Options: durable.Options{Concurrency: 64}})
+}
+
+// submit enqueues a job until that is acknowledged.
+func (c *chaos) submit(ctx context.Context, id string, in input, delay time.Duration) {
+	for clock.Sleep(ctx, delay) == nil && c.kind.Enqueue(ctx, id, in) != nil {
+		delay = 100 * time.Millisecond
+	}
+}
+
+// strike makes fault number n: half kill a worker, and the rest pause one past
+// its lease or, on etcd, kill or pause the leader.
+func (c *chaos) strike(n int) {
+	i := c.random.IntN(workers)
+	switch {
+	case n%2 == 0:
+		c.tally["workers killed"]++
+		c.workers[i].kill()
+		c.replace(i)
+	case c.cluster != nil && n%8 == 3:
+		c.tally["leaders killed"]++
+		leader := c.cluster.Leader()
+		c.cluster.Kill(leader)
+		time.Sleep(faultEvery)
+		c.cluster.Restart(leader)
+	case c.cluster != nil && n%16 == 7:
+		c.tally["leaders paused"]++
+		leader := c.cluster.Leader()
+		c.cluster.Signal(leader, syscall.SIGSTOP)
+		time.Sleep(2 * faultEvery)
+		c.cluster.Signal(leader, syscall.SIGCONT)
+	default:
+		c.tally["workers paused"]++
+		w := c.workers[i]
+		w.signal(syscall.SIGSTOP)
+		c.recoveries.Go(func() {
+			time.Sleep(lease + 1500*time.Millisecond)
+			w.signal(syscall.SIGCONT)
+		})
+	}
+}
+
+// audit compares the store with what the workers noted.
+func (c *chaos) audit(inputs []input) {
+	runs, finishes := map[string][]entry{}, map[string]int{}
+	for _, e := range c.entries("run") {
+		runs[e.ID] = append(runs[e.ID], e)
+		c.tally["attempts"]++
+	}
+	for _, e := range append(c.entries(string(durable.JobSucceeded)), c.entries(string(durable.JobFailed))...) {
+		finishes[e.ID]++
+	}
+	stored := 0
+	for job, err := range c.queue.List(c.Context(), durable.Filter{}) {
+		require.NoError(c, err)
+		stored++
+		c.tally["jobs "+string(job.State)]++
+		require.LessOrEqual(c, finishes[job.ID], 1, "job %s finished twice", job.ID)
+		require.LessOrEqual(c, job.Attempt, maxAttempts, "job %s", job.ID)
+		require.Len(c, job.History, job.Attempt, "job %s", job.ID)
+
+		tokens := map[int]int64{}
+		for _, e := range runs[job.ID] {
+			require.NotContains(c, tokens, e.Attempt, "job %s ran an attempt twice", job.ID)
+			require.LessOrEqual(c, e.Attempt, job.Attempt, "job %s ran an attempt that was not counted", job.ID)
+			for attempt, token := range tokens {
+				require.Equal(c, attempt < e.Attempt, token < e.Token, "job %s has tokens out of order", job.ID)
+			}
+			tokens[e.Attempt] = e.Token
+		}
+		if job.State == durable.Succeeded {
+			require.Equal(c, fmt.Sprint(tokens[job.Attempt]), string(job.Result), "job %s has another attempt's result", job.ID)
+		} else if errors.Is(job.Err(), durable.ErrSetAside) {
+			c.tally["of those, set aside"]++
+		} else {
+			require.Equal(c, maxAttempts, job.Attempt, "job %s gave up early", job.ID)
+		}
+	}
+	require.Equal(c, len(inputs), stored)
+	indexed, err := c.store.Count(c.Context(), "", "\xff")
+	require.NoError(c, err)
+	require.Equal(c, len(inputs), indexed, "each job has one index key")
+
+	c.tally["takeovers"], c.tally["writes fenced"] = len(c.entries(string(durable.TakenOver))), len(c.entries(string(durable.Fenced)))
+	c.Log(c.tally)
+	if *full {
+		require.NotZero(c, c.tally["takeovers"], "the faults hit nothing")
+		require.NotZero(c, c.tally["writes fenced"], "the pauses hit nothing")
+	}
+}

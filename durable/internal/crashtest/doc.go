@@ -1,0 +1,8 @@
+// Package crashtest holds the tests of durable jobs that kill and pause real
+// worker processes, on SQLite and on etcd.
+//
+// TestChaos is short by default. Its full form has 5,000 jobs and at least 50
+// faults on each store:
+//
+//	go test ./durable/internal/crashtest -run TestChaos -v -chaos
+package crashtest
