@@ -133,3 +133,17 @@ func ready(c <-chan struct{}) bool {
 		return false
 	}
 }
+
+// each calls fn for the items, a batch of them at once so that their requests
+// are grouped, and returns the error of each.
+func each(items []string, fn func(int, string) error) []error {
+	problems := make([]error, len(items))
+	for first := 0; first < len(items); first += maxBatch {
+		var calls sync.WaitGroup
+		for i := first; i < min(first+maxBatch, len(items)); i++ {
+			calls.Go(func() { problems[i] = fn(i, items[i]) })
+		}
+		calls.Wait()
+	}
+	return problems
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/resilient/resilient/durable"
@@ -19,7 +18,7 @@ type Order struct {
 func newQueue() *durable.Queue {
 	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	return queue
 }
@@ -40,7 +39,7 @@ func Example() {
 		},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	result, err := charge.Do(ctx, "order-17", Order{Customer: "c-4", Cents: 1250})
@@ -63,14 +62,14 @@ func ExampleKind_Enqueue() {
 		Run:  func(_ context.Context, name string) (string, error) { return "hello, " + name, nil },
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	if err := greet.Enqueue(ctx, "greeting-1", "world"); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if err := queue.Drain(ctx); err != nil { // a service calls Run instead
-		log.Fatal(err)
+		panic(err)
 	}
 	result, err := greet.Wait(ctx, "greeting-1")
 	fmt.Println(result.Value, err)
@@ -94,7 +93,7 @@ func ExampleStep() {
 		},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	result, err := fulfil.Do(ctx, "order-17", Order{})
 	fmt.Println(result.State, errors.Is(err, retrypolicy.ErrExhausted))
@@ -113,7 +112,7 @@ func ExampleQueue_List() {
 		},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	stop := queue.Subscribe(func(e durable.Event) { fmt.Println(e.ID, e.Kind, e.Err) }, durable.JobFailed)
 	defer stop()

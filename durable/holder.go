@@ -87,19 +87,19 @@ func (h *holder) dropSlot() {
 func (h *holder) outdate(r *record) { offer(h.outdated, r) }
 
 // load reads the job, and reports whether it still has that index key.
-func (h *holder) load(ctx context.Context, key string) bool {
+func (h *holder) load(ctx context.Context, key string) (found bool, err error) {
 	r, err := h.q.readKey(ctx, key)
 	if err == nil && r == nil {
 		h.q.events.unreadable(key, nil) // Drain must not wait for a key without a record
 	}
 	if r == nil || r.key() != key {
-		return false
+		return false, err
 	}
 	h.latest.Store(r)
-	return true
+	return true, nil
 }
 
-// bind readies an attempt of r, which is stored.
+// bind readies an attempt of r, which is stored, and reports it if it does not fit the handler.
 func (h *holder) bind(r *record) (task, error) {
 	t, err := h.kind.bind(r)
 	if err != nil {

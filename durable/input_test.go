@@ -37,6 +37,9 @@ func TestBadSubmissionIsRefusedAndStoresNothing(t *testing.T) {
 		}
 		floats := register(t, store, func(_ context.Context, f float64) (int, error) { return int(f), nil })
 		require.ErrorContains(t, floats.Enqueue(t.Context(), "a", math.NaN()), "cannot be stored as JSON")
+		raw := register(t, store, func(context.Context, json.RawMessage) (int, error) { return 0, nil })
+		deep := strings.Repeat("[", 10_000) + strings.Repeat("]", 10_000)
+		require.ErrorContains(t, raw.Enqueue(t.Context(), "a", json.RawMessage(deep)), "levels deep")
 		require.Empty(t, n.ids(durable.Filter{}))
 	})
 }

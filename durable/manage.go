@@ -129,8 +129,11 @@ func (q *Queue) List(ctx context.Context, f Filter) iter.Seq2[Job, error] {
 				yield(Job{}, err)
 				return
 			}
-			records, problems := make([]*record, len(ids)), make([]error, len(ids))
-			each(ids, func(i int, id string) { records[i], problems[i] = q.store.read(ctx, id) })
+			records := make([]*record, len(ids))
+			problems := each(ids, func(i int, id string) (err error) {
+				records[i], err = q.store.read(ctx, id)
+				return err
+			})
 			for i, r := range records {
 				switch err := problems[i]; {
 				case err != nil:

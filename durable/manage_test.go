@@ -95,7 +95,8 @@ func TestListPicksByKindAndState(t *testing.T) {
 		require.ElementsMatch(t, many, a.ids(durable.Filter{Kind: "a", State: durable.Waiting}))
 
 		var last error
-		for _, last = range a.List(t.Context(), durable.Filter{State: "done"}) { //nolint:revive // only the last item matters
+		for _, last = range a.List(t.Context(), durable.Filter{State: "done"}) {
+			require.Error(t, last)
 		}
 		require.ErrorContains(t, last, "use one of waiting, running")
 	})

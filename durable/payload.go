@@ -10,6 +10,8 @@ import (
 	"slices"
 )
 
+const maxDepth = 10_000 // of encoding/json
+
 // encode turns an input or a result into what is stored.
 func encode[T any](what string, v T) (json.RawMessage, error) {
 	data, err := marshal(&v)
@@ -18,6 +20,10 @@ func encode[T any](what string, v T) (json.RawMessage, error) {
 	}
 	if len(data) > MaxPayload {
 		return nil, fmt.Errorf("%w: the %s is %d bytes as JSON, and the limit is 256 KiB: store it elsewhere and pass a reference", ErrTooLarge, what, len(data))
+	}
+	// The decoder has a limit that the encoder lacks, and a record adds a level.
+	if len(data) >= 2*maxDepth && !json.Valid(slices.Concat([]byte("["), data, []byte("]"))) {
+		return nil, fmt.Errorf("%w: the %s is nested %d levels deep or more", ErrTooLarge, what, maxDepth)
 	}
 	// The encoder writes this escape for a byte that is not UTF-8, and for nothing else.
 	if bytes.Contains(data, []byte(`\ufffd`)) && mangled[T](data) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -73,7 +74,7 @@ func parse(id string, stored Record) (*record, error) {
 }
 
 func (r *record) validate(id string) error {
-	f := r.Failure
+	gaveUp := r.State == Failed || r.Step == GiveUpStep
 	for _, rule := range []struct {
 		field string
 		holds bool
@@ -84,18 +85,29 @@ func (r *record) validate(id string) error {
 		{"state", slices.Contains(states, r.State)},
 		{"step", r.Step != ""},
 		{"input", len(r.Input) > 0},
-		{"result", len(r.Result) > 0 || r.State != Succeeded},
-		{"attempt", r.Attempt > 0 || r.Attempt == 0 && r.State != Running},
+		{"result", r.State != Succeeded || len(r.Result) > 0 && !gaveUp},
+		{"attempt", r.Attempt >= 0 && (r.State != Running || r.Attempt > 0) && (r.State != Waiting || r.Attempt < math.MaxInt)},
 		{"owner", !strings.ContainsAny(r.Owner, "/.") && (r.State == Waiting || (r.Owner != "") == (r.State == Running))},
-		{"failure", f == nil && r.State != Failed && r.Step != GiveUpStep ||
-			f != nil && f.Last.Step != "" && f.Last.Step != GiveUpStep && f.Last.Error != "" && f.Reason != "" &&
-				(f.Reason == SetAside || slices.Contains(reasons, f.Reason))},
+		{"time", inUTC(r.Created, r.Due, r.Started, r.Finished, r.Began)},
+		{"history", !slices.ContainsFunc(r.History, func(a Attempt) bool { return !a.valid() })},
+		{"failure", gaveUp == (r.Failure != nil) && (!gaveUp || r.Failure.valid())},
 	} {
 		if !rule.holds {
 			return fmt.Errorf("its %s is missing or wrong", rule.field)
 		}
 	}
 	return nil
+}
+
+func (a Attempt) valid() bool { return a.Step != "" && a.Number > 0 && inUTC(a.Started, a.Ended) }
+
+func (f *Failure) valid() bool {
+	known := f.Reason == SetAside || f.Reason != "" && slices.Contains(reasons, f.Reason)
+	return known && f.Last.valid() && f.Last.Step != GiveUpStep && f.Last.Error != ""
+}
+
+func inUTC(times ...time.Time) bool {
+	return !slices.ContainsFunc(times, func(t time.Time) bool { return t.Location() != time.UTC })
 }
 
 func checkID(id string) error {

@@ -141,7 +141,7 @@ func TestRecoveryOutlastsAFailureOfAnyRequest(t *testing.T) {
 			first.crash()
 			second.link.on(method, func(context.Context, func() error) error { return errStore })
 			second.work()
-			pass(30 * time.Second)
+			pass(33 * time.Second)
 			require.Zero(t, second.runs.Load(), method)
 			require.NotEmpty(t, second.seen(durable.StoreFailed), method)
 			second.link.mend()

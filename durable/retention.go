@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -45,20 +46,18 @@ func (q *Queue) prune(ctx context.Context, prefix string) error {
 		}
 		expired, _ := slices.BinarySearch(keys, expiry)
 		n := min(max(expired, len(keys)+newer-q.options.KeepCount), len(keys))
-		each(q.events.withoutIgnored(keys[:n]), func(_ int, key string) { q.forget(ctx, key) })
-		if n < len(keys) {
-			break
+		problems := each(q.events.withoutIgnored(keys[:n]), func(_ int, key string) error { return q.forget(ctx, key) })
+		if err := cmp.Or(problems...); err != nil || n < len(keys) {
+			return err
 		}
 	}
 	return nil
 }
 
-func (q *Queue) forget(ctx context.Context, key string) {
-	r, _ := q.readKey(ctx, key) // it has reported the error
+func (q *Queue) forget(ctx context.Context, key string) error {
+	r, err := q.readKey(ctx, key)
 	if r == nil || r.key() != key {
-		return
+		return err
 	}
-	if err := q.store.remove(ctx, r); err != nil && ctx.Err() == nil {
-		q.events.storeFailed(err)
-	}
+	return q.store.remove(ctx, r)
 }

@@ -1,12 +1,12 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/resilient/resilient/internal/clock"
@@ -84,7 +84,9 @@ func (q *Queue) sweep(ctx context.Context, s *session, others bool) error {
 				owner, _, _ := strings.Cut(order, ".")
 				return owner != s.id && slices.Contains(live, owner)
 			})
-			each(stranded, func(_ int, key string) { q.free(ctx, s, k, key) })
+			if err := cmp.Or(each(stranded, func(_ int, key string) error { return q.free(ctx, s, k, key) })...); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -135,42 +137,31 @@ func (q *Queue) owned() map[*record]*holder {
 	return owned
 }
 
-// free makes a stranded job wait for a worker again.
-func (q *Queue) free(ctx context.Context, s *session, k handler, key string) {
+// free makes a stranded job wait for a worker again. Its error is the store's.
+func (q *Queue) free(ctx context.Context, s *session, k handler, key string) error {
 	_, id := splitKey(key)
 	h := q.hold(k, id)
 	if h == nil {
-		return
+		return nil
 	}
 	defer h.release()
-	if !h.load(ctx, key) {
-		return
+	if found, err := h.load(ctx, key); !found {
+		return err
 	}
-	if _, err := h.adopt(ctx, s, ""); err != nil && !errors.Is(err, ErrUnreadable) {
-		q.events.storeFailed(err)
+	if _, err := h.adopt(ctx, s, ""); !errors.Is(err, ErrUnreadable) {
+		return err
 	}
+	return nil
 }
 
-// readKey reads the job that an index key names, for work that has no caller to
-// tell of an error.
+// readKey reads the job that an index key names. It returns nil if that is
+// missing, or unreadable, which it reports. Its error is the store's.
 func (q *Queue) readKey(ctx context.Context, key string) (*record, error) {
 	_, id := splitKey(key)
 	r, err := q.store.read(ctx, id)
 	if errors.Is(err, ErrUnreadable) {
 		q.events.unreadable(key, err)
-	} else if err != nil && ctx.Err() == nil {
-		q.events.storeFailed(err)
+		return nil, nil
 	}
 	return r, err
-}
-
-// each calls fn for the items, a batch of them at once, so that their requests are grouped.
-func each(items []string, fn func(int, string)) {
-	for first := 0; first < len(items); first += maxBatch {
-		var calls sync.WaitGroup
-		for i := first; i < min(first+maxBatch, len(items)); i++ {
-			calls.Go(func() { fn(i, items[i]) })
-		}
-		calls.Wait()
-	}
 }

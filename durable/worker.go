@@ -154,8 +154,8 @@ func (w *worker) start(k handler, key string) {
 	go func() {
 		defer w.end()
 		defer h.release()
-		if h.load(w.ctx, key) {
-			w.claim(h)
+		if err := w.claim(h, key); err != nil && w.ctx.Err() == nil {
+			w.q.events.storeFailed(err)
 		}
 	}()
 }
@@ -173,26 +173,29 @@ func (w *worker) end() {
 	w.jobs.Done()
 }
 
-// claim makes one attempt of a job that is due, unless somebody else is quicker.
-func (w *worker) claim(h *holder) {
+// claim makes one attempt of the job with that key, unless somebody else is
+// quicker. Its error is the store's.
+func (w *worker) claim(h *holder, key string) error {
+	if found, err := h.load(w.ctx, key); !found {
+		return err
+	}
 	r := h.latest.Load()
-	t, err := h.bind(r)
-	if err != nil {
-		return
+	t, unfit := h.bind(r)
+	if unfit != nil {
+		return nil
 	}
 	if r.Crashes >= 2 {
 		defer w.isolate(h, r)()
 	}
 	s := w.q.liveSession()
 	if s == nil || w.ctx.Err() != nil {
-		return
+		return nil
 	}
 	applied, err := h.swapFirmly(w.ctx, r.begun(s.id))
-	if err != nil {
-		w.q.events.storeFailed(err)
-	} else if applied {
+	if applied {
 		h.attempt(w.ctx, s, t, "")
 	}
+	return err
 }
 
 // isolate waits for a suspect's turn. Jobs whose last two attempts died with their

@@ -52,9 +52,9 @@ type Store struct {
 
 var _ durable.Store = (*Store)(nil)
 
-// Open connects to a cluster, and fails within seconds if it cannot.
+// Open connects to a cluster, and fails within seconds if it cannot read the prefix.
 func Open(ctx context.Context, c Config) (*Store, error) {
-	client, err := etcdconn.Dial(ctx, etcdconn.Config{
+	client, err := etcdconn.New(etcdconn.Config{
 		URL: c.URL, CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, TLS: c.TLS,
 		Username: c.Username, Password: c.Password,
 	})
@@ -62,10 +62,17 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 		return nil, err
 	}
 	prefix := strings.TrimSuffix(cmp.Or(c.Prefix, DefaultPrefix), "/")
-	return &Store{
+	s := &Store{
 		client: client, kv: clientv3.RetryKVClient(client), close: sync.OnceValue(client.Close),
 		records: prefix + "/r/", index: prefix + "/x/", sessions: prefix + "/s/",
-	}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, etcdconn.Timeout)
+	defer cancel()
+	if _, err := s.Sessions(ctx); err != nil {
+		client.Close()
+		return nil, err
+	}
+	return s, nil
 }
 
 // Close closes the connection.

@@ -1,9 +1,15 @@
 package etcdstore_test
 
 import (
+	"context"
+	"errors"
+	"log/slog"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/etcdstore"
@@ -31,4 +37,76 @@ func TestContractOverTLSWithAuthentication(t *testing.T) {
 	t.Parallel()
 	cluster := etcdtest.Start(t, etcdtest.Options{TLS: true, Auth: true})
 	storetest.Run(t, func(t *testing.T) durable.Store { return open(t, config(cluster, t.Name())) })
+}
+
+func lengths(t *testing.T, store durable.Store) (*durable.Queue, *durable.Kind[string, int]) {
+	queue, err := durable.New(store, durable.Options{Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	t.Cleanup(func() { queue.Close() })
+	kind, err := durable.Register(queue, durable.Spec[string, int]{
+		Kind: "length",
+		Run:  func(_ context.Context, s string) (int, error) { return len(s), nil },
+	})
+	require.NoError(t, err)
+	return queue, kind
+}
+
+func TestUserNeedsOnlyItsPrefix(t *testing.T) {
+	t.Parallel()
+	cluster := etcdtest.Start(t, etcdtest.Options{Auth: true})
+	root, ctx := cluster.Client(), t.Context()
+	_, user := root.UserAdd(ctx, "jobs", "secret")
+	_, role := root.RoleAdd(ctx, "jobs")
+	_, permission := root.RoleGrantPermission(ctx, "jobs", "/mine/", "/mine0", clientv3.PermissionType(clientv3.PermReadWrite))
+	_, grant := root.UserGrantRole(ctx, "jobs", "jobs")
+	require.NoError(t, errors.Join(user, role, permission, grant))
+
+	c := etcdstore.Config{URL: cluster.URL(), Prefix: "/mine", Username: "jobs", Password: "secret"}
+	queue, kind := lengths(t, open(t, c))
+	require.NoError(t, kind.Enqueue(ctx, "a", "x"))
+	require.NoError(t, queue.Drain(ctx))
+	require.NoError(t, queue.Close())
+
+	c.Prefix = "/theirs"
+	_, err := etcdstore.Open(ctx, c)
+	require.ErrorContains(t, err, "permission denied")
+	_, err = etcdstore.Open(ctx, etcdstore.Config{URL: cluster.URL()})
+	require.ErrorContains(t, err, "user name is empty")
+}
+
+func TestClusterAtItsQuotaIsAClearError(t *testing.T) {
+	t.Parallel()
+	cluster := etcdtest.Start(t, etcdtest.Options{Flags: []string{"--quota-backend-bytes=1000000"}})
+	queue, kind := lengths(t, open(t, config(cluster, "")))
+	var err error
+	for i := 0; err == nil && i < 500; i++ {
+		err = kind.Enqueue(t.Context(), strconv.Itoa(i), strings.Repeat("x", 200_000))
+	}
+	require.ErrorIs(t, err, durable.ErrStoreFull)
+	_, err = kind.Do(t.Context(), "more", "x")
+	require.ErrorIs(t, err, durable.ErrStoreFull)
+	_, err = queue.Get(t.Context(), "0")
+	require.NoError(t, err)
+}
+
+func TestUnreachableClusterIsAClearErrorAndWorkResumes(t *testing.T) {
+	t.Parallel()
+	cluster := etcdtest.Start(t, etcdtest.Options{})
+	queue, kind := lengths(t, open(t, config(cluster, "")))
+	require.NoError(t, kind.Enqueue(t.Context(), "before", "x"))
+	cluster.Kill(0)
+	ran := make(chan error, 1)
+	go func() { ran <- queue.Run(t.Context()) }()
+
+	_, opening := etcdstore.Open(t.Context(), config(cluster, ""))
+	for _, err := range []error{opening, kind.Enqueue(t.Context(), "during", "x")} {
+		require.ErrorContains(t, err, strings.TrimPrefix(cluster.URL(), "etcd://"))
+		require.ErrorContains(t, err, "connection refused")
+	}
+	cluster.Restart(0)
+	cluster.WaitReady()
+	_, err := kind.Wait(t.Context(), "before")
+	require.NoError(t, err)
+	require.NoError(t, queue.Close())
+	require.NoError(t, <-ran)
 }

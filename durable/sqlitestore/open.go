@@ -66,7 +66,10 @@ func (s *Store) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := create(path); err != nil {
+	creating.Lock()
+	err = create(path)
+	creating.Unlock()
+	if err != nil {
 		return err
 	}
 	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
@@ -100,22 +103,26 @@ func (s *Store) open(ctx context.Context) (err error) {
 	return nil
 }
 
+// creating keeps SQLite from a new file until create has closed it.
+var creating sync.Mutex
+
 // create never opens a file that exists: closing it again would drop the locks
 // that SQLite holds on it anywhere in this process.
 func create(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return errors.New("it is a directory: name a file in it, such as jobs.db")
-	}
-	if target, err := os.Readlink(path); err == nil { // perhaps to a file that is yet to be made
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			if !filepath.IsAbs(target) {
-				target = filepath.Join(filepath.Dir(path), target)
-			}
-			return create(target)
+	info, err := os.Stat(path)
+	switch target, notLink := os.Readlink(path); {
+	case errors.Is(err, fs.ErrNotExist) && notLink == nil: // a link to a file that is yet to be made
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(filepath.Dir(path), target)
 		}
+		return create(target)
+	case err == nil && !info.Mode().IsRegular():
+		return errors.New("it is a directory or a device: name a file, such as jobs.db")
+	case err == nil && info.Size() == 0:
+		_ = os.Chmod(path, 0o600) // unless another user made it for us
 	}
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
@@ -126,9 +133,10 @@ func create(path string) error {
 	return file.Close()
 }
 
-// setUp gives an empty file its tables. It changes no other file.
+// setUp gives an empty file its tables. It changes no file that is not ours.
 func (c *connection) setUp() error {
-	if empty, err := c.inspect(); err != nil || !empty {
+	empty, err := c.inspect()
+	if err != nil {
 		return err
 	}
 	var mode string
@@ -137,6 +145,9 @@ func (c *connection) setUp() error {
 	}
 	if mode != "wal" {
 		return errors.New("its file system does not support SQLite's write-ahead log: use a local disk")
+	}
+	if !empty {
+		return nil
 	}
 	return c.transaction("BEGIN IMMEDIATE", func() error {
 		if empty, err := c.inspect(); err != nil || !empty { // another process was quicker

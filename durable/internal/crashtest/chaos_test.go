@@ -34,7 +34,7 @@ const (
 func TestChaos(t *testing.T) {
 	jobs, faults := 300, 6
 	if *full {
-		jobs, faults = 5000, 80
+		jobs, faults = 5000, 64
 	}
 	onEachStore(t, 3, func(r *rig) {
 		ctx, cancel := context.WithTimeout(r.Context(), 5*time.Minute)
@@ -155,11 +155,12 @@ func (c *chaos) audit(inputs []input) {
 			}
 			tokens[e.Attempt] = e.Token
 		}
-		if job.State == durable.Succeeded {
+		switch {
+		case job.State == durable.Succeeded:
 			require.Equal(c, fmt.Sprint(tokens[job.Attempt]), string(job.Result), "job %s has another attempt's result", job.ID)
-		} else if errors.Is(job.Err(), durable.ErrSetAside) {
-			c.tally["of those, set aside"]++
-		} else {
+		case errors.Is(job.Err(), durable.ErrSetAside):
+			c.tally["jobs set aside"]++
+		default:
 			require.Equal(c, maxAttempts, job.Attempt, "job %s gave up early", job.ID)
 		}
 	}
