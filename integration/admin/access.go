@@ -1,0 +1,89 @@
+package admin
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/subtle"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/resilient/resilient/internal/adminapi"
+)
+
+// admit decides whether r may make a change, and says by whom if that is known.
+func (h *handler) admit(r *http.Request) (user string, err error) {
+	token, authorize := h.options.Token, h.options.Authorize
+	if token == "" && authorize == nil {
+		return "", refuse(http.StatusForbidden, "this handler is read-only: the program must give it a Token or an Authorize function")
+	}
+	if err := h.origins.Check(r); err != nil {
+		return "", refuse(http.StatusForbidden, "a change from another site is not allowed: %v", err)
+	}
+	if token != "" {
+		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			return "", refuse(http.StatusUnauthorized, "a change needs the token: send it as Authorization: Bearer TOKEN")
+		}
+		// Digests are equally long, so the time taken tells nothing of the length.
+		got, want := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
+		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			return "", refuse(http.StatusUnauthorized, "the token is wrong")
+		}
+	}
+	if authorize != nil {
+		if user, err = authorize(r); err != nil {
+			return "", refuse(http.StatusForbidden, "changes are not allowed: %v", err)
+		}
+	}
+	return user, nil
+}
+
+func (h *handler) access(w http.ResponseWriter, r *http.Request) error {
+	access := adminapi.Access{CanChange: true, UsesToken: h.options.Token != ""}
+	if _, err := h.admit(r); err != nil {
+		access.CanChange, access.Reason = false, err.Error()
+	}
+	writeJSON(w, http.StatusOK, access)
+	return nil
+}
+
+// change is a well-formed request to change something.
+type change struct {
+	action, name string
+	asked        string // for the log
+	apply        func() error
+}
+
+// changing makes an endpoint that admits, applies and logs the change in a body.
+func changing[T any](prepare func(*handler, T) change) func(*handler, http.ResponseWriter, *http.Request) error {
+	return func(h *handler, w http.ResponseWriter, r *http.Request) error {
+		log := cmp.Or(h.options.Logger, slog.Default()).With("remote", r.RemoteAddr)
+		user, err := h.admit(r)
+		if err != nil {
+			h.denials.Do(func() { log.WarnContext(r.Context(), "resilient: admin change denied", "error", err.Error()) })
+			return err
+		}
+		if user != "" {
+			log = log.With("user", user)
+		}
+		body, err := readBody[T](w, r)
+		if err != nil {
+			return err
+		}
+		c := prepare(h, body)
+		before, err := h.settings(c.name)
+		if err == nil {
+			err = c.apply()
+		}
+		log = log.With("action", c.action, "name", clip(c.name, maxPartition), "asked", clip(c.asked, maxEventError))
+		if err != nil {
+			log.WarnContext(r.Context(), "resilient: admin change refused", "error", clip(err.Error(), maxEventError))
+			return err
+		}
+		after, _ := h.settings(c.name) // a name is never removed
+		log.InfoContext(r.Context(), "resilient: admin change", "changed", difference(before, after))
+		writeJSON(w, http.StatusOK, after)
+		return nil
+	}
+}

@@ -1,0 +1,161 @@
+package admin
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/check"
+)
+
+// maxStreams bounds what listeners can cost: each adds to every event that it wants.
+const maxStreams = 16
+
+var allKinds, kindNames, stateChanges = func() (all []events.Kind, names []string, changes []events.Kind) {
+	for kind := range events.NumKinds {
+		if all, names = append(all, kind), append(names, kind.String()); kind.IsStateChange() {
+			changes = append(changes, kind)
+		}
+	}
+	return all, names, changes
+}()
+
+func parseKinds(names []string) (kinds []events.Kind, err error) {
+	for _, name := range names {
+		i := slices.IndexFunc(kindNames, func(known string) bool { return strings.EqualFold(known, name) })
+		switch {
+		case i >= 0:
+			kinds = append(kinds, allKinds[i])
+		case strings.EqualFold(name, "all"):
+			kinds = append(kinds, allKinds...)
+		default:
+			return nil, refuse(http.StatusBadRequest, "unknown kind %.64q: did you mean %q?", name, check.Nearest(name, kindNames))
+		}
+	}
+	if len(kinds) == 0 {
+		return stateChanges, nil
+	}
+	return kinds, nil
+}
+
+// subject is the command or group that a client asked about. The zero value is everything.
+type subject struct {
+	reg     *command.Registry
+	name    string
+	group   string
+	isGroup bool
+	groups  map[string]string // of the commands met so far
+}
+
+func (h *handler) subject(name string) (subject, error) {
+	if name == "" || name == everyCommand {
+		return subject{}, nil
+	}
+	member, group, err := h.resolve(name)
+	return subject{h.reg, name, group, member != name, make(map[string]string)}, err
+}
+
+// concerns reports whether an event of that kind and Command is about s.
+func (s subject) concerns(kind events.Kind, name string) bool {
+	switch {
+	case s.name == "":
+		return true
+	case kind == events.CircuitOpened, kind == events.CircuitHalfOpened, kind == events.CircuitClosed:
+		return name == s.group
+	case !s.isGroup, name == "", name == everyCommand:
+		return name == s.name
+	}
+	if _, ok := s.groups[name]; !ok {
+		st, _ := s.reg.Stats(name)
+		s.groups[name] = st.Group
+	}
+	return s.groups[name] == s.group
+}
+
+// errorText goes through fmt, which contains a panic in the Error method.
+func errorText(err error, limit int) string { return clip(fmt.Sprint(err), limit) }
+
+func toWire(e events.Event) adminapi.Event {
+	wire := adminapi.Event{
+		Kind: e.Kind.String(), Time: e.Time, Command: e.Command, Partition: clip(e.Partition, maxPartition),
+		Attempt: e.Attempt, DurationMS: milliseconds(e.Duration),
+	}
+	if e.Err != nil {
+		wire.Error = errorText(e.Err, maxEventError)
+	}
+	for _, c := range e.Changes {
+		wire.Changes = append(wire.Changes, adminapi.Change(c))
+	}
+	return wire
+}
+
+func (h *handler) stream(w http.ResponseWriter, r *http.Request) error {
+	query, err := parseQuery(r)
+	if err != nil {
+		return err
+	}
+	kinds, err := parseKinds(query["kind"])
+	if err != nil {
+		return err
+	}
+	s, err := h.subject(query.Get("name"))
+	if err != nil {
+		return err
+	}
+	select {
+	case h.streams <- struct{}{}:
+		defer func() { <-h.streams }()
+	default:
+		return refuse(http.StatusServiceUnavailable, "%d event streams are open, which is the most: close one", maxStreams)
+	}
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds lines back
+	if r.Method != http.MethodHead {
+		sub := h.reg.Events().Subscribe(kinds...)
+		defer sub.Close()
+		h.relay(w, r, sub, s)
+	}
+	return nil
+}
+
+// relay writes sub's events until the client leaves or stalls, or the handler stops.
+func (h *handler) relay(w http.ResponseWriter, r *http.Request, sub *events.Subscription, s subject) {
+	control, encoder := http.NewResponseController(w), json.NewEncoder(w)
+	var reported uint64
+	send := func(e adminapi.Event) error {
+		dropped := sub.Dropped()
+		e.Dropped, reported = dropped-reported, dropped
+		// Long enough to reach the next heartbeat: over HTTP/2 a deadline that passes
+		// ends the stream even if nothing is being written. It also lifts the
+		// server's WriteTimeout. A wrapped writer may have none.
+		_ = control.SetWriteDeadline(time.Now().Add(adminapi.HeartbeatEvery + patience))
+		return encoder.Encode(e)
+	}
+	heartbeat := time.NewTicker(adminapi.HeartbeatEvery)
+	defer heartbeat.Stop()
+	for err := send(adminapi.Event{Kind: adminapi.Heartbeat, Time: time.Now()}); err == nil; {
+		if len(sub.C) == 0 && control.Flush() != nil {
+			return
+		}
+		select {
+		case e := <-sub.C:
+			if s.concerns(e.Kind, e.Command) {
+				err = send(toWire(e))
+			}
+		case now := <-heartbeat.C:
+			if err = send(adminapi.Event{Kind: adminapi.Heartbeat, Time: now}); err == nil {
+				err = control.Flush()
+			}
+		case <-r.Context().Done():
+			return
+		case <-h.done:
+			return
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package admin
+
+import (
+	"cmp"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/adminapi"
+)
+
+const maxFilter = 512
+
+type statusQuery struct {
+	words         []string
+	offset, limit int
+	history       bool
+}
+
+func parseStatusQuery(query url.Values) (q statusQuery, err error) {
+	filter := query.Get("filter")
+	if len(filter) > maxFilter {
+		return q, refuse(http.StatusBadRequest, "filter has %d bytes: use at most %d", len(filter), maxFilter)
+	}
+	q.words = strings.Fields(strings.ToLower(filter))
+	if q.history, err = strconv.ParseBool(cmp.Or(query.Get("history"), "false")); err != nil {
+		return q, refuse(http.StatusBadRequest, "history: %.32q is not allowed: use true or false", query.Get("history"))
+	}
+	if q.offset, err = countParam(query, "offset", 0); err == nil {
+		q.limit, err = countParam(query, "limit", math.MaxInt)
+	}
+	return q, err
+}
+
+func (q *statusQuery) matches(name, group string) bool {
+	if len(q.words) == 0 {
+		return true
+	}
+	text := strings.ToLower(name + " " + group)
+	return !slices.ContainsFunc(q.words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+// status ranks every command, then describes only those that were asked for.
+func (h *handler) status(query url.Values) (adminapi.Status, error) {
+	q, err := parseStatusQuery(query)
+	if err != nil {
+		return adminapi.Status{}, err
+	}
+	type entry struct {
+		name string
+		rank int
+	}
+	var (
+		now, names    = time.Now(), h.reg.Names()
+		matched       = make([]entry, 0, len(names))
+		summary       = adminapi.Summary{Commands: len(names), Health: make(map[adminapi.Health]int)}
+		calls, errors float64 // a second
+		v             vitals
+	)
+	for _, health := range worstFirst {
+		summary.Health[health] = 0
+	}
+	for _, name := range names {
+		h.examine(&v, name, now)
+		summary.Health[v.health()]++
+		calls, errors = calls+v.calls()/v.seconds, errors+v.errors()/v.seconds
+		if q.matches(name, v.Group) {
+			matched = append(matched, entry{name, v.rank()})
+		}
+	}
+	if summary.Rate = rounded(calls, 100); calls > 0 {
+		summary.ErrorRate = rounded(errors/calls, 1e4)
+	}
+	if q.history {
+		summary.History = h.history.series(&h.history.total, false)
+	}
+	slices.SortStableFunc(matched, func(a, b entry) int { return cmp.Compare(a.rank, b.rank) })
+
+	page := matched[min(q.offset, len(matched)):]
+	commands := make([]adminapi.Command, min(q.limit, len(page)))
+	for i := range commands {
+		h.examine(&v, page[i].name, now)
+		if commands[i] = h.describe(&v); q.history {
+			commands[i].History = h.history.series(v.track, false)
+		}
+	}
+	return adminapi.Status{Time: now, AllowsChaos: h.reg.AllowsChaos(), Summary: summary, Matched: len(matched), Commands: commands}, nil
+}
+
+func (h *handler) detail(query url.Values) (adminapi.Detail, error) {
+	name, now := query.Get("name"), time.Now()
+	if _, err := h.reg.Settings(name); err != nil {
+		return adminapi.Detail{}, cmp.Or(requireName(name), err)
+	}
+	var v vitals
+	h.examine(&v, name, now)
+	d := adminapi.Detail{Command: h.describe(&v), Time: now, Totals: make(map[string]uint64), WorstPartitions: v.worstPartitions()}
+	d.History = h.history.series(v.track, true)
+	for kind := range events.NumKinds {
+		if n := v.Count(kind); n > 0 {
+			d.Totals[kind.String()] = n
+		}
+	}
+	return d, nil
+}

@@ -1,0 +1,131 @@
+package admin
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/adminapi"
+)
+
+// counts keeps the low bits of a command's totals: only differences are used,
+// and those are right across an overflow.
+type counts [events.NumKinds]uint32
+
+func countsSince(st *command.Stats, earlier *counts) (c counts) {
+	for kind := range events.NumKinds {
+		c[kind] = uint32(st.Count(kind)) - earlier[kind]
+	}
+	return c
+}
+
+// reading is a command's totals at one moment. It is immutable.
+type reading struct {
+	counts  counts
+	latency command.Histogram
+}
+
+// nothing is the reading of every command that has not been called.
+var nothing reading
+
+func read(st *command.Stats) reading { return reading{countsSince(st, &nothing.counts), st.Latency} }
+
+type baseline struct {
+	at time.Time
+	*reading
+}
+
+// point is what happened in one step.
+type point struct {
+	succeeded, degraded, failed uint32
+	p99                         float32 // in milliseconds
+}
+
+// ring has step n at n%steps.
+type ring struct {
+	points   [steps]point
+	circuits [steps]circuit.State
+}
+
+// track is the past of one command. An idle one has no ring, and its two
+// baselines share a reading.
+type track struct {
+	lastError atomic.Pointer[adminapi.LastError]
+
+	mu           sync.Mutex
+	older, newer baseline // the last two samples
+	ring         *ring
+	// The latest step, the latest that is not blank, and the latest with errors.
+	step, active, troubled int64
+}
+
+// advance ends step n with st, and returns what happened in it.
+func (t *track) advance(n int64, now time.Time, st *command.Stats) (p point) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.older, t.newer.at = t.newer, now
+	if r := read(st); r != *t.older.reading {
+		t.newer.reading = new(r)
+		c, runs := countsSince(st, &t.older.counts), st.Latency.Since(&t.older.latency)
+		p = point{c[events.CallSucceeded], c[events.CallDegraded], c[events.CallFailed], float32(milliseconds(runs.Quantile(0.99)))}
+	}
+	t.record(n, p, st.Circuit)
+	return p
+}
+
+// record stores step n. The lock is held.
+func (t *track) record(n int64, p point, state circuit.State) {
+	if p.degraded > 0 || p.failed > 0 {
+		t.troubled = n
+	}
+	if p != (point{}) || state != circuit.Closed {
+		if t.active = n; t.ring == nil {
+			t.ring = new(ring)
+		}
+	} else if n-t.active >= steps {
+		t.ring = nil
+	}
+	if t.ring != nil {
+		for missed := max(t.step+1, n-steps); missed < n; missed++ {
+			t.ring.points[missed%steps], t.ring.circuits[missed%steps] = point{}, circuit.Closed
+		}
+		t.ring.points[n%steps], t.ring.circuits[n%steps] = p, state
+	}
+	t.step = n
+}
+
+// past returns where "recent" begins, and whether the ring has any error. Take
+// it before the statistics that it is compared with, so that they are the later.
+func (t *track) past() (since baseline, troubled bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.older, t.troubled > 0 && t.step-t.troubled < steps
+}
+
+// series returns t's ring; if detailed, with latency and the circuit.
+func (h *history) series(t *track, detailed bool) *adminapi.History {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := min(t.step, steps)
+	if t.ring == nil {
+		n = 0
+	}
+	all := make([]uint32, 3*n)
+	s := &adminapi.History{
+		End: h.end(t.step), StepSeconds: step.Seconds(), Steps: steps,
+		Succeeded: all[:n], Degraded: all[n : 2*n], Failed: all[2*n:],
+	}
+	for i := range n {
+		at := (t.step - n + 1 + i) % steps
+		p := t.ring.points[at]
+		s.Succeeded[i], s.Degraded[i], s.Failed[i] = p.succeeded, p.degraded, p.failed
+		if detailed {
+			s.P99MS = append(s.P99MS, rounded(float64(p.p99), 1e3))
+			s.Circuit = append(s.Circuit, t.ring.circuits[at].String())
+		}
+	}
+	return s
+}
