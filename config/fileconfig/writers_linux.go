@@ -1,0 +1,40 @@
+package fileconfig
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+)
+
+// writers knows whether a program is in the middle of writing the file, however
+// long it pauses, as in "curl URL > file". If the kernel has no inotify instance
+// to spare, its calls fail and it knows of none.
+type writers struct {
+	fd, watch int
+	open      bool // written to, and not closed since
+}
+
+func watchWriters() *writers {
+	fd, _ := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	return &writers{fd: fd, watch: -1}
+}
+
+func (w *writers) busy(path string) bool {
+	watch, _ := unix.InotifyAddWatch(w.fd, path, unix.IN_MODIFY|unix.IN_CLOSE_WRITE)
+	if watch != w.watch { // another file has the name now
+		_, _ = unix.InotifyRmWatch(w.fd, uint32(w.watch))
+		w.watch, w.open = watch, false
+	}
+	for {
+		var raw [unix.SizeofInotifyEvent]byte // the events of a file carry no name
+		if n, _ := unix.Read(w.fd, raw[:]); n != len(raw) {
+			return w.open
+		}
+		from, mask := int32(binary.NativeEndian.Uint32(raw[:])), binary.NativeEndian.Uint32(raw[4:])
+		if int(from) == w.watch || mask&unix.IN_Q_OVERFLOW != 0 {
+			w.open = mask&unix.IN_MODIFY != 0
+		}
+	}
+}
+
+func (w *writers) close() { _ = unix.Close(w.fd) }

@@ -1,0 +1,205 @@
+package settingsdoc_test
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/internal/settingsdoc"
+)
+
+const clean = `defaults:
+  timeout.limit: 2s
+commands:
+  users.get:
+    circuit.failure_rate: 0.3
+    retry.enabled: true
+    retry.max_attempts: 4
+`
+
+func flat(doc config.Document) map[string]map[string]string {
+	all := map[string]map[string]string{"*": maps.Collect(doc.Defaults.All())}
+	for name, values := range doc.Commands {
+		all[name] = maps.Collect(values.All())
+	}
+	return all
+}
+
+func inUTF16(text string) string {
+	out := []byte{0xff, 0xfe}
+	for _, unit := range utf16.Encode([]rune(text)) {
+		out = append(out, byte(unit), byte(unit>>8))
+	}
+	return string(out)
+}
+
+var spellings = map[string]string{
+	"clean":            clean,
+	"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+	"BOM":              "\ufeff" + clean,
+	"UTF-16":           inUTF16(clean),
+	"no final newline": strings.TrimSpace(clean),
+	"document markers": "---\n# first\n---\n" + clean + "...\n---\n",
+	"comments":         "# é\n" + strings.ReplaceAll(clean, "\n", " # why\n\n"),
+	"nested": `
+defaults:
+  timeout: {limit: 2s}
+commands:
+  users.get:
+    retry: {enabled: true, max_attempts: 4}
+    circuit.failure_rate: 30%`,
+	"quoted, other case": `
+Defaults: {TIMEOUT: {Limit: "2S"}}
+COMMANDS:
+  "users.get": {Retry.Enabled: On, retry: {Max-Attempts: '4'}, circuit.failure_rate: "30 %"}`,
+	"empty sections": clean + "    cache:\n    hedge: {}\n  orders.list:\n  mail: []\n  db: {retry: ~}\n",
+	"JSON with tabs": "{\n\t\"defaults\":{\"timeout\":{\"limit\":\"2s\"}},\n\t\"commands\": {\n\t\t\"users.get\": {\"retry.enabled\":true," +
+		"\"retry.max_attempts\":4,\"circuit\":{\"failure_rate\":3e-1}}\n\t}\n}",
+	"anchors": `
+x-shared:
+  limit: &limit 2s
+  weak: &weak {circuit.failure_rate: 0.9, retry.max_attempts: 9}
+  strong: &strong {retry: {enabled: true, max_attempts: 8}, circuit: {failure_rate: 0.3}}
+defaults: {timeout.limit: *limit}
+commands:
+  users.get:
+    <<: [*strong, *weak]
+    retry.max_attempts: 4`,
+	"a merge is shallow, as YAML defines it": `
+x-base: &base {retry: {delay: 1h}, circuit.failure_rate: 0.3}
+defaults: {timeout.limit: 2s}
+commands:
+  users.get: {<<: *base, retry: {<<: {enabled: true, max_attempts: 2}, max_attempts: 4}}`,
+}
+
+func TestEverySpellingReadsLikeTheCleanFile(t *testing.T) {
+	for name, text := range spellings {
+		doc, err := settingsdoc.Parse("f", []byte(text))
+		require.NoError(t, err, name)
+		assert.Equal(t, map[string]map[string]string{
+			"*":         {"timeout.limit": "2s"},
+			"users.get": {"circuit.failure_rate": "0.3", "retry.enabled": "true", "retry.max_attempts": "4"},
+		}, flat(doc), name)
+		assert.Equal(t, clean, string(settingsdoc.Format(doc)), name)
+	}
+}
+
+func TestWaysToGiveNoSettings(t *testing.T) {
+	for _, text := range []string{"{}", "# all off\n", "---\n", "defaults:\ncommands:\n", "null"} {
+		doc, err := settingsdoc.Parse("f", []byte(text))
+		require.NoError(t, err, text)
+		assert.Equal(t, "{}\n", string(settingsdoc.Format(doc)))
+	}
+}
+
+var mistakes = map[string]string{
+	"":                                       "f: it is empty",
+	"\ufeff \r\n":                            "f: it is empty",
+	"\x00\x00\x00":                           "f: control characters",
+	"defaults: {retry":                       "did not find expected",
+	"defaults:\n\tretry: {}":                 "f:2: found character that cannot start any token",
+	"defaults: {}\n---\ncommands: {}":        "f:2: a second document",
+	"- defaults":                             "f:1: found a list",
+	"defau":                                  `f:1: found the text "defau"`,
+	"default:\n  retry.enabled: true":        `f:1: unknown section "default"`,
+	"defaults: {}\nDefaults: {}":             `f:2: "defaults" is given twice, first on line 1`,
+	"defaults:\n  retry.enabled:true":        "a space after the colon",
+	"defaults:\n  retry: true":               `f:2: defaults: unknown key "retry": did you mean "retry.enabled"?`,
+	"defaults:\n  retry:\n  - enabled: true": "f:2: defaults: retry: found a list",
+	"defaults:\n  retyr: {enabled: true}":    `f:2: defaults: unknown feature "retyr": did you mean "retry"?`,
+	"defaults:\n  retry:\n    attempts: 2":   `f:3: defaults: unknown key "retry.attempts": did you mean "retry.max_attempts"?`,
+	"defaults:\n  timeout.limit:":            "f:2: defaults: timeout.limit has no value",
+	"defaults:\n  timeout.limit: [1s]":       "f:2: defaults: timeout.limit takes one value",
+	"defaults:\n  timeout.limit: 200":        "a duration needs a unit",
+	"defaults:\n  [a]: 1":                    "f:2: defaults: a key must be plain text",
+	"defaults: {<<: 1}":                      `f:1: defaults: found the text "1"`,
+	"defaults: &a {<<: *a}":                  "refer to themselves",
+	"commands:\n  '*': {}":                   `f:2: commands: "*" is not a command`,
+	"commands:\n  \"a\\e[2J\": {}":           `f:2: commands: "a\x1b[2J" is not a command's name`,
+	"commands:\n  a:\n  b:\n  a:":            `f:4: commands: "a" is given twice, first on line 2`,
+
+	"commands:\n  a:\n    circuit.failure_rate: 1.2":                "f:3: a: circuit.failure_rate: 1.2 is not allowed",
+	"defaults:\n  retry: {delay: 1s}\n  RETRY.delay: 1s":            `f:3: defaults: "retry.delay" is given twice, first on line 2`,
+	"defaults:\n  retry:\n    max_delay: 1s\n    max-delay: 2s":     `f:4: defaults: retry: "max_delay" is given twice, first on line 3`,
+	`{"defaults": {"retry.enabled": true, "retry.enabled": false}}`: "is given twice",
+}
+
+func TestMistakesAreNamedWithTheirLine(t *testing.T) {
+	for text, want := range mistakes {
+		doc, err := settingsdoc.Parse("f", []byte(text))
+		assert.ErrorContains(t, err, want, "%q", text)
+		assert.Zero(t, doc)
+	}
+}
+
+func TestProblemsAreListedTogetherUpToABound(t *testing.T) {
+	text := "commands:\n"
+	for i := range 100 {
+		text += fmt.Sprintf("  c%d: {bulkhead.limit: many}\n", i)
+	}
+	_, err := settingsdoc.Parse("f", []byte(text))
+	lines := strings.Split(err.Error(), "\n")
+	require.Len(t, lines, 21)
+	assert.Contains(t, lines[19], "f:21: c19: bulkhead.limit")
+	assert.Contains(t, lines[20], "too many problems")
+}
+
+func TestHugeAndRunawayDocumentsAreRefused(t *testing.T) {
+	padded := clean + "#" + strings.Repeat("x", settingsdoc.MaxSize-len(clean)-1)
+	_, err := settingsdoc.Parse("f", []byte(padded))
+	require.NoError(t, err)
+	_, err = settingsdoc.Parse("f", []byte(padded+"x"))
+	assert.EqualError(t, err, "f: larger than 4 MiB")
+
+	bomb := "x-0: &a0 {retry.enabled: true}\n"
+	for i := 1; i < 30; i++ {
+		bomb += fmt.Sprintf("x-%d: &a%[1]d {<<: [%s]}\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+	}
+	_, err = settingsdoc.Parse("f", []byte(bomb+"defaults: *a29\n"))
+	assert.ErrorContains(t, err, "aliases expand too far")
+}
+
+func TestNamesThatMeanSomethingInYAMLSurviveFormat(t *testing.T) {
+	values, err := config.ParseValues(map[string]string{"retry.enabled": "on"})
+	require.NoError(t, err)
+	doc := config.Document{Commands: map[string]config.Values{}}
+	for _, name := range []string{"<<", "null", "~", "1.0", "a: b", "#a", "*a", "- a", "defaults", "é\u2028x", strings.Repeat("n ", 127) + "n"} {
+		doc.Commands[name] = values
+	}
+	back, err := settingsdoc.Parse("f", settingsdoc.Format(doc))
+	require.NoError(t, err)
+	assert.Equal(t, flat(doc), flat(back))
+}
+
+// Whatever is accepted is valid and survives being written out; whatever is
+// refused says where.
+func FuzzParse(f *testing.F) {
+	for _, text := range spellings {
+		f.Add([]byte(text))
+	}
+	for text := range mistakes {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		doc, err := settingsdoc.Parse("f", data)
+		if err != nil {
+			for line := range strings.Lines(err.Error()) {
+				require.True(t, strings.HasPrefix(line, "f:"), line)
+			}
+			return
+		}
+		for _, values := range doc.Commands {
+			stack := config.Stack{config.FileDefaults: doc.Defaults, config.File: values}
+			require.NoError(t, stack.Resolve().Validate())
+		}
+		back, err := settingsdoc.Parse("f", settingsdoc.Format(doc))
+		require.NoError(t, err)
+		require.Equal(t, flat(doc), flat(back))
+	})
+}
