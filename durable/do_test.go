@@ -195,7 +195,7 @@ func TestHistoryAndErrorTextAreCapped(t *testing.T) {
 	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
 		n := plain(t, store, spec{Policy: every(time.Second, 100), Run: func(ctx context.Context, _ string) (string, error) {
 			info, _ := durable.Current(ctx)
-			return "", fmt.Errorf("%d \xff%s", info.Attempt, strings.Repeat("é", 1<<20))
+			return "", fmt.Errorf("%d \xff%s", info.Attempt, strings.Repeat("é", 1<<12))
 		}})
 		_, err := n.kind.Do(t.Context(), "a", "x")
 		exhausted, ok := errors.AsType[*retrypolicy.ExhaustedError](err)

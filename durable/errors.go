@@ -17,7 +17,8 @@ var (
 	// ErrTooLarge means that an input or a result is above [MaxPayload].
 	ErrTooLarge = errors.New("payload too large")
 	// ErrUnreadable means that a stored job is damaged, was written by a newer
-	// release, or does not fit its handler. It is left as it is.
+	// release, does not fit its handler, or was turned down by [Spec.Ready]. It is
+	// left as it is.
 	ErrUnreadable = errors.New("unreadable job")
 	// ErrClosed means that the queue was closed.
 	ErrClosed = errors.New("the queue is closed")
@@ -43,6 +44,11 @@ var (
 	errLeaseLost = fmt.Errorf("%w: the lease could not be renewed", ErrInterrupted)
 	errOutdated  = fmt.Errorf("%w: the job was canceled or taken over", ErrInterrupted)
 )
+
+// notReady is the error of [Spec.Ready], which also matches [ErrUnreadable].
+type notReady struct{ error }
+
+func (e notReady) Unwrap() []error { return []error{e.error, ErrUnreadable} }
 
 // storedError is an attempt's error of which only the text is left.
 type storedError string

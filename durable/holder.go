@@ -99,11 +99,15 @@ func (h *holder) load(ctx context.Context, key string) (found bool, err error) {
 	return true, nil
 }
 
-// bind readies an attempt of r, which is stored, and reports it if it does not fit the handler.
+// bind readies an attempt of r, which is stored, and reports it if this process cannot make it.
 func (h *holder) bind(r *record) (task, error) {
 	t, err := h.kind.bind(r)
 	if err != nil {
 		err = fmt.Errorf("%w: %w", ErrUnreadable, err)
+	} else if err = t.ready(); err != nil {
+		err = notReady{err}
+	}
+	if err != nil {
 		h.q.events.unreadable(r.key(), err)
 	}
 	return t, err

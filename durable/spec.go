@@ -30,6 +30,10 @@ type Spec[In, Out any] struct {
 	// PolicyFor chooses the policy by job and step: [RunStep], a name from Then, or
 	// [GiveUpStep]. It is called for each attempt. If it returns nil, Policy applies.
 	PolicyFor func(in In, step string) *retrypolicy.Policy[Out]
+	// Ready, if given, says whether this process can make an attempt of a step: it
+	// may lack a secret, say. On an error the job is left as it is for another
+	// process, and reported like an unreadable one; Do returns the error.
+	Ready func(in In, step string) error
 	// Timeout limits one attempt. Default 5m.
 	Timeout time.Duration
 }

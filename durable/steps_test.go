@@ -99,3 +99,39 @@ func TestGiveUpStepRunsWhenTheLastAttemptDiedWithItsProcess(t *testing.T) {
 		require.Zero(t, second.runs.Load())
 	})
 }
+
+func TestStepThatThisProcessIsNotReadyForIsLeftToAnother(t *testing.T) {
+	for _, lacking := range []string{durable.RunStep, "second"} {
+		bubble(t, func(t *testing.T, store *durable.MemoryStore) {
+			errNoSecret := errors.New("no secret")
+			s := spec{Run: echo, Then: []durable.Step[string, string]{step("second", echo)}, Policy: every(0, 1)}
+			able := plain(t, store, s)
+			s.Ready = func(_, step string) error {
+				if step == lacking {
+					return errNoSecret
+				}
+				return nil
+			}
+			unable := plain(t, store, s)
+			_, err := unable.kind.Do(t.Context(), "done", "x")
+			require.ErrorIs(t, err, errNoSecret)
+			require.EqualError(t, err, `job "done": no secret`)
+			stop := unable.work()
+			unable.enqueue("enqueued")
+			pass(time.Second)
+			stop()
+			require.NoError(t, unable.Drain(t.Context()))
+			require.ErrorIs(t, unable.seen(durable.Unreadable)[0].Err, errNoSecret)
+			for _, id := range []string{"done", "enqueued"} {
+				job := able.get(id)
+				require.Equal(t, []any{durable.Waiting, lacking, 0, ""}, []any{job.State, job.Step, job.Attempt, job.Owner})
+			}
+
+			require.NoError(t, able.Drain(t.Context()))
+			result, err := unable.kind.Do(t.Context(), "done", "x")
+			require.NoError(t, err)
+			require.Equal(t, "x second", result.Value)
+			require.Equal(t, durable.Succeeded, able.get("enqueued").State)
+		})
+	}
+}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/guard"
 )
 
 const (
@@ -66,10 +65,9 @@ func sender[In, Out any](ctx context.Context, o *outage, send func(context.Conte
 func ask[T any](ctx context.Context, o *outage, request func(context.Context) (T, error)) (v T, err error) {
 	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	guard.Run("a job store", func() { v, err = request(limited) }, func(e *guard.PanicError) {
-		if e != nil {
-			err = e
-		}
+	err = guarded("a job store", func() error {
+		v, err = request(limited)
+		return err
 	})
 	if ctx.Err() == nil {
 		o.note(err)

@@ -23,7 +23,7 @@ func (q *Queue) enqueue(ctx context.Context, k handler, fresh *record) error {
 	}
 	defer q.busy.Done()
 	var current *record
-	if w, s, h := q.reserve(k, fresh); h != nil {
+	if w, s, h := q.reserve(k, t, fresh); h != nil {
 		current, err = w.startFresh(ctx, s, h, t, fresh)
 	} else if current, err = q.store.swap(ctx, nil, fresh); current == fresh {
 		q.events.job(Enqueued, fresh)
@@ -122,7 +122,7 @@ func (q *Queue) create(ctx context.Context, k handler, t task, fresh *record) (*
 	}
 	defer h.release()
 	var first *record
-	if h.slot = q.trySlot(); h.slot {
+	if h.slot = t.ready() == nil && q.trySlot(); h.slot {
 		first = fresh.begun(s.id)
 	} else {
 		first = fresh.passed(s.id)

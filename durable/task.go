@@ -25,6 +25,8 @@ type handler interface {
 // panic through.
 type task interface {
 	run(context.Context) (json.RawMessage, error)
+	// ready returns why this process cannot make the attempt, or nil.
+	ready() error
 	timeout() time.Duration
 	decide(attempt int, elapsed time.Duration, err error) (time.Duration, retrypolicy.Verdict)
 	// notify tells the policy's subscribers of a failure.
@@ -47,14 +49,19 @@ type typedTask[In, Out any] struct {
 	returned  atomic.Pointer[Out] // a handler that was left behind may set it late
 }
 
-func (k *Kind[In, Out]) bind(r *record) (_ task, err error) {
+func (k *Kind[In, Out]) bind(r *record) (task, error) {
 	t := &typedTask[In, Out]{spec: &k.spec, record: r, policy: k.spec.Policy}
-	guard.Run("preparing a job", func() { err = t.prepare() }, func(e *guard.PanicError) {
+	return t, guarded("preparing a job", t.prepare)
+}
+
+// guarded returns a panic in fn as its error.
+func guarded(where string, fn func() error) (err error) {
+	guard.Run(where, func() { err = fn() }, func(e *guard.PanicError) {
 		if e != nil {
 			err = e
 		}
 	})
-	return t, err
+	return err
 }
 
 func (k *Kind[In, Out]) sameInput(stored, given []byte) (same bool) {
@@ -110,6 +117,13 @@ func (t *typedTask[In, Out]) run(ctx context.Context) (json.RawMessage, error) {
 	}
 	result, err := encode("result", out)
 	return result, retrypolicy.Permanent(err)
+}
+
+func (t *typedTask[In, Out]) ready() error {
+	if t.spec.Ready == nil {
+		return nil
+	}
+	return guarded("a job's Ready", func() error { return t.spec.Ready(t.in, t.record.Step) })
 }
 
 func (t *typedTask[In, Out]) timeout() time.Duration { return t.spec.Timeout }

@@ -231,9 +231,9 @@ func (w *worker) acquire(c chan<- struct{}) bool {
 
 // reserve readies the worker to run fresh at once, if it is due and there is
 // room. If it returns a holder, startFresh must follow.
-func (q *Queue) reserve(k handler, fresh *record) (*worker, *session, *holder) {
+func (q *Queue) reserve(k handler, t task, fresh *record) (*worker, *session, *holder) {
 	s := q.liveSession()
-	if s == nil || fresh.Due.After(fresh.Created) || q.working() == nil || !q.trySlot() {
+	if s == nil || fresh.Due.After(fresh.Created) || q.working() == nil || t.ready() != nil || !q.trySlot() {
 		return nil, nil, nil
 	}
 	h := q.hold(k, fresh.ID)
