@@ -1,0 +1,15 @@
+// Package resilientgrpc protects gRPC clients and servers.
+//
+// [ClientInterceptors] run each method as a command, with a time limit, retries,
+// and a circuit and bulkhead for each target:
+//
+//	guard, err := resilientgrpc.NewClientInterceptors(reg, resilientgrpc.Options{Name: "users"})
+//	conn, err := grpc.NewClient(target, append(guard.DialOptions(), credentials)...)
+//
+// They never repeat a side effect. A call is sent again only if its method is in
+// [Options.Idempotent], or declares an idempotency_level in its .proto file. No
+// setting changes that.
+//
+// [ServerInterceptors] shed a server's excess load through the same layers. On
+// both sides, the health service passes untouched.
+package resilientgrpc

@@ -1,0 +1,51 @@
+package resilientgrpc
+
+import (
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
+)
+
+// unnamed is the group of calls that have neither a name nor a target.
+const unnamed = "grpc"
+
+func isHealthCheck(method string) bool { return strings.HasPrefix(method, "/grpc.health.v1.Health/") }
+
+func targetOf(cc *grpc.ClientConn) string {
+	if cc == nil {
+		return ""
+	}
+	return cc.Target()
+}
+
+// public returns target without the credentials and query that some resolvers take.
+func public(target string) string {
+	target, _, _ = strings.Cut(target, "?")
+	if at := strings.LastIndexByte(target, '@'); at >= 0 {
+		if scheme, user, ok := strings.Cut(target[:at], "://"); ok && !strings.Contains(user, "/") {
+			return scheme + "://" + target[at+1:]
+		}
+	}
+	return target
+}
+
+func listed(patterns []string, method string) bool {
+	service := method[:strings.LastIndexByte(method, '/')+1]
+	return slices.Contains(patterns, method) || slices.Contains(patterns, service+"*")
+}
+
+// declaredIdempotent reports whether the method's descriptor has an idempotency level.
+func declaredIdempotent(method string) bool {
+	name := protoreflect.FullName(strings.ReplaceAll(method[1:], "/", "."))
+	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(name)
+	descriptor, ok := found.(protoreflect.MethodDescriptor)
+	if !ok {
+		return false
+	}
+	options, _ := descriptor.Options().(*descriptorpb.MethodOptions)
+	return options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
+}

@@ -1,0 +1,89 @@
+package resilienthttp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/retryafter"
+	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/timeout"
+)
+
+// reply is one attempt: what it sent and what came back, in one allocation.
+type reply struct {
+	sent http.Request
+	url  url.URL
+	loan *loan // of a one-shot body
+	resp *http.Response
+	body responseBody
+}
+
+// send makes one attempt. It returns once the headers have arrived.
+func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
+	r := new(reply)
+	ctx, r.body.cancel = timeout.Keep(ctx)
+	if err := x.prepare(ctx, r); err != nil {
+		return nil, &attemptError{cause: err, err: err, class: command.Ignore}
+	}
+	resp, err := t.options.Base.RoundTrip(&r.sent)
+	if resp == nil && err == nil {
+		err = fmt.Errorf("the base transport (%T) returned neither a response nor an error", t.options.Base)
+	}
+	if neverLeft(err) && (r.loan == nil || r.loan.settle(returned)) {
+		return nil, &errs.Unsent{Err: t.failure(r, err)}
+	}
+	if r.loan != nil {
+		r.loan.keep()
+	}
+	if err != nil {
+		return nil, t.failure(r, err)
+	}
+	r.adopt(resp)
+	return r, nil
+}
+
+// failure says what the base transport's error means.
+func (t *Transport) failure(r *reply, err error) error {
+	e := &attemptError{cause: err, err: err}
+	if malformed(&r.sent, err) || r.loan != nil && r.loan.broken.Load() {
+		e.class = command.Ignore
+	} else if verdict := t.options.Judge(&r.sent, nil, err); verdict == nil {
+		e.class = command.Answer
+	} else {
+		e.err = errs.After(verdict, err)
+	}
+	return e
+}
+
+// check refuses a response that is a failure, with the wait that it asks for.
+func (t *Transport) check(r *reply) error {
+	err := t.options.Judge(&r.sent, r.resp, nil)
+	if err == nil {
+		return nil
+	}
+	if _, asked := retrypolicy.AskedWait(err); asked {
+		return err
+	}
+	// A date is counted from the server's own clock, where it shows it.
+	now, noDate := http.ParseTime(r.resp.Header.Get("Date"))
+	if noDate != nil {
+		now = time.Now()
+	}
+	if wait, ok := retryafter.Parse(r.resp.Header.Get("Retry-After"), now); ok {
+		return retrypolicy.After(err, wait)
+	}
+	return err
+}
+
+func classify(err error) command.Class {
+	if e, ok := errors.AsType[*attemptError](err); ok {
+		return e.class
+	}
+	return command.Failure
+}

@@ -1,0 +1,61 @@
+package resilienthttp
+
+import (
+	"errors"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/resilient/resilient/command"
+)
+
+// StatusError is a response that is a failure, as events and a fallback's cause
+// show it. The caller gets the response itself.
+type StatusError struct{ Code int }
+
+func (e *StatusError) Error() string { return "HTTP " + statusLine(e.Code) }
+
+func statusLine(code int) string {
+	return strings.TrimSpace(strconv.Itoa(code) + " " + http.StatusText(code))
+}
+
+// attemptError is an attempt that got no response.
+type attemptError struct {
+	cause error // as the base transport returned it
+	err   error // as it was judged
+	class command.Class
+}
+
+// secrets finds the query and the credentials of any URL in a text.
+var secrets = regexp.MustCompile(`\?[^\s"]+|(//)[^\s"/?]*@`)
+
+// Error leaves out secrets, since events and logs carry it.
+func (e *attemptError) Error() string { return secrets.ReplaceAllString(e.err.Error(), "$1") }
+func (e *attemptError) Unwrap() error { return e.err }
+
+// plain returns a call's error as users of net/http expect it: the base
+// transport's own if no layer stepped in, and with a Timeout method, since
+// url.Error and os.IsTimeout do not look beneath the surface.
+func plain(err error) error {
+	if e, ok := err.(*attemptError); ok { //nolint:errorlint // wrapped, a layer has stepped in
+		return e.cause
+	}
+	if _, ok := err.(timeouter); ok { //nolint:errorlint // the surface is meant
+		return err
+	}
+	if t, ok := errors.AsType[timeouter](err); ok && t.Timeout() {
+		return &timeoutError{err}
+	}
+	return err
+}
+
+type timeouter interface {
+	error
+	Timeout() bool
+}
+
+type timeoutError struct{ error }
+
+func (e *timeoutError) Unwrap() error { return e.error }
+func (e *timeoutError) Timeout() bool { return true }

@@ -1,0 +1,116 @@
+package resilienthttp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/resilient/resilient/bulkhead"
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/internal/adapter"
+	"github.com/resilient/resilient/internal/retryafter"
+	"github.com/resilient/resilient/timeout"
+)
+
+// ServerOptions describe a [Middleware]. Only Name is required.
+type ServerOptions struct {
+	// Name is the command's name in settings, statistics and events. Upgrades and
+	// event streams have permits of their own, under Name + ".streams".
+	Name string
+	// Settings changes the defaults, as Spec.Settings does. The timeout and the
+	// circuit start off, which leaves the bulkhead.
+	Settings func(*config.Settings)
+	// NameFunc names the command for a request; "" stands for Name, as does a name
+	// that the registry refuses. Return one of a few fixed names. One that the
+	// registry already has keeps its settings, and a new one gets Settings.
+	NameFunc func(*http.Request) string
+	// Priority says who is shed first. By default it is that of the request's context.
+	Priority func(*http.Request) bulkhead.Priority
+	// Reject writes the response to a request that is shed. Retry-After is already
+	// set. By default it is a plain 503.
+	Reject func(w http.ResponseWriter, r *http.Request, cause error)
+}
+
+// Middleware sheds the load that a server cannot carry. It is safe for concurrent use.
+type Middleware struct {
+	options ServerOptions
+	gate    *adapter.Gate
+}
+
+// NewMiddleware adds the command that o names to reg.
+func NewMiddleware(reg *command.Registry, o ServerOptions) (*Middleware, error) {
+	gate, err := adapter.NewGate(reg, o.Name, o.Settings, nil)
+	if err != nil {
+		return nil, fmt.Errorf("resilienthttp: %w", err)
+	}
+	if o.Reject == nil {
+		o.Reject = func(w http.ResponseWriter, _ *http.Request, _ error) { refuse(w, http.StatusServiceUnavailable) }
+	}
+	return &Middleware{options: o, gate: gate}, nil
+}
+
+// Wrap returns next behind the middleware. Whatever the settings, next runs at
+// most once for a request, on the request's goroutine, and its panics pass
+// through untouched. Each 5xx but 501 counts as a failure.
+func (m *Middleware) Wrap(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { m.serve(next, w, r) })
+}
+
+func (m *Middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Request) {
+	ctx, name := r.Context(), ""
+	if m.options.Priority != nil {
+		ctx = bulkhead.WithPriority(ctx, m.options.Priority(r))
+	}
+	if m.options.NameFunc != nil {
+		name = m.options.NameFunc(r)
+	}
+	v := &visit{next: next, req: r, writer: statusWriter{ResponseWriter: w}}
+	switch err := m.gate.Serve(ctx, name, isStream(r), v.handle); {
+	case !v.handled:
+		wait, _ := adapter.RetryAfter(err)
+		w.Header().Set("Retry-After", retryafter.Format(wait))
+		m.options.Reject(w, r, err)
+	case v.writer.status == 0 && errors.Is(err, timeout.ErrExceeded):
+		refuse(w, http.StatusGatewayTimeout) // net/http would send an empty 200
+	}
+}
+
+// visit is one request's way through the handler.
+type visit struct {
+	next    http.Handler
+	req     *http.Request
+	writer  statusWriter
+	handled bool
+}
+
+func (v *visit) handle(ctx context.Context) error {
+	v.handled = true
+	inner := v.req.WithContext(ctx)
+	// The server removes uploaded files, and outer middleware reads the route,
+	// through the request that they hold.
+	defer func() {
+		if inner.MultipartForm != v.req.MultipartForm || inner.Pattern != v.req.Pattern {
+			v.req.MultipartForm, v.req.Pattern = inner.MultipartForm, inner.Pattern
+		}
+	}()
+	v.next.ServeHTTP(v.writer.exposed(), inner)
+	switch status := v.writer.status; {
+	case status == 0:
+		return ctx.Err()
+	case status >= http.StatusInternalServerError:
+		return statusFailure(status)
+	}
+	return nil
+}
+
+// isStream reports whether r asks for a WebSocket or the like, or for server-sent events.
+func isStream(r *http.Request) bool {
+	upgrade := r.Header.Get("Upgrade")
+	return r.Method == http.MethodConnect || upgrade != "" && upgrade != "h2c" ||
+		strings.HasPrefix(r.Header.Get("Accept"), "text/event-stream")
+}
+
+func refuse(w http.ResponseWriter, code int) { http.Error(w, http.StatusText(code), code) }

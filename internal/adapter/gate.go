@@ -1,0 +1,93 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/internal/attempt"
+)
+
+// streamSuffix makes the name of the command for a server's long-lived requests.
+const streamSuffix = ".streams"
+
+// Gate admits the requests of a server.
+type Gate struct {
+	name     string
+	commands Lazy[route, command.Command[attempt.Inbound, struct{}]]
+}
+
+type route struct {
+	name   string
+	stream bool
+}
+
+// NewGate returns a gate whose requests go to the named command unless they name
+// another. classify says what a handler's error means.
+func NewGate(reg *command.Registry, name string, settings func(*config.Settings), classify func(error) command.Class) (*Gate, error) {
+	if err := Validate(reg, name, settings); err != nil {
+		return nil, err
+	}
+	g := &Gate{name: name}
+	g.commands.Make = func(r route) (*command.Command[attempt.Inbound, struct{}], error) {
+		own := settings
+		if r.stream {
+			r.name += streamSuffix
+		}
+		if r != (route{name: name}) && Exists(reg, r.name) {
+			own = nil
+		} else if r.stream && settings != nil {
+			// How long a stream lasts says nothing about the server's health.
+			own = func(s *config.Settings) {
+				settings(s)
+				s.Timeout.Enabled, s.Bulkhead.Adaptive, s.Circuit.SlowCall = false, false, 0
+			}
+		}
+		return command.New(reg, command.Spec[attempt.Inbound, struct{}]{
+			Name:       r.name,
+			AtMostOnce: true,
+			Classify:   classify,
+			Settings:   layered(reg, r.name, serverDefaults, own),
+			Run: func(ctx context.Context, handle attempt.Inbound) (struct{}, error) {
+				return struct{}{}, handle(ctx)
+			},
+		})
+	}
+	_, err := g.commands.Get(route{name: name})
+	return g, err
+}
+
+// serverDefaults leaves only the bulkhead on. A time limit would cut long
+// responses short, and a circuit would let one broken route close all the rest.
+func serverDefaults(s *config.Settings) { s.Timeout.Enabled, s.Circuit.Enabled = false, false }
+
+// Serve calls handle at most once, on this goroutine, and lets its panic pass.
+// Streams have permits of their own, so that they cannot starve short requests.
+func (g *Gate) Serve(ctx context.Context, name string, stream bool, handle func(context.Context) error) error {
+	if name == "" {
+		name = g.name
+	}
+	cmd, err := g.commands.Get(route{name, stream})
+	if err != nil {
+		// The name came from a request, which must neither fail for it nor go unguarded.
+		if cmd, err = g.commands.Get(route{g.name, stream}); err != nil {
+			cmd, _ = g.commands.Get(route{name: g.name})
+		}
+	}
+	_, err = cmd.Execute(ctx, handle)
+	return err
+}
+
+// RetryAfter returns the wait that a rejection suggests, if it has one.
+func RetryAfter(err error) (time.Duration, bool) {
+	hint, ok := errors.AsType[interface {
+		error
+		RetryAfter() time.Duration
+	}](err)
+	if !ok {
+		return 0, false
+	}
+	return hint.RetryAfter(), true
+}
