@@ -1,0 +1,53 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/resilient/resilient/internal/check"
+)
+
+// A mistyped command line often has a URL in the wrong place, so these errors,
+// unlike cobra's, do not repeat one.
+
+const anyNumber = math.MaxInt
+
+// jobArgs checks the number of arguments. It also refuses a flag with an empty
+// value: that is an unset shell variable, and must not pass for the default.
+func jobArgs(least, most int, advice string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("%s; see %s --help", advice, cmd.CommandPath())
+		}
+		cmd.Flags().Visit(func(f *pflag.Flag) {
+			if f.Value.String() == "" {
+				err = fmt.Errorf("--%s is empty: give a value, or leave the flag out", f.Name)
+			}
+		})
+		return err
+	}
+}
+
+var urlInError = regexp.MustCompile(`[^\s"]*(://|[?@])[^\s"]*`)
+
+func jobFlagError(cmd *cobra.Command, err error) error {
+	text := urlInError.ReplaceAllString(err.Error(), "...")
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		var names []string
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+		text += fmt.Sprintf(" (the nearest is --%s)", check.Nearest(unknown.GetSpecifiedName(), names))
+	} else if ok {
+		text = fmt.Sprintf("unknown flag: -%s (long flags take two hyphens)", unknown.GetSpecifiedName())
+	}
+	return fmt.Errorf("%s; see %s --help", text, cmd.CommandPath())
+}
+
+func completeJobFlag(cmd *cobra.Command, flag string, choices ...string) {
+	// It fails only for a flag that does not exist.
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
