@@ -1,0 +1,53 @@
+package adapters
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/failsafe-go/failsafe-go/failsafegrpc"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	pb "google.golang.org/grpc/interop/grpc_testing"
+
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/integration/resilientgrpc"
+)
+
+const method = pb.TestService_UnaryCall_FullMethodName
+
+func invoke(ctx context.Context, _ string, _, reply any, _ *grpc.ClientConn, _ ...grpc.CallOption) error {
+	reply.(*pb.SimpleResponse).Username = "name"
+	return exchange(ctx)
+}
+
+func BenchmarkGRPC(b *testing.B) {
+	conn := command.Must(grpc.NewClient("passthrough:///memory", grpc.WithTransportCredentials(insecure.NewCredentials()))) // never connected
+	defer conn.Close()
+	run := func(name string, intercept grpc.UnaryClientInterceptor) {
+		b.Run(name, func(b *testing.B) {
+			measure(b, func(ctx context.Context) func() error {
+				req := new(pb.SimpleRequest)
+				return func() error {
+					reply := new(pb.SimpleResponse)
+					if err := intercept(ctx, method, req, reply, conn, invoke, grpc.StaticMethod()); err != nil || reply.GetUsername() == "name" {
+						return err
+					}
+					return errors.New("the reply is empty")
+				}
+			})
+		})
+	}
+	ours := func(settings func(*config.Settings)) grpc.UnaryClientInterceptor {
+		return command.Must(resilientgrpc.NewClientInterceptors(command.NewRegistry(), resilientgrpc.Options{
+			Name: "bench", Idempotent: []string{method}, Settings: settings,
+		})).Unary
+	}
+	run("bare", func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, next grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		return next(ctx, method, req, reply, cc, opts...)
+	})
+	run("default", ours(nil))
+	run("inline", ours(inline))
+	run("failsafe", failsafegrpc.NewUnaryClientInterceptor(policies(failsafegrpc.NewRetryPolicyBuilder[*pb.SimpleResponse]().Build())...))
+}
