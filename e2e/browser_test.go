@@ -1,0 +1,206 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	noBrowser = "no Chromium or Chrome is on PATH"
+	patience  = 30 * time.Second
+)
+
+var browser context.Context // nil if there is none
+
+func TestMain(m *testing.M) { os.Exit(run(m)) }
+
+func run(m *testing.M) int {
+	path := findBrowser()
+	if path == "" && os.Getenv("RESILIENT_REQUIRE_BROWSER") == "1" {
+		fmt.Println(noBrowser + ", and RESILIENT_REQUIRE_BROWSER is 1: install one")
+		return 1
+	} else if path == "" {
+		fmt.Println("skipped the browser tests: " + noBrowser)
+		return m.Run()
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	defer stop()
+	browser, stop = chromedp.NewContext(allocator)
+	defer stop()
+	if err := chromedp.Do(browser); err != nil {
+		fmt.Printf("%s did not start: %v\n", path, err)
+		return 1
+	}
+	return m.Run()
+}
+
+func findBrowser() string {
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome", "chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// tab is a page in the browser. An exception or a breach of the page's security
+// policy fails its test.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func open(t *testing.T, address string) *tab {
+	if browser == nil {
+		t.Skip(noBrowser)
+	}
+	ctx, closeTab := chromedp.NewContext(browser)
+	var (
+		mu     sync.Mutex
+		faults []string
+	)
+	t.Cleanup(func() {
+		closeTab()
+		mu.Lock()
+		defer mu.Unlock()
+		assert.Empty(t, faults)
+	})
+	require.NoError(t, chromedp.Listen(ctx, func(event any) {
+		mu.Lock()
+		defer mu.Unlock()
+		switch e := event.(type) {
+		case *runtime.EventExceptionThrown:
+			faults = append(faults, e.ExceptionDetails.Text+" "+e.ExceptionDetails.Exception.Description)
+		case *log.EventEntryAdded:
+			if e.Entry.Source == "security" {
+				faults = append(faults, e.Entry.Text)
+			}
+		}
+	}))
+	p := &tab{t, ctx}
+	p.do(chromedp.EmulateViewport(1440, 900), chromedp.Navigate(address))
+	return p
+}
+
+func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
+	require.NoError(p.t, chromedp.Do(ctx, steps...))
+}
+
+func evaluate[T any](p *tab, expression string) T {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
+	value, err := chromedp.Run(ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	require.NoError(p.t, err, expression)
+	return value
+}
+
+// until waits for a JavaScript condition.
+func (p *tab) until(format string, args ...any) {
+	p.t.Helper()
+	condition := fmt.Sprintf(format, args...)
+	for end := time.Now().Add(patience); !evaluate[bool](p, "Boolean("+condition+")"); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(end) {
+			p.t.Fatalf("never true: %s\nThe page says:\n%s", condition, evaluate[string](p, "document.body.innerText"))
+		}
+	}
+}
+
+// sees waits until the first element that matches shows each text.
+func (p *tab) sees(selector string, texts ...string) {
+	p.t.Helper()
+	p.until("document.querySelector(%q)?.checkVisibility()", selector)
+	for _, text := range texts {
+		p.until("document.querySelector(%q)?.innerText.replace(/\\s+/g, ' ').includes(%q)", selector, text)
+	}
+}
+
+func (p *tab) seesNo(selector string) {
+	p.t.Helper()
+	p.until("!document.querySelector(%q)", selector)
+}
+
+func (p *tab) focusIsOn(selector string) {
+	p.t.Helper()
+	p.until("document.activeElement.matches(%q)", selector)
+}
+
+// click uses the mouse, so it misses what is covered.
+func (p *tab) click(selector string) {
+	p.t.Helper()
+	p.sees(selector)
+	at := evaluate[[2]float64](p, fmt.Sprintf(`{
+		const element = document.querySelector(%q);
+		element.scrollIntoView({block: 'center'});
+		const box = element.getClientRects()[0];
+		[box.x + box.width / 2, box.y + box.height / 2];
+	}`, selector))
+	p.do(chromedp.MouseClickXY(at[0], at[1]))
+}
+
+// press sends a key's text with its going down, as a keyboard does. With
+// chromedp.KeyEvent the text would be typed even if the page prevented it.
+func (p *tab) press(keys ...string) {
+	p.t.Helper()
+	for _, key := range strings.Join(keys, "") {
+		strokes := kb.Encode(key) // down, the text if any, up
+		strokes[0].Text = strokes[len(strokes)-2].Text
+		for _, stroke := range []*input.DispatchKeyEventParams{strokes[0], strokes[len(strokes)-1]} {
+			_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, *stroke)
+			require.NoError(p.t, err)
+		}
+	}
+}
+
+// fill types over what a field holds.
+func (p *tab) fill(selector string, keys ...string) {
+	p.t.Helper()
+	p.click(selector)
+	evaluate[chromedp.Void](p, "document.activeElement.select()")
+	p.press(keys...)
+}
+
+func (p *tab) tabTo(selector string) {
+	p.t.Helper()
+	for range 100 {
+		if p.press(kb.Tab); evaluate[bool](p, fmt.Sprintf("document.activeElement.matches(%q)", selector)) {
+			return
+		}
+	}
+	p.t.Fatalf("the Tab key never reaches %s", selector)
+}
+
+// refreshes waits until the page has drawn an answer that it asked for after now.
+func (p *tab) refreshes() {
+	p.t.Helper()
+	now := evaluate[float64](p, "performance.now()")
+	p.until("performance.getEntriesByType('resource').filter(r => r.name.includes('/status') && r.startTime > %v).length >= 2", now)
+}
+
+func (p *tab) prefer(scheme string) {
+	p.t.Helper()
+	_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	})
+	require.NoError(p.t, err)
+}

@@ -1,0 +1,230 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/resilient/resilient/cache"
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/collapser"
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/integration/admin"
+)
+
+const firstRow = ".commands tbody tr"
+
+func TestFailingCommandRisesToTheTop(t *testing.T) {
+	app := start(t, admin.Options{})
+	p := app.overview()
+	p.sees(".commands", "no commands yet")
+
+	app.drive(app.add(spec{Name: "accounts", CacheKey: func(context.Context, error) string { return "k" }}), nil)
+	payments := app.add(spec{Name: "payments"})
+	p.sees(firstRow, "accounts", "closed", "/ 256")
+	p.until(`/9\d%%|100%%/.test(document.querySelector('[data-label=Cache]').innerText)`)
+
+	app.drive(payments, errDown)
+	p.sees(firstRow, "payments", "open", "100%", "connection refused")
+	p.sees(".feed li", "Circuit opened", "payments")
+	p.until("document.title.startsWith('1 failing')")
+	assert.Empty(t, evaluate[[]string](p, "performance.getEntriesByType('resource').map(r => r.name).filter(url => !url.startsWith(location.origin + location.pathname))"))
+}
+
+func TestPageOpenedLateShowsWhatHappenedBefore(t *testing.T) {
+	app := start(t, admin.Options{})
+	call(app.add(spec{Name: "payments"}), 30, errDown)
+	require.Eventually(t, func() bool {
+		response, err := http.Get(app.address() + "api/v1/status?history=true")
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		body, _ := io.ReadAll(response.Body)
+		return strings.Contains(string(body), `"failed":[30`)
+	}, patience, 100*time.Millisecond)
+
+	p := app.overview()
+	p.sees(row("payments") + " .spark[aria-label$='30 failed, 0 fell back, 0 succeeded'] path.failed")
+	p.sees(".feed li", "Circuit opened")
+	p.click(row("payments") + " .traffic")
+	p.sees(".chart path.tripped")
+	p.tabTo(".chart svg")
+	p.press(strings.Repeat(kb.ArrowLeft, 12))
+	p.sees(".legend", "6.0 failed", "circuit open")
+}
+
+type brokenStore struct{}
+
+func (brokenStore) Get(context.Context, string) (cache.Entry[string], bool, error) {
+	return cache.Entry[string]{}, false, errDown
+}
+
+func (brokenStore) Set(context.Context, string, cache.Entry[string], time.Duration) error {
+	return errDown
+}
+
+func (brokenStore) Delete(context.Context, string) error { return errDown }
+
+func TestEachLayerShowsWhatItIsDoing(t *testing.T) {
+	app := start(t, admin.Options{}, command.AllowChaos())
+	text := func(_ context.Context, err error) string { return fmt.Sprint(err) }
+	app.add(spec{Name: "adaptive", Settings: func(s *config.Settings) { s.Bulkhead.Adaptive = true }})
+	app.drive(app.add(spec{Name: "throttled", Settings: func(s *config.Settings) { s.Circuit.Mode = circuit.Throttle }}), errDown)
+	app.drive(app.add(spec{Name: "limited", Settings: func(s *config.Settings) { s.RateLimit.Enabled, s.RateLimit.Rate, s.RateLimit.Burst = true, 1, 1 }}), nil, nil)
+	app.drive(app.add(spec{Name: "chaotic", Settings: func(s *config.Settings) { s.Chaos.Enabled, s.Chaos.ErrorRate = true, 0.2 }}), nil)
+	app.drive(app.add(spec{Name: "stored", CacheKey: text, CacheStore: brokenStore{}}), nil)
+	app.drive(app.add(spec{Name: "hosts", Partition: text}), nil, errDown)
+	app.drive(app.add(spec{
+		Name: "hedged", Hedge: true, Settings: func(s *config.Settings) { s.Hedge.Enabled, s.Hedge.Delay = true, 5*time.Millisecond },
+		Run: func(context.Context, error) (string, error) { time.Sleep(30 * time.Millisecond); return "ok", nil },
+	}), nil)
+	type results = map[int]collapser.Result[int]
+	batch := command.Must(command.NewBatch(app.reg, command.Spec[[]int, results]{
+		Name: "batched", Run: func(context.Context, []int) (results, error) { return results{1: {}}, nil },
+	}))
+	app.repeat(func() { _, _ = batch.Get(context.Background(), 1) })
+
+	p := app.overview()
+	for name, shows := range map[string]string{
+		"adaptive": "adaptive limit", "throttled": "shedding", "limited": "rate-limited", "chaotic": "chaos",
+		"stored": "cache store failing", "hosts": "1 of 2 unhealthy", "hedged": "/s after 5.0 ms", "batched": "batching keys",
+	} {
+		p.sees(row(name), shows)
+	}
+	p = app.page("hosts")
+	p.sees(".partitions tbody tr", "connection refused", "open")
+	p.sees(".feature[data-key=chaos] .tag.chaos", "allowed by this program")
+}
+
+func TestChaosThatCannotActSaysSo(t *testing.T) {
+	app := start(t, admin.Options{})
+	app.add(spec{Name: "a", Settings: func(s *config.Settings) { s.Chaos.Enabled = true }})
+	p := app.page("a")
+	p.sees(".heading", "chaos on, but not allowed")
+	p.sees(".feature[data-key=chaos]", "it does nothing")
+}
+
+func TestThousandCommandsArePagedAndFiltered(t *testing.T) {
+	app := start(t, admin.Options{})
+	var last *cmd
+	for i := range 1000 {
+		last = app.add(spec{Name: fmt.Sprintf("service%03d", i)})
+	}
+	call(last, 30, errDown)
+	p := app.overview()
+	p.sees(firstRow, "service999")
+	p.sees(".pager", "1–50 of 1,000")
+	p.click(".pager button:last-child")
+	p.sees(firstRow, "service049")
+
+	p.press("/", "SERVICE73")
+	p.sees(".pager", "10 commands")
+	p.do(chromedp.Reload())
+	p.sees(firstRow, "service730")
+	p.fill("#filter", "nothing")
+	p.sees(".commands", "No command or group matches “nothing”")
+}
+
+func TestNamesAndErrorsStayText(t *testing.T) {
+	const markup = `<img src=x onerror="document.title='ran'"><b>`
+	name := markup + "a/../b #&%+.名"
+	app := start(t, anybody)
+	c := app.add(spec{Name: name, Group: markup, Partition: func(context.Context, error) string { return markup }})
+	call(c, 30, errors.New(markup))
+
+	p := app.overview()
+	p.sees("a.name", name)
+	p.sees(".who .error", markup)
+	p.sees(".feed li", markup)
+	p.seesNo("main img, main b")
+	p.click("a.name")
+	p.sees("h1", name)
+	p.sees(".partitions", markup)
+	p.click(control("retry.enabled"))
+	p.sees("#notice", name)
+	assert.True(t, c.Settings().Retry.Enabled)
+	p.click("#force")
+	p.sees("#confirm", markup)
+	p.seesNo("main img, main b, dialog img, #notice img")
+}
+
+func TestUnknownNameSuggestsOneAndAppearsOnceMade(t *testing.T) {
+	app := start(t, admin.Options{})
+	app.add(spec{Name: "users.get"})
+	p := app.page("users.got")
+	p.sees("main [role=alert]", `did you mean "users.get"`)
+	p.sees("#connection", "Live")
+	app.add(spec{Name: "users.got"})
+	p.sees(".vitals")
+}
+
+func TestLostConnectionShowsAndHeals(t *testing.T) {
+	for reason, fault := range map[string]http.HandlerFunc{
+		"cannot be reached": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"does not answer":   func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"with status 502":   func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Bad Gateway", http.StatusBadGateway) },
+	} {
+		t.Run(reason, func(t *testing.T) {
+			app := start(t, admin.Options{})
+			app.add(spec{Name: "before"})
+			p := app.overview()
+			p.sees("header", "Live", "Read-only")
+
+			app.answerWith(fault)
+			p.sees("#outage", "Connection lost", reason, "What you see is from")
+			p.sees("#connection", "Offline")
+			p.sees(".stale " + row("before"))
+
+			app.add(spec{Name: "after"})
+			app.restart(admin.Options{Token: token})
+			p.sees(row("after"))
+			p.sees("header", "Live", "Unlock")
+			p.seesNo("#outage p, .stale")
+		})
+	}
+}
+
+func TestFitsAnyWidthWithLongNames(t *testing.T) {
+	app, long := start(t, anybody), strings.Repeat("W", 250)
+	call(app.add(spec{Name: long, Group: "g" + long, Partition: func(context.Context, error) string { return long }}), 30, errors.New(long))
+	p := app.overview()
+	fits := func() {
+		for _, width := range []int64{320, 390, 800, 1000, 1300} {
+			p.do(chromedp.EmulateViewport(width, 800))
+			assert.Zero(t, evaluate[int](p, "document.documentElement.scrollWidth - document.documentElement.clientWidth"), "overflow at %d", width)
+		}
+	}
+	p.sees(".feed li")
+	fits()
+	p.click("a.name")
+	p.click("#section-circuit")
+	p.fill(control("circuit.window"), "soon", kb.Enter)
+	p.sees(".setting .problem")
+	fits()
+}
+
+func TestThemeFollowsTheSystemUntilSwitched(t *testing.T) {
+	p := start(t, admin.Options{}).overview()
+	const isDark = "getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 50"
+	p.prefer("dark")
+	p.until(isDark)
+	p.prefer("light")
+	p.until("!(%s)", isDark)
+	p.click("#theme")
+	p.do(chromedp.Reload())
+	p.until(isDark)
+	p.click("#theme")
+	p.until("!(%s)", isDark)
+}

@@ -1,0 +1,42 @@
+const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumSignificantDigits: 3});
+const grouped = new Intl.NumberFormat('en');
+const timeOfDay = new Intl.DateTimeFormat('en', {timeStyle: 'medium', hourCycle: 'h23'});
+const dayAndTime = new Intl.DateTimeFormat('en', {dateStyle: 'medium', timeStyle: 'long', hourCycle: 'h23'});
+
+export const none = '–';
+export const count = n => grouped.format(n);
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
+export const clock = time => timeOfDay.format(new Date(time));
+export const date = time => dayAndTime.format(new Date(time));
+
+export const brief = n => n >= 10000 ? compact.format(n) : count(Math.round(n));
+export const rate = n => n >= 10 || n === 0 ? brief(n) : n.toFixed(1);
+
+/** Never rounds some to none, or nearly all to all. */
+export function percent(share) {
+  if (share === undefined) return none;
+  if (share > 0 && share < 0.001) return '<0.1%';
+  if (share > 0.99 && share < 1) return '>99%';
+  return `${(share * 100).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`;
+}
+
+export function duration(ms) {
+  if (ms === undefined) return none;
+  if (ms < 0.9995) return `${Math.round(ms * 1000)}\u00a0µs`;
+  const [n, unit] = ms < 999.5 ? [ms, 'ms'] : [ms / 1000, 's'];
+  return `${n.toFixed(n < 9.95 ? 1 : 0)}\u00a0${unit}`;
+}
+
+export function span(seconds) {
+  seconds = Math.max(0, Math.round(seconds));
+  if (seconds < 120) return `${seconds}\u00a0s`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)}\u00a0min`;
+  return seconds < 172800 ? `${Math.round(seconds / 3600)}\u00a0h` : `${Math.round(seconds / 86400)}\u00a0days`;
+}
+
+/** Both times are the server's, so the browser's clock may be wrong. */
+export const secondsBetween = (time, now) => (new Date(now) - new Date(time)) / 1000;
+export const ago = (time, now) => `${span(secondsBetween(time, now))} ago`;
+
+/** Turns "CacheStoreFailed" into "Cache store failed". */
+export const words = kind => kind.replace(/(?<=.)[A-Z]/g, letter => ` ${letter.toLowerCase()}`);
