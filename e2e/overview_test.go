@@ -103,6 +103,7 @@ func TestEachLayerShowsWhatItIsDoing(t *testing.T) {
 	} {
 		p.sees(row(name), shows)
 	}
+	p.sees(row("stored") + ".degraded")
 	p = app.page("hosts")
 	p.sees(".partitions tbody tr", "connection refused", "open")
 	p.sees(".feature[data-key=chaos] .tag.chaos", "allowed by this program")

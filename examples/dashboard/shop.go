@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/collapser"
 	"github.com/resilient/resilient/command"
@@ -30,7 +32,7 @@ func simulate(ctx context.Context, reg *command.Registry, extra int) {
 	add(120, spec{Name: "inventory.check", Run: inventory(), Settings: func(s *config.Settings) {
 		s.Bulkhead.Adaptive, s.Bulkhead.Limit, s.Timeout.Limit = true, 64, time.Second
 	}})
-	add(60, spec{Name: "recommendations.list", Run: recommend, Fallback: fallback.Value[int]("bestsellers"), Settings: func(s *config.Settings) {
+	add(60, spec{Name: "recommendations.list", Run: recommendations(), Fallback: fallback.Value[int]("bestsellers"), Settings: func(s *config.Settings) {
 		s.Circuit.Mode = circuit.Throttle
 	}})
 	add(48, spec{Name: "webhooks.send", Run: sendWebhook, Partition: func(_ context.Context, id int) string { return host(id) }})
@@ -86,12 +88,15 @@ func inventory() func(context.Context, int) (string, error) {
 	}
 }
 
-// recommend at times refuses part of its calls.
-func recommend(ctx context.Context, _ int) (string, error) {
-	if during(35, 70) && chance(0.6) {
-		return "", errors.New("503 Service Unavailable: model is loading")
+// recommendations at times has room for only part of its calls.
+func recommendations() func(context.Context, int) (string, error) {
+	capacity := rate.NewLimiter(30, 5)
+	return func(ctx context.Context, _ int) (string, error) {
+		if during(35, 70) && !capacity.Allow() {
+			return "", errors.New("429 Too Many Requests")
+		}
+		return respond(ctx, 45*time.Millisecond)
 	}
-	return respond(ctx, 45*time.Millisecond)
 }
 
 func host(id int) string { return fmt.Sprintf("hooks%d.example", id%8) }

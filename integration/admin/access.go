@@ -18,7 +18,7 @@ func (h *handler) admit(r *http.Request) (user string, err error) {
 		return "", refuse(http.StatusForbidden, "this handler is read-only: the program must give it a Token or an Authorize function")
 	}
 	if err := h.origins.Check(r); err != nil {
-		return "", refuse(http.StatusForbidden, "a change from another site is not allowed: %v", err)
+		return "", refuse(http.StatusForbidden, "a change from another site is not allowed (a proxy must pass on the Host header): %v", err)
 	}
 	if token != "" {
 		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")

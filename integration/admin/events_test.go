@@ -34,10 +34,11 @@ func TestFeedFoldsFailedProbes(t *testing.T) {
 			call(c, 1, errDown)
 		}
 		assert.Equal(t, []string{"db CircuitOpened +300"}, f.feed(""))
-		pass(6 * time.Second)
+		pass(10 * time.Second)
+		assert.Equal(t, []string{"db CircuitHalfOpened +0", "db CircuitOpened +300"}, f.feed(""))
 		call(c, 1, nil)
 		call(c, 20, errDown)
-		assert.Equal(t, []string{"db CircuitOpened +0", "db CircuitClosed +0", "db CircuitHalfOpened +0", "db CircuitOpened +300"}, f.feed("name=db.read"))
+		assert.Equal(t, []string{"db CircuitOpened +0", "db CircuitClosed +0", "db CircuitOpened +300"}, f.feed("name=db.read"))
 		assert.Len(t, f.feed("limit=2"), 2)
 		assert.Empty(t, f.feed("name=other"))
 	})

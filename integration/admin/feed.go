@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/url"
@@ -40,8 +41,8 @@ func (f *feed) add(_ context.Context, e events.Event) {
 	defer f.mu.Unlock()
 	list, folded := &f.circuits, false
 	switch e.Kind {
-	case events.CircuitOpened:
-		folded = f.foldReopening(&item)
+	case events.CircuitOpened, events.CircuitClosed:
+		folded = f.foldProbe(&item)
 	case events.SettingsChanged, events.SettingsRejected:
 		list, folded = &f.settings, f.foldSameChange(&item)
 	}
@@ -56,8 +57,9 @@ func (f *feed) add(_ context.Context, e events.Event) {
 	*list = append(*list, item)
 }
 
-// foldReopening makes open, half-open, open into the first opening and a repeat.
-func (f *feed) foldReopening(item *feedItem) bool {
+// foldProbe keeps a half-open state only while it lasts, and counts a return from
+// it to open as a repeat of the first opening.
+func (f *feed) foldProbe(item *feedItem) bool {
 	before := func(i int) int {
 		for i--; i >= 0 && (f.circuits[i].Command != item.Command || f.circuits[i].Partition != item.Partition); i-- {
 		}
@@ -69,7 +71,7 @@ func (f *feed) foldReopening(item *feedItem) bool {
 	}
 	opening := before(probe)
 	f.circuits = slices.Delete(f.circuits, probe, probe+1)
-	if opening < 0 || f.circuits[opening].kind != events.CircuitOpened {
+	if item.kind != events.CircuitOpened || opening < 0 || f.circuits[opening].kind != events.CircuitOpened {
 		return false
 	}
 	f.circuits[opening].Repeats++
@@ -97,7 +99,7 @@ func (f *feed) latest(s subject, limit int) []adminapi.Event {
 	f.mu.Lock()
 	items := slices.Concat(f.circuits, f.settings)
 	f.mu.Unlock()
-	slices.SortFunc(items, func(a, b feedItem) int { return int(b.order - a.order) })
+	slices.SortFunc(items, func(a, b feedItem) int { return cmp.Compare(b.order, a.order) })
 	latest := []adminapi.Event{}
 	for _, item := range items {
 		reached := func(name string) bool { return s.concerns(item.kind, name) }

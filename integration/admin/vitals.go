@@ -54,12 +54,13 @@ var worstFirst = []adminapi.Health{adminapi.Failing, adminapi.Degraded, adminapi
 
 func (v *vitals) health() adminapi.Health {
 	errorRate := share(v.errors(), v.calls())
-	// Retries can hide a failing dependency from callers, but not from the operator.
-	attemptsFail := share(float64(v.recent[events.AttemptFailed]), v.calls()) >= 0.1
+	// Retries and cache misses can hide failures from callers, but not from the operator.
+	hidden := share(float64(v.recent[events.AttemptFailed])+float64(v.recent[events.CacheStoreFailed]), v.calls())
+	stuck := v.Abandoned > 0 && v.calls() == 0
 	switch {
 	case errorRate >= 0.25, v.Circuit == circuit.Open && len(v.Partitions) == 0:
 		return adminapi.Failing
-	case errorRate >= 0.01, attemptsFail, v.Circuit != circuit.Closed, v.Shedding > 0, v.Abandoned > 0 && v.calls() == 0:
+	case errorRate >= 0.01, hidden >= 0.1, stuck, v.Circuit != circuit.Closed, v.Shedding > 0:
 		return adminapi.Degraded
 	case v.calls() > 0, v.InFlight > 0:
 		return adminapi.Healthy

@@ -26,7 +26,7 @@ type Health string
 // The states, worst first.
 const (
 	Failing  Health = "failing"  // an error rate of a quarter or more, or the only circuit is open
-	Degraded Health = "degraded" // an error rate of 1% or more, many failed attempts, a circuit not closed, or shedding
+	Degraded Health = "degraded" // an error rate of 1% or more, or other trouble that docs/dashboard.md lists
 	Healthy  Health = "healthy"
 	Idle     Health = "idle" // no recent call, and none running
 )
