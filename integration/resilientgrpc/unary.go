@@ -3,6 +3,7 @@ package resilientgrpc
 import (
 	"context"
 	"reflect"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -40,6 +41,10 @@ type unaryCall struct {
 	// no telling how to make one, it is nil, and whoever holds turn may use reply.
 	replyType protoreflect.MessageType
 	turn      chan struct{}
+
+	// first is made ahead, since on an attempt's fresh goroutine that would grow the stack.
+	first try
+	taken atomic.Bool
 }
 
 func (u *unaryCall) execute(ctx context.Context, m *method) (*try, error) {
@@ -47,6 +52,7 @@ func (u *unaryCall) execute(ctx context.Context, m *method) (*try, error) {
 		u.turn = make(chan struct{}, 1)
 		defer func() { u.turn <- struct{}{} }()
 	}
+	u.prepare(&u.first)
 	last, err := m.commands[u.repeat(m)].Execute(ctx, u)
 	if err == nil && u.replyType != nil {
 		// The attempt's message is never used again, so its fields can move.
@@ -67,18 +73,33 @@ func (u *unaryCall) repeat(m *method) adapter.Repeat {
 }
 
 func (u *unaryCall) run(ctx context.Context) (*try, error) {
-	t := &try{reply: u.reply}
-	if u.replyType != nil {
-		t.reply = u.replyType.New().Interface()
-	} else {
-		select {
-		case u.turn <- struct{}{}:
-			defer func() { <-u.turn }()
-		case <-ctx.Done():
-			return nil, errs.Ended(ctx)
-		}
+	t := &u.first
+	if u.taken.Swap(true) {
+		t = u.prepare(new(try))
 	}
-	return t, t.fail(u.invoker(ctx, u.method, u.req, t.reply, u.cc, u.options(t)...))
+	if u.turn != nil {
+		if err := u.awaitTurn(ctx); err != nil {
+			return nil, err
+		}
+		defer func() { <-u.turn }()
+	}
+	return t, t.fail(u.invoker(ctx, u.method, u.req, t.reply, u.cc, t.opts...))
+}
+
+func (u *unaryCall) prepare(t *try) *try {
+	if t.reply, t.opts = u.reply, u.options(t); u.replyType != nil {
+		t.reply = u.replyType.New().Interface()
+	}
+	return t
+}
+
+func (u *unaryCall) awaitTurn(ctx context.Context) error {
+	select {
+	case u.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return errs.Ended(ctx)
+	}
 }
 
 // typeOf returns the type that makes messages just like v, if there is one.

@@ -19,19 +19,24 @@ import (
 type reply struct {
 	sent http.Request
 	url  url.URL
-	loan *loan // of a one-shot body
+	ctx  struct{ context.Context } // sent's, filled in when the attempt starts
+	loan *loan                     // of a one-shot body
 	resp *http.Response
 	body responseBody
 }
 
 // send makes one attempt. It returns once the headers have arrived.
 func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
-	r := new(reply)
-	ctx, r.body.cancel = timeout.Keep(ctx)
-	if err := x.prepare(ctx, r); err != nil {
+	r, err := x.next()
+	if err != nil {
 		return nil, &attemptError{cause: err, err: err, class: command.Ignore}
 	}
+	r.ctx.Context, r.body.cancel = timeout.Keep(ctx)
 	resp, err := t.options.Base.RoundTrip(&r.sent)
+	return t.receive(r, resp, err)
+}
+
+func (t *Transport) receive(r *reply, resp *http.Response, err error) (*reply, error) {
 	if resp == nil && err == nil {
 		err = fmt.Errorf("the base transport (%T) returned neither a response nor an error", t.options.Base)
 	}

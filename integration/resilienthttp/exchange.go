@@ -1,10 +1,10 @@
 package resilienthttp
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -16,41 +16,61 @@ var errCallOver = errors.New("the call has ended")
 // each works on a copy of the request, and none copies once the call is over.
 type exchange struct {
 	req      *http.Request
+	oneShot  *oneShotBody
 	answered bool // the caller gets a response from the base transport
 
-	mu      sync.Mutex
-	over    bool
-	taken   bool // an attempt has req.Body, which the base transport will close
-	oneShot *oneShotBody
+	// first is made ahead, since on an attempt's fresh goroutine the copying would
+	// grow the stack. It has req.Body, which whoever takes it must see closed.
+	first reply
+	taken atomic.Bool
+
+	mu   sync.Mutex
+	over bool
 }
 
-// prepare makes r.sent, the request for one attempt.
-func (x *exchange) prepare(ctx context.Context, r *reply) error {
-	x.mu.Lock()
-	if x.over {
-		x.mu.Unlock()
-		return errCallOver
+func newExchange(req *http.Request) *exchange {
+	x := &exchange{req: req}
+	if oneShot(req) {
+		x.oneShot = &oneShotBody{body: req.Body}
 	}
-	r.sent, r.url = *x.req.WithContext(ctx), *x.req.URL
-	r.sent.URL, r.sent.Header = &r.url, x.req.Header.Clone()
-	first := !x.taken
-	if x.taken = true; first && oneShot(x.req) {
-		x.oneShot = &oneShotBody{body: x.req.Body}
-	}
-	x.mu.Unlock()
+	x.copyTo(&x.first)
+	return x
+}
 
-	switch {
-	case x.oneShot != nil:
+func (x *exchange) copyTo(r *reply) {
+	r.sent = *x.req.WithContext(&r.ctx)
+	r.sent.Header = maps.Clone(x.req.Header)
+	if x.req.URL != nil {
+		r.url, r.sent.URL = *x.req.URL, &r.url
+	}
+	if x.oneShot != nil {
 		r.loan = &loan{oneShotBody: x.oneShot}
 		r.sent.Body = r.loan
-	case !first && hasBody(&r.sent):
-		body, err := r.sent.GetBody()
-		if err != nil {
-			return fmt.Errorf("replaying the request's body: %w", err)
-		}
-		r.sent.Body = body
 	}
-	return nil
+}
+
+// next returns an attempt that lacks only its context.
+func (x *exchange) next() (*reply, error) {
+	if !x.taken.Swap(true) {
+		return &x.first, nil
+	}
+	r := new(reply)
+	x.mu.Lock()
+	over := x.over
+	if !over {
+		x.copyTo(r)
+	}
+	x.mu.Unlock()
+	if over {
+		return nil, errCallOver
+	}
+	if x.oneShot == nil && hasBody(&r.sent) {
+		var err error
+		if r.sent.Body, err = r.sent.GetBody(); err != nil {
+			return nil, fmt.Errorf("replaying the request's body: %w", err)
+		}
+	}
+	return r, nil
 }
 
 // end closes the request's body, unless the base transport is bound to.
@@ -59,10 +79,10 @@ func (x *exchange) end() {
 	x.over = true
 	x.mu.Unlock()
 	switch {
-	case !x.taken && hasBody(x.req):
-		_ = x.req.Body.Close()
 	case x.oneShot != nil && !x.answered:
 		_ = x.oneShot.close() // which also frees an attempt that is blocked reading it
+	case hasBody(x.req) && !x.taken.Swap(true):
+		_ = x.req.Body.Close()
 	}
 }
 

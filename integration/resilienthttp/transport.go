@@ -100,7 +100,7 @@ func (t *Transport) spec(name string) command.Spec[*exchange, *reply] {
 // RoundTrip implements http.RoundTripper. If the last attempt got a response and
 // no fallback answers, it returns that response and no error, whatever its status.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := &exchange{req: req}
+	x := newExchange(req)
 	defer x.end()
 	cmds, err := t.commandsFor(req)
 	if err != nil {
