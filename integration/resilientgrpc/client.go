@@ -99,7 +99,10 @@ func (c *ClientInterceptors) newMethod(key methodKey) (*method, error) {
 		Name:     group + full,
 		Group:    group,
 		Settings: c.options.Settings,
-		Run:      func(ctx context.Context, r runner) (*try, error) { return r.run(ctx) },
+		Run: func(ctx context.Context, r runner) (*try, error) {
+			adapter.GrowStack()
+			return r.run(ctx)
+		},
 		Classify: c.options.Classify,
 		Discard:  func(_ runner, t *try) { t.discard() },
 	}
