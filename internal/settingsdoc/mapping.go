@@ -107,5 +107,5 @@ func notMapping(n *yaml.Node) error {
 	if n.Kind == yaml.SequenceNode {
 		return errors.New(`found a list: write "key: value" lines, with no "-" before them`)
 	}
-	return fmt.Errorf(`found the text %.64q: write "key: value" lines, with a space after the colon`, n.Value)
+	return fmt.Errorf(`found the text %.64q: write "key: value" lines, with a plain space after the colon`, n.Value)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -29,11 +30,7 @@ const (
 func Parse(origin string, data []byte) (config.Document, error) {
 	root, err := decode(data)
 	if err != nil {
-		text := strings.TrimPrefix(err.Error(), "yaml: ")
-		if rest, ok := strings.CutPrefix(text, "line "); ok {
-			return config.Document{}, fmt.Errorf("%s:%.300s", origin, rest)
-		}
-		return config.Document{}, fmt.Errorf("%s: %.300s", origin, text)
+		return config.Document{}, unreadable(origin, err)
 	}
 	r := reader{origin: origin}
 	doc := r.document(root)
@@ -66,6 +63,26 @@ func decode(data []byte) (root *yaml.Node, _ error) {
 			root = doc.Content[0]
 		}
 	}
+}
+
+// advice has the usual causes of the library's least telling complaints.
+var advice = map[string]string{
+	"found character that cannot start any token":    "indent with spaces, not tabs, and quote text that begins with `, @ or %",
+	"mapping values are not allowed in this context": "check the indentation, and begin a comment with #",
+	"did not find expected key":                      "check the indentation of the lines below this one",
+}
+
+func unreadable(origin string, err error) error {
+	text := fmt.Sprintf("%.300s", strings.TrimPrefix(err.Error(), "yaml: "))
+	for complaint, cause := range advice {
+		if strings.HasSuffix(text, complaint) {
+			text += ": " + cause
+		}
+	}
+	if rest, ok := strings.CutPrefix(text, "line "); ok {
+		return fmt.Errorf("%s:%s", origin, rest)
+	}
+	return fmt.Errorf("%s: %s", origin, text)
 }
 
 // reader walks one document and collects its problems.
@@ -109,6 +126,8 @@ func (r *reader) commands(n *yaml.Node) map[string]config.Values {
 	for _, e := range entries {
 		if err := CheckName(e.name); err != nil {
 			r.complain(e.key, "commands", err)
+		} else if e.key.Style == 0 && strings.HasPrefix(e.name, "/*") {
+			r.complain(e.key, "commands", fmt.Errorf("%q would be read as one name: begin a comment with #", e.name))
 		} else if values := r.section(e.value, e.name); values.Len() > 0 {
 			sections[e.name] = values
 		}
@@ -168,11 +187,18 @@ var features, featureNames = func() (set map[string]bool, names []string) {
 	return set, names
 }()
 
+var wholeNumber = regexp.MustCompile(`^(\d+)\.0$`)
+
 func with(values config.Values, name string, value *yaml.Node) (config.Values, error) {
-	if value.Kind == yaml.ScalarNode && !isBlank(value) {
+	if value.Kind == yaml.ScalarNode && !isBlank(value) && !features[name] {
+		if value.Tag == "!!float" { // some encoders write 4 as 4.0; 4.000 may mean 4,000, and is no count
+			return values.With(name, wholeNumber.ReplaceAllString(value.Value, "$1"))
+		}
 		return values.With(name, value.Value)
 	}
 	switch _, err := config.LookupKey(name); {
+	case features[name] && (value.Tag == "!!bool" || value.Value == "on" || value.Value == "off"):
+		return values, fmt.Errorf("%s takes keys: to switch it, write %[1]s.enabled", name)
 	case features[name]:
 		return values, fmt.Errorf("%s: %w", name, notMapping(value))
 	case err != nil && !strings.Contains(name, "."):
