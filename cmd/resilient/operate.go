@@ -1,5 +1,97 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf16"
 
-func operateCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+)
+
+func operateCommands() []*cobra.Command {
+	commands := []*cobra.Command{
+		statusCommand(), getCommand(), setCommand(), unsetCommand(),
+		switchCommand("enable", "on"), switchCommand("disable", "off"),
+		resetCommand(), eventsCommand(), configCommand(),
+	}
+	for _, cmd := range commands {
+		cmd.SetFlagErrorFunc(jobFlagError)
+	}
+	return commands
+}
+
+// escaped keeps text on one line and from steering a terminal. It writes what
+// is not printable as JSON would, so JSON keeps its meaning.
+func escaped(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}
+
+// escapedLines is escaped for text whose line breaks are meant.
+func escapedLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = escaped(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// escapedError is an error that may quote a server or a file.
+type escapedError struct{ error }
+
+func (e escapedError) Error() string { return escapedLines(e.error.Error()) }
+func (e escapedError) Unwrap() error { return e.error }
+
+// escapingErrors makes a command's errors safe to print.
+func escapingErrors(run func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := run(cmd, args); err != nil {
+			return escapedError{err}
+		}
+		return nil
+	}
+}
+
+func printJSONLine[T any](w io.Writer, v T) error {
+	line, err := json.Marshal(v)
+	if err == nil {
+		_, err = fmt.Fprintln(w, escaped(string(line)))
+	}
+	return err
+}
+
+// printRows writes a table, with no spaces at the ends of its lines.
+func printRows(w io.Writer, rows [][]string) error {
+	var text, out strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for _, cell := range row {
+			fmt.Fprint(table, escaped(cell), "\t")
+		}
+		fmt.Fprintln(table)
+	}
+	_ = table.Flush() // into memory
+	for line := range strings.Lines(text.String()) {
+		fmt.Fprintln(&out, strings.TrimRight(line, " \n"))
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// printNote tells the user something beside a command's output.
+func printNote(cmd *cobra.Command, text string) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "resilient:", escaped(text))
+}
