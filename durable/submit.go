@@ -11,30 +11,6 @@ import (
 	"github.com/resilient/resilient/internal/errs"
 )
 
-// enqueue stores fresh. If the worker of this process has room, the job is born
-// running, which saves a commit and two reads.
-func (q *Queue) enqueue(ctx context.Context, k handler, fresh *record) error {
-	t, err := k.bind(fresh)
-	if err != nil {
-		return err
-	}
-	if err := q.admit(ctx); err != nil {
-		return err
-	}
-	defer q.busy.Done()
-	var current *record
-	if w, s, h := q.reserve(k, t, fresh); h != nil {
-		current, err = w.startFresh(ctx, s, h, t, fresh)
-	} else if current, err = q.store.swap(ctx, nil, fresh); current == fresh {
-		q.events.job(Enqueued, fresh)
-		q.stored(fresh)
-	}
-	if err != nil {
-		return err
-	}
-	return sameJob(k, current, fresh)
-}
-
 // sameJob checks that what is stored is the job that was submitted.
 func sameJob(k handler, stored, fresh *record) error {
 	if stored == nil {

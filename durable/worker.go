@@ -17,7 +17,8 @@ type worker struct {
 	q         *Queue
 	ctx       context.Context
 	jobs      sync.WaitGroup
-	active    atomic.Int64 // jobs that it is working on
+	active    atomic.Int64  // jobs that it is working on
+	births    chan struct{} // holds a token for each new job that is being stored as running
 	woken     chan struct{}
 	draining  bool
 	probation chan struct{} // holds a token while a suspect runs
@@ -47,7 +48,10 @@ func (q *Queue) work(ctx context.Context, draining bool) error {
 	defer leave()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	w := &worker{q: q, ctx: ctx, woken: make(chan struct{}, 1), draining: draining, probation: make(chan struct{}, 1)}
+	w := &worker{
+		q: q, ctx: ctx, draining: draining,
+		births: make(chan struct{}, q.options.Concurrency), woken: make(chan struct{}, 1), probation: make(chan struct{}, 1),
+	}
 	if !q.replaceWorker(nil, w) {
 		return errors.New("durable: Run or Drain is at work already: raise Options.Concurrency instead")
 	}
@@ -227,51 +231,6 @@ func (w *worker) acquire(c chan<- struct{}) bool {
 	case <-w.ctx.Done():
 		return false
 	}
-}
-
-// reserve readies the worker to run fresh at once, if it is due and there is
-// room. If it returns a holder, startFresh must follow.
-func (q *Queue) reserve(k handler, t task, fresh *record) (*worker, *session, *holder) {
-	s := q.liveSession()
-	if s == nil || fresh.Due.After(fresh.Created) || q.working() == nil || t.ready() != nil || !q.trySlot() {
-		return nil, nil, nil
-	}
-	h := q.hold(k, fresh.ID)
-	if h == nil {
-		q.freeSlot()
-		return nil, nil, nil
-	}
-	h.slot = true
-	q.mu.Lock()
-	w := q.worker
-	if w != nil {
-		w.begin()
-	}
-	q.mu.Unlock()
-	if w == nil {
-		h.release()
-		return nil, nil, nil
-	}
-	return w, s, h
-}
-
-// startFresh stores fresh as running and makes its attempt in the background. It
-// returns the job that is stored under the id.
-func (w *worker) startFresh(ctx context.Context, s *session, h *holder, t task, fresh *record) (*record, error) {
-	applied, err := h.swap(ctx, fresh.begun(s.id))
-	current := h.latest.Load()
-	if !applied {
-		h.release()
-		w.end()
-		return current, err
-	}
-	go func() {
-		defer w.end()
-		defer h.release()
-		w.q.events.job(Enqueued, fresh)
-		h.attempt(w.ctx, s, t, "")
-	}()
-	return current, nil
 }
 
 // drained reports whether no readable job of a registered kind is unfinished.

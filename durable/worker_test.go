@@ -190,3 +190,27 @@ func TestFinishedJobsAreKeptByAgeAndByCount(t *testing.T) {
 		require.Equal(t, []string{"other", "waiting"}, n.ids(durable.Filter{}))
 	})
 }
+
+func TestBurstOfEnqueuesBeyondTheRoomSpendsNoAttempt(t *testing.T) {
+	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
+		n := newNode(t, store, durable.Options{Concurrency: 4}, spec{Policy: every(0, 1), Run: func(_ context.Context, in string) (string, error) {
+			time.Sleep(time.Minute)
+			return in, nil
+		}})
+		n.work()
+		n.enqueue("a", "b", "c")
+		n.link.on("Commit", func(_ context.Context, send func() error) error {
+			time.Sleep(time.Millisecond) // so that each of the burst sees the one free slot
+			return send()
+		})
+		for _, id := range numbered("", 9) {
+			go n.enqueue(id)
+		}
+		pass(time.Second)
+		require.Len(t, n.seen(durable.HandedBack), 3)
+		require.Len(t, n.ids(durable.Filter{State: durable.Running}), 4)
+		pass(3 * time.Minute)
+		require.Len(t, n.ids(durable.Filter{State: durable.Succeeded}), 12)
+		require.EqualValues(t, 12, n.runs.Load())
+	})
+}
