@@ -85,28 +85,26 @@ func finishFixture(t *testing.T, store durable.Store) {
 		"retrying":    `succeeded after 3: "retrying second" <nil>`,
 		"second step": `succeeded after 3: "first second" <nil>`,
 	}, got)
-	require.Equal(t, time.Date(2025, 12, 25, 0, 2, 2, 123456789, time.UTC), n.get("failed").Finished)
+	require.Equal(t, time.Date(2025, 12, 25, 0, 2, 2, 123456000, time.UTC), n.get("failed").Finished)
 }
 
 func TestUnreadableJobsAreLeftAloneAndReportedWhileOthersGoOn(t *testing.T) {
 	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
 		n := newNode(t, store, durable.Options{KeepFor: time.Second}, spec{Run: echo})
-		valid := func(id, rest string) string {
-			return `{"format":1,"id":"` + id + `","kind":"test","state":"waiting","step":"run","input":"x"` + rest + `}`
-		}
+		const head = `{"format":1,"k":"test","s":"waiting","in":"x"`
 		const waiting, owned, finished = "test/w/0000000000000000/", "test/o/DEAD.0000000000000000/", "test/f/0000000000000000/"
 		var ids []string
 		reasons := map[string]string{}
 		for _, c := range []struct{ id, section, data, reason string }{
-			{"newer", waiting, `{"id":{"now":"an object"},"format":2}`, "format 2"},
+			{"newer", waiting, `{"k":{"now":"an object"},"format":2}`, "format 2"},
 			{"newer owned", owned, `{"format":2}`, "format 2"},
 			{"newer finished", finished, `{"format":2}`, "format 2"},
-			{"cut", waiting, valid("cut", "")[:30], "damaged"},
+			{"cut", waiting, head, "damaged"},
 			{"empty", waiting, "", "damaged"},
-			{"swapped", waiting, valid("another", ""), "its id"},
-			{"state", waiting, valid("state", `,"state":"paused"`), "its state"},
-			{"input", waiting, valid("input", `,"input":7`), "does not fit the handler"},
-			{"step", waiting, valid("step", `,"step":"later"`), `"later"`},
+			{"foreign", waiting, `{"name":"something else"}`, "its format"},
+			{"state", waiting, head + `,"s":"paused"}`, "its state"},
+			{"input", waiting, head + `,"in":7}`, "does not fit the handler"},
+			{"step", waiting, head + `,"step":"later"}`, `"later"`},
 		} {
 			ids, reasons[c.id] = append(ids, c.id), c.reason
 			_, err := store.Commit(t.Context(), []durable.Write{{ID: c.id, Key: c.section + c.id, Data: append([]byte{}, c.data...)}})

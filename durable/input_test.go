@@ -35,6 +35,7 @@ func TestBadSubmissionIsRefusedAndStoresNothing(t *testing.T) {
 			require.ErrorContains(t, n.kind.Enqueue(t.Context(), c[0], c[1]), want)
 			require.ErrorContains(t, (<-n.start(t.Context(), c[0], c[1])).err, want)
 		}
+		require.ErrorContains(t, n.kind.EnqueueAt(t.Context(), "a", "x", time.Unix(1_800_000_000_000, 0)), "check the unit")
 		floats := register(t, store, func(_ context.Context, f float64) (int, error) { return int(f), nil })
 		require.ErrorContains(t, floats.Enqueue(t.Context(), "a", math.NaN()), "cannot be stored as JSON")
 		raw := register(t, store, func(context.Context, json.RawMessage) (int, error) { return 0, nil })

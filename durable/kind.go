@@ -91,8 +91,10 @@ func (k *Kind[In, Out]) newRecord(id string, in In, due time.Time) (*record, err
 	created := now()
 	if due.Before(created) {
 		due = created
+	} else if due.Year() > 9000 {
+		return nil, jobError(id, fmt.Errorf("it would be due in the year %d: check the unit of the time", due.Year()))
 	}
-	return &record{Format: format, Job: Job{
+	return &record{Job: Job{
 		ID: id, Kind: k.Name(), State: Waiting, Input: input, Step: RunStep, Created: created, Due: due.UTC(),
 	}}, nil
 }

@@ -12,6 +12,16 @@ import (
 
 const maxDepth = 10_000 // of encoding/json
 
+// marshal is json.Marshal without the escapes for HTML, which would make a
+// payload up to six times its size.
+func marshal(v any) ([]byte, error) {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
+}
+
 // encode turns an input or a result into what is stored.
 func encode[T any](what string, v T) (json.RawMessage, error) {
 	data, err := marshal(&v)

@@ -50,7 +50,7 @@ func New(store Store, options Options) (*Queue, error) {
 	}
 	q := &Queue{
 		options: options,
-		store:   newStorage(store, rand.Text()[:16], options.Lease),
+		store:   newStorage(store, rand.Text()[:12], options.Lease),
 		events:  newReporter(options.Logger),
 		slots:   make(chan struct{}, options.Concurrency),
 		holders: map[string]*holder{},

@@ -1,8 +1,6 @@
 package durable
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -13,22 +11,17 @@ import (
 	"unicode/utf8"
 )
 
-// format is the version of the stored form. A change that an older release
-// would misread, or drop when it rewrites a record, needs a new one.
-const format = 1
-
 // record is one version of a stored job. It is immutable once it has been written.
 type record struct {
-	Format int `json:"format"`
 	Job
 	// Write names the write that stored it, so that a write sent twice knows itself.
-	Write string `json:"write"`
-	// Began is when the first attempt of the step started.
-	Began time.Time `json:"began,omitzero"`
+	Write string
+	// Began is when the first attempt of the step started, if it has.
+	Began time.Time
 	// Crashes counts the latest attempts in a row whose process died.
-	Crashes int `json:"crashes,omitempty"`
+	Crashes int
 	// Reruns counts the calls of Queue.Retry.
-	Reruns int `json:"reruns,omitempty"`
+	Reruns int
 
 	revision int64
 }
@@ -43,53 +36,19 @@ func (r *record) job() Job {
 	return j
 }
 
-// marshal is json.Marshal without the escapes for HTML, which would make a
-// payload up to six times its size.
-func marshal(v any) ([]byte, error) {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
-}
-
-// parse reads what a store holds under id. It returns nil for a missing record.
-func parse(id string, stored Record) (*record, error) {
-	if stored.Revision == 0 {
-		return nil, nil
-	}
-	r := &record{revision: stored.Revision}
-	// A field of another type does not keep Unmarshal from setting the format.
-	err := json.Unmarshal(stored.Data, r)
-	if r.Format > format {
-		return nil, fmt.Errorf("%w: it has format %d, and this release reads up to %d: upgrade", ErrUnreadable, r.Format, format)
-	}
-	if err == nil {
-		err = r.validate(id)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: it is damaged: %w", ErrUnreadable, err)
-	}
-	return r, nil
-}
-
-func (r *record) validate(id string) error {
+func (r *record) validate(version int) error {
 	gaveUp := r.State == Failed || r.Step == GiveUpStep
 	for _, rule := range []struct {
 		field string
 		holds bool
 	}{
-		{"format", r.Format == format},
-		{"id", r.ID == id},
+		{"format", version == format},
 		{"kind", checkName("kind", r.Kind) == nil},
 		{"state", slices.Contains(states, r.State)},
-		{"step", r.Step != ""},
 		{"input", len(r.Input) > 0},
 		{"result", r.State != Succeeded || len(r.Result) > 0 && !gaveUp},
 		{"attempt", r.Attempt >= 0 && (r.State != Running || r.Attempt > 0) && (r.State != Waiting || r.Attempt < math.MaxInt)},
 		{"owner", !strings.ContainsAny(r.Owner, "/.") && (r.State == Waiting || (r.Owner != "") == (r.State == Running))},
-		{"time", inUTC(r.Created, r.Due, r.Started, r.Finished, r.Began)},
-		{"history", !slices.ContainsFunc(r.History, func(a Attempt) bool { return !a.valid() })},
 		{"failure", gaveUp == (r.Failure != nil) && (!gaveUp || r.Failure.valid())},
 	} {
 		if !rule.holds {
@@ -99,15 +58,9 @@ func (r *record) validate(id string) error {
 	return nil
 }
 
-func (a Attempt) valid() bool { return a.Step != "" && a.Number > 0 && inUTC(a.Started, a.Ended) }
-
 func (f *Failure) valid() bool {
 	known := f.Reason == SetAside || f.Reason != "" && slices.Contains(reasons, f.Reason)
-	return known && f.Last.valid() && f.Last.Step != GiveUpStep && f.Last.Error != ""
-}
-
-func inUTC(times ...time.Time) bool {
-	return !slices.ContainsFunc(times, func(t time.Time) bool { return t.Location() != time.UTC })
+	return known && f.Last.Number > 0 && f.Last.Step != GiveUpStep && f.Last.Error != ""
 }
 
 func checkID(id string) error {

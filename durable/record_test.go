@@ -23,9 +23,9 @@ func FuzzRecord(f *testing.F) {
 		require.NoError(f, json.Unmarshal(line, &r))
 		f.Add(r.ID, []byte(r.Data))
 	}
-	const head = `{"format":1,"id":"a","kind":"k","state":"waiting","step":"run","input":0`
+	const head = `{"format":1,"k":"k","s":"waiting","in":0`
 	for _, data := range []string{
-		"", "null", `{"format":2}`, head + `,"attempt":9223372036854775807}`, head + `,"created":"2026-01-01T00:00:00+24:00"}`,
+		"", "null", `{"format":2}`, head + `,"n":9223372036854775807}`, head + `,"t":9223372036854775807,"at":1}`,
 	} {
 		f.Add("a", []byte(data))
 	}
@@ -60,7 +60,7 @@ func FuzzRecord(f *testing.F) {
 			versions = append(versions, r.rerun())
 		}
 		for _, version := range versions {
-			data, err := marshal(version)
+			data, err := version.encode()
 			require.NoError(t, err)
 			again, err := parse(id, Record{Revision: 1, Data: data})
 			require.NoError(t, err, "%s", data)

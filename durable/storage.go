@@ -113,7 +113,7 @@ func (s *storage) swap(ctx context.Context, previous, next *record) (*record, er
 	if next.Write == "" {
 		next.Write = s.name + strconv.FormatUint(s.sequence.Add(1), 36)
 	}
-	data, err := marshal(next)
+	data, err := next.encode()
 	if err != nil {
 		return nil, err
 	}

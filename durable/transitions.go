@@ -14,8 +14,8 @@ import (
 // This file is the state machine of a job. Each transition returns the next
 // version of a record, and stores nothing.
 
-// now has no monotonic reading, like a time that has been stored.
-func now() time.Time { return time.Now().UTC() }
+// now is as a time that has been stored: in whole microseconds, with no monotonic reading.
+func now() time.Time { return time.UnixMicro(time.Now().UnixMicro()).UTC() }
 
 func (r *record) successor() *record {
 	next := *r
