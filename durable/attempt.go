@@ -74,10 +74,12 @@ func (h *holder) supervise(ctx context.Context, s *session, r *record, t task) e
 	var e ending
 	done := make(chan ending, 1)
 	h.slot = false
+	h.q.running.Add(1)
 	go guard.Run("a job's handler", func() { e.result, e.err = t.run(ctx) }, func(p *guard.PanicError) {
 		if p != nil {
 			e.err = retrypolicy.Permanent(p)
 		}
+		h.q.running.Add(-1)
 		h.q.freeSlot()
 		done <- e
 	})

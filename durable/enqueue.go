@@ -39,7 +39,7 @@ func (q *Queue) enqueue(ctx context.Context, k handler, fresh *record) error {
 // flight, and send each other's jobs the long way round.
 func (q *Queue) reserve(k handler, t task, fresh *record) (*worker, *session, *holder) {
 	s := q.liveSession()
-	if s == nil || fresh.Due.After(fresh.Created) || len(q.slots) == cap(q.slots) || q.working() == nil || t.ready() != nil {
+	if s == nil || fresh.Due.After(fresh.Created) || !q.hasRoom() || q.working() == nil || t.ready() != nil {
 		return nil, nil, nil
 	}
 	h := q.hold(k, fresh.ID)
@@ -58,6 +58,12 @@ func (q *Queue) reserve(k handler, t task, fresh *record) (*worker, *session, *h
 		return nil, nil, nil
 	}
 	return w, s, h
+}
+
+// hasRoom reports whether a slot is free, or will be within a commit: most are
+// then held for claims in flight, not by handlers.
+func (q *Queue) hasRoom() bool {
+	return len(q.slots) < cap(q.slots) || 2*q.running.Load() < int64(cap(q.slots))-1
 }
 
 // startFresh stores fresh as running and makes its attempt in the background. It

@@ -26,7 +26,8 @@ type Queue struct {
 	busy  sync.WaitGroup // calls and goroutines that Close waits for
 	close func() error
 
-	slots    chan struct{} // a token for each running handler
+	slots    chan struct{} // a token for each handler that runs, or is about to
+	running  atomic.Int64  // handlers
 	finished atomic.Int64  // jobs finished here since the last pruning
 
 	opening  singleflight.Group

@@ -17,7 +17,7 @@ import (
 
 const callers = 256
 
-var span = flag.Duration("span", 4*time.Second, "how long callers submit jobs in each case")
+var span = flag.Duration("span", 3*time.Second, "how long callers submit jobs in each case")
 
 // measure reports the rate of the jobs that work returns the number of, and the
 // peak resident memory of the whole process where the system tells it.
