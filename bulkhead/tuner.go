@@ -11,6 +11,8 @@ const (
 	unloaded   = 1.1  // latency up to this multiple of the base shows no queueing
 	probeShare = 0.6  // of the limit, while the base is measured anew
 	probeEvery = 50   // rounds at the limit between such probes
+	soon       = 2    // rounds until the probe that checks a base that has moved
+	moved      = 1.15 // a change in latency that is more than noise
 	minSamples = 6
 	maxSamples = 400
 	precision  = 0.06 // the standard error of log latency at which a round ends
@@ -49,8 +51,10 @@ type round struct {
 
 type reading struct{ load, latency float64 }
 
+func (r reading) throughput() float64 { return r.load / r.latency }
+
 func newTuner(running int64) *tuner {
-	return &tuner{limit: max(firstLimit, 2*running), starting: true, untilProbe: 2}
+	return &tuner{limit: max(firstLimit, 2*running), starting: true, untilProbe: soon}
 }
 
 func (t *tuner) setCeiling(ceiling int64) int64 {
@@ -123,12 +127,12 @@ func (t *tuner) conclude(running int64) {
 	default:
 		target = t.aim(now, r.full)
 	}
-	t.limit = int64(min(max(math.Round(target), 1), float64(t.ceiling)))
+	t.limit = int64(min(max(target, 1), float64(t.ceiling)))
 	t.judgeOverload(r, float64(t.limit) > headroom*float64(old))
 
 	if r.full && !t.starting && t.limit > 1 {
 		if t.untilProbe--; t.untilProbe <= 0 {
-			t.resume, t.limit = t.limit, max(int64(float64(t.limit)*probeShare), 1)
+			t.before, t.resume, t.limit = now, t.limit, max(int64(float64(t.limit)*probeShare), 1)
 		}
 	}
 	t.round = round{}
@@ -145,7 +149,9 @@ func (t *tuner) aim(now reading, full bool) float64 {
 		t.base = now.latency
 	case fewer < 0.75 && now.latency/t.before.latency > math.Pow(fewer, 0.3):
 		// Fewer calls were no faster: the dependency is slower, not fuller.
-		t.base, t.starting = now.latency, true
+		t.base, t.starting, t.untilProbe = now.latency, true, soon
+	case now.latency < t.base/moved:
+		t.base, t.untilProbe = now.latency, soon
 	case now.latency < t.base:
 		t.base = (t.base + now.latency) / 2
 	case !full && now.latency < headroom*t.base:
@@ -170,13 +176,14 @@ func (t *tuner) aim(now reading, full bool) float64 {
 	return target
 }
 
-// probed takes the base from a round under a lowered limit. If the old one was
-// too high, this one may be too, so the next probe comes soon.
+// probed takes the base from a round under a lowered limit. If that served as
+// many calls, or shows that the old base was too high, this one may be too high
+// as well, so the next probe comes soon.
 func (t *tuner) probed(now reading) float64 {
 	target := float64(t.resume)
 	t.untilProbe = probeEvery
-	if now.latency < t.base/1.15 {
-		target, t.untilProbe = now.load*headroom+1, 2
+	if now.latency < t.base/moved || t.limit > 1 && now.throughput() > t.before.throughput()/unloaded {
+		target, t.untilProbe = now.load*headroom+1, soon
 	}
 	t.base, t.resume, t.before = now.latency, 0, reading{}
 	return target

@@ -8,7 +8,9 @@ import (
 	"github.com/resilient/resilient/internal/rolling"
 )
 
-// The counters of a tally's window.
+// counts are the counters of a tally's window.
+type counts [4]int64
+
 const (
 	calls = iota
 	failures
@@ -30,7 +32,7 @@ type tally struct {
 	pending    atomic.Int64
 	shedding   atomic.Bool
 
-	window rolling.Window
+	window rolling.Window[counts]
 	streak int // failures in a row
 }
 
@@ -45,14 +47,14 @@ func (t *tally) addQuietly(now time.Duration) bool {
 
 func (t *tally) advance(r *rules, now time.Duration) {
 	t.quietUntil.Store(0)
-	t.window.Add(rolling.Counts{calls: t.pending.Swap(0)})
+	t.window.Add(counts{calls: t.pending.Swap(0)})
 	t.window.Advance(now, r.Window)
 }
 
 // add counts an outcome and reports whether the circuit should open.
 func (t *tally) add(r *rules, failed, slow bool, now time.Duration) bool {
 	t.advance(r, now)
-	c := rolling.Counts{calls: 1}
+	c := counts{calls: 1}
 	if failed {
 		c[failures] = 1
 		t.streak++
@@ -97,7 +99,7 @@ func (t *tally) shed(r *rules, now time.Duration) bool {
 	if rand.Float64() >= t.share(r) {
 		return false
 	}
-	t.window.Add(rolling.Counts{shedCalls: 1})
+	t.window.Add(counts{shedCalls: 1})
 	return true
 }
 
@@ -111,5 +113,5 @@ func (t *tally) reset() {
 	t.quietUntil.Store(0)
 	t.pending.Store(0)
 	t.shedding.Store(false)
-	t.window, t.streak = rolling.Window{}, 0
+	t.window, t.streak = rolling.Window[counts]{}, 0
 }

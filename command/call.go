@@ -40,6 +40,7 @@ type call[In, Out any] struct {
 	source  Source
 	age     time.Duration
 	cause   error
+	metOpen uint8 // 1 once an open circuit has rejected it
 	done    bool
 }
 
@@ -68,34 +69,33 @@ func (c *call[In, Out]) begin() bool {
 func (c *call[In, Out]) rescue(recovered any) {
 	e := guard.Capture(recovered)
 	e.Log("command " + c.entry.name)
-	if c.source == FromRun || c.source == FromCollapser { // any other answer has been counted
-		c.letGo()
-		c.outcome = outcome[Out]{verdict: panicked, err: errs.After(e, c.err)}
-		c.seal()
-	}
+	c.letGo()
+	c.outcome, c.source = outcome[Out]{verdict: panicked, err: errs.After(e, c.err)}, FromRun
+	c.seal()
 	c.tell(events.Panicked, 0, e)
 	c.finish()
 }
 
 // finish gives back what the call holds and tells its one final event.
 func (c *call[In, Out]) finish() {
-	c.done = true
-	c.giveBack()
-	kind, err, counted := events.CallFailed, c.err, true
+	if c.done = true; c.part != nil {
+		c.giveBack()
+	}
+	end, err := endFailed, c.err
 	switch {
-	case c.source == FromStale || c.source == FromFallback:
-		kind, err, counted = events.CallDegraded, c.cause, false
+	case c.source == FromFallback:
+		end, err = endFallback, c.cause
+	case c.source == FromStale:
+		end, err = endStale, c.cause
 	case c.source == FromCache:
-		kind, counted = events.CallSucceeded, false
+		end = endCached
 	case c.verdict == succeeded || c.verdict == answered:
-		kind = events.CallSucceeded
+		end = endSucceeded
 	case c.cancelled():
-		kind = events.CallCanceled
+		end = endCanceled
 	}
-	if counted { // the others follow from the count of what answered
-		c.entry.counts[kind].Add(1)
-	}
-	if c.entry.reg.bus.Wants(kind) {
+	c.entry.endings[c.metOpen][end].Add(1)
+	if kind := endingKinds[end][0]; c.entry.reg.bus.Wants(kind) {
 		var took time.Duration
 		if c.timed {
 			took = c.entry.reg.clock.Now() - c.began
@@ -115,9 +115,7 @@ func (c *call[In, Out]) giveBack() {
 	if c.fill != nil {
 		c.fill.End()
 	}
-	if c.part != nil {
-		c.part.leave()
-	}
+	c.part.leave()
 }
 
 func (c *call[In, Out]) result() Result[Out] {
@@ -166,11 +164,14 @@ func (c *call[In, Out]) interrupt() {
 }
 
 // answer replaces the outcome with a value from somewhere other than a run.
-func (c *call[In, Out]) answer(value Out, from Source) {
+func (c *call[In, Out]) answer(value Out, from Source, kind events.Kind) {
 	if c.holding {
 		c.letGo()
 	}
 	c.value, c.err, c.verdict, c.source = value, nil, succeeded, from
+	if c.entry.reg.bus.Wants(kind) { // it is counted with the call's ending
+		c.publish(c.ctx, kind, c.age, c.cause)
+	}
 }
 
 // letGo discards the refused result that the call may be holding.

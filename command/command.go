@@ -76,6 +76,7 @@ func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 	if spec.CacheKey != nil || spec.CollapseKey != nil {
 		c.collapser = Must(collapser.New[outcome[Out]](s.Collapser))
 	}
+	e.abilities.Or(uint32(c.abilities()))
 	return c
 }
 

@@ -16,25 +16,46 @@ func (c *Command[In, Out]) Configure(change func(*config.Settings)) error {
 	return c.entry.reg.configure(c.entry, change)
 }
 
+// needs has, for each feature that cannot act on settings alone, what to do about that.
+var needs = []struct {
+	feature config.Feature
+	advice  string
+}{
+	{config.Cache, "set Spec.CacheKey"},
+	{config.Collapser, "set Spec.CollapseKey or Spec.CacheKey"},
+	{config.Fallback, "set Spec.Fallback"},
+	{config.Hedge, "set Spec.Hedge, if Run is safe to repeat"},
+	{config.Chaos, "make the registry with command.AllowChaos"},
+}
+
+// abilities has a bit for each of needs that is met.
+type abilities uint32
+
+func (c *Command[In, Out]) abilities() (a abilities) {
+	for i, met := range []bool{c.cache != nil, c.collapser != nil, c.spec.Fallback != nil, c.spec.Hedge, c.entry.reg.allowsChaos} {
+		if met {
+			a |= 1 << i
+		}
+	}
+	return a
+}
+
+func (a abilities) lacks(f config.Feature) string {
+	for i, need := range needs {
+		if need.feature == f && a&(1<<i) == 0 {
+			return need.advice
+		}
+	}
+	return ""
+}
+
 // Enable switches a feature on. It is an error if the Spec, or for chaos the
 // registry, lacks what the feature needs.
 func (c *Command[In, Out]) Enable(f config.Feature) error {
-	var missing string
-	switch {
-	case f == config.Cache && c.cache == nil:
-		missing = "set Spec.CacheKey"
-	case f == config.Collapser && c.collapser == nil:
-		missing = "set Spec.CollapseKey or Spec.CacheKey"
-	case f == config.Fallback && c.spec.Fallback == nil:
-		missing = "set Spec.Fallback"
-	case f == config.Hedge && !c.spec.Hedge:
-		missing = "set Spec.Hedge, if Run is safe to repeat"
-	case f == config.Chaos && !c.entry.reg.allowsChaos:
-		missing = "make the registry with command.AllowChaos"
-	default:
-		return c.toggle(f, true)
+	if advice := c.abilities().lacks(f); advice != "" {
+		return c.entry.reg.refuse(c.entry.name, fmt.Errorf("%s cannot be enabled: %s", f, advice))
 	}
-	return c.entry.reg.refuse(c.entry.name, fmt.Errorf("%s cannot be enabled: %s", f, missing))
+	return c.toggle(f, true)
 }
 
 // Disable switches a feature off. Its state is kept, except that the cache is emptied.

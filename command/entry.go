@@ -16,13 +16,14 @@ import (
 
 // entry is what the commands of one name share.
 type entry struct {
-	reg      *Registry
-	name     string
-	group    *group
-	hedger   *hedge.Hedger
-	snapshot atomic.Pointer[snapshot]
-	closures closures
-	rejected atomic.Pointer[callError] // the latest rejection, for reuse
+	reg       *Registry
+	name      string
+	group     *group
+	hedger    *hedge.Hedger
+	snapshot  atomic.Pointer[snapshot]
+	closures  closures
+	abilities atomic.Uint32             // of all the commands of this name together
+	rejected  atomic.Pointer[callError] // the latest rejection, for reuse
 
 	// Under the registry's lock:
 	settingsFunc   func(*config.Settings)
@@ -30,7 +31,29 @@ type entry struct {
 
 	abandoned atomic.Int64
 	counts    [events.NumKinds]atomic.Uint64
+	endings   [2][numEndings]atomic.Uint64 // by whether an open circuit rejected the call
 	latency   latency.Recorder
+}
+
+// An ending is counted in one step, and stands for the counts of its kinds.
+const (
+	endSucceeded = iota
+	endCached
+	endStale
+	endFallback
+	endFailed
+	endCanceled
+	numEndings
+)
+
+// endingKinds has each ending's final kind first.
+var endingKinds = [numEndings][]events.Kind{
+	endSucceeded: {events.CallSucceeded},
+	endCached:    {events.CallSucceeded, events.CacheHit},
+	endStale:     {events.CallDegraded, events.CacheStale},
+	endFallback:  {events.CallDegraded, events.FallbackSucceeded},
+	endFailed:    {events.CallFailed},
+	endCanceled:  {events.CallCanceled},
 }
 
 // snapshot is the immutable settings that one call reads, with what follows

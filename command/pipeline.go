@@ -56,7 +56,9 @@ func (c *call[In, Out]) execute(ctx context.Context, cmd *Command[In, Out], in I
 
 func (c *call[In, Out]) attempt() {
 	c.number++
-	if !c.circuit() {
+	var err error
+	if c.ticket, err = c.part.circuit.Allow(); err != nil {
+		c.circuitRefused(err)
 		return
 	}
 	c.timeout()
@@ -86,8 +88,7 @@ func (c *call[In, Out]) fallback() {
 	value, verdict, err := fallback.Call(c.ctx, c.cmd.spec.Fallback, c.in, c.cause)
 	switch verdict {
 	case fallback.Answered:
-		c.answer(value, FromFallback)
-		c.tell(events.FallbackSucceeded, 0, c.cause)
+		c.answer(value, FromFallback, events.FallbackSucceeded)
 	case fallback.Declined:
 		c.tell(events.FallbackMissing, 0, c.cause)
 	case fallback.Panicked:
@@ -102,9 +103,8 @@ func (c *call[In, Out]) fallback() {
 
 func (c *call[In, Out]) cacheMiss() bool {
 	if value, age, ok := c.cmd.cache.Get(c.ctx, c.cacheKey); ok {
-		c.answer(c.clone(value), FromCache)
 		c.age = age
-		c.tell(events.CacheHit, age, nil)
+		c.answer(c.clone(value), FromCache, events.CacheHit)
 		return false
 	}
 	c.tell(events.CacheMiss, 0, nil)
@@ -123,8 +123,7 @@ func (c *call[In, Out]) cacheOutcome() {
 	case c.needsAnswer():
 		if value, age, ok := c.cmd.cache.Stale(c.ctx, c.cacheKey); ok {
 			c.cause, c.age = c.err, age
-			c.answer(c.clone(value), FromStale)
-			c.tell(events.CacheStale, age, c.cause)
+			c.answer(c.clone(value), FromStale, events.CacheStale)
 		}
 	}
 }
@@ -157,17 +156,16 @@ func (c *call[In, Out]) retry() {
 	}
 }
 
-func (c *call[In, Out]) circuit() bool {
-	var err error
-	if c.ticket, err = c.part.circuit.Allow(); err == nil {
-		return true
+func (c *call[In, Out]) circuitRefused(reason error) {
+	if _, open := reason.(*circuit.OpenError); !open { //nolint:errorlint // Allow returns it bare
+		c.reject(events.CircuitThrottled, reason)
+		return
 	}
-	kind := events.CircuitThrottled
-	if _, open := err.(*circuit.OpenError); open { //nolint:errorlint // Allow returns it bare
-		kind = events.CircuitRejected
+	c.verdict, c.err, c.ran = rejected, c.entry.rejection(c.partition, reason), false
+	c.metOpen = 1 // counted with the call's ending
+	if c.entry.reg.bus.Wants(events.CircuitRejected) {
+		c.publish(c.ctx, events.CircuitRejected, 0, c.err)
 	}
-	c.reject(kind, err)
-	return false
 }
 
 // timeout starts the attempt's time, and with the first the call's. run enforces it.

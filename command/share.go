@@ -88,7 +88,7 @@ func (c *call[In, Out]) runShared(ctx context.Context) (outcome[Out], error) {
 func (c *call[In, Out]) cachedMeanwhile() bool {
 	if c.cmd.spec.CacheStore == nil { // not worth a second trip to a shared store
 		if value, _, ok := c.cmd.cache.Get(c.ctx, c.cacheKey); ok {
-			c.answer(value, FromCache)
+			c.value, c.verdict = value, succeeded
 			return true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/latency"
 )
@@ -36,8 +37,13 @@ type Stats struct {
 	// Calls that ran nothing, such as cache hits, do not hide a slow dependency.
 	Latency Histogram
 
-	counts [events.NumKinds]uint64
+	counts    [events.NumKinds]uint64
+	abilities abilities
 }
+
+// Lacks returns what the program must do before switching f on has any effect,
+// such as "set Spec.CacheKey"; or "" if some command of this name is ready for it.
+func (s *Stats) Lacks(f config.Feature) string { return s.abilities.lacks(f) }
 
 // Count returns how often kind has happened, whether or not anybody listened.
 // Changes of the circuit are the group's.
@@ -58,7 +64,9 @@ type Histogram = latency.Histogram
 func (e *entry) stats() Stats {
 	g := e.group
 	st := Stats{Name: e.name, Group: g.name, Abandoned: int(max(e.abandoned.Load(), 0)), Latency: e.latency.Snapshot()}
-	st.HedgeDelay, _ = e.hedger.Delay()
+	if st.abilities = abilities(e.abilities.Load()); st.Lacks(config.Hedge) == "" {
+		st.HedgeDelay, _ = e.hedger.Delay()
+	}
 	all := g.partitions()
 	st.Partitions = slices.Grow(st.Partitions, len(all)-1)
 	for _, p := range all {
@@ -78,8 +86,13 @@ func (e *entry) stats() Stats {
 	for state, kind := range stateKinds {
 		st.counts[kind] = g.changes[state].Load()
 	}
-	st.counts[events.CallSucceeded] += st.counts[events.CacheHit]
-	st.counts[events.CallDegraded] = st.counts[events.CacheStale] + st.counts[events.FallbackSucceeded]
+	for end, kinds := range endingKinds {
+		others, rejected := e.endings[0][end].Load(), e.endings[1][end].Load()
+		st.counts[events.CircuitRejected] += rejected
+		for _, kind := range kinds {
+			st.counts[kind] += others + rejected
+		}
+	}
 	st.Succeeded, st.Degraded = st.counts[events.CallSucceeded], st.counts[events.CallDegraded]
 	st.Failed, st.Canceled = st.counts[events.CallFailed], st.counts[events.CallCanceled]
 	st.Calls = st.Succeeded + st.Degraded + st.Failed + st.Canceled

@@ -22,7 +22,7 @@ type Budget struct {
 	mu                    sync.Mutex
 	share                 float64
 	floor                 int
-	deposits, withdrawals rolling.Window
+	deposits, withdrawals rolling.Window[[1]int64]
 }
 
 // NewBudget returns the budget that s.Budget and s.BudgetFloor describe.
@@ -50,7 +50,7 @@ func (b *Budget) Deposit() {
 	now := time.Since(b.epoch)
 	b.mu.Lock()
 	b.deposits.Advance(now, depositSpan)
-	b.deposits.Add(rolling.Counts{1})
+	b.deposits.Add([1]int64{1})
 	b.mu.Unlock()
 }
 
@@ -65,6 +65,6 @@ func (b *Budget) Withdraw() bool {
 	if b.share > 0 && float64(b.withdrawals.Sum()[0]+1) > allowed {
 		return false
 	}
-	b.withdrawals.Add(rolling.Counts{1})
+	b.withdrawals.Add([1]int64{1})
 	return true
 }

@@ -19,6 +19,7 @@ type alarm struct {
 	ringAt  atomic.Int64 // changed under mu; clock.Never while not set
 	far     atomic.Bool  // it is set further off than firstRing
 	wake    chan<- struct{}
+	uses    int
 
 	mu    sync.Mutex
 	timer *time.Timer
@@ -26,6 +27,10 @@ type alarm struct {
 
 // firstRing bounds how long an unused alarm keeps itself and its last attempt alive.
 const firstRing = time.Second
+
+// busy is after how many attempts an alarm is left set in between. Those made
+// for one burst of calls would only all ring for nothing.
+const busy = 32
 
 // newAlarm returns an alarm that, after an expiry, offers a token on wake.
 func newAlarm(wake chan<- struct{}) *alarm {
@@ -72,12 +77,14 @@ func (a *alarm) ring() {
 
 // release readies the alarm to lie unused, once its attempt has ended.
 func (a *alarm) release() {
-	if !a.far.Load() {
+	if a.uses++; a.uses > busy && !a.far.Load() {
 		return
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.timer.Stop()
+	if a.timer != nil {
+		a.timer.Stop()
+	}
 	a.ringAt.Store(int64(clock.Never))
 	a.far.Store(false)
 	a.attempt.Store(nil)

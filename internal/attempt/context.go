@@ -40,7 +40,6 @@ type Context struct {
 	watched  bool // a waiting caller looks after the deadline and the parent
 	real     atomic.Pointer[realContext]
 	kept     atomic.Pointer[kept]
-	alarm    atomic.Pointer[alarm] // of an inline attempt that needs one
 }
 
 // Inline returns the context for a function that is about to run on this
@@ -51,24 +50,42 @@ func (t *Timer) Inline(parent context.Context, now, deadline time.Duration) *Con
 
 // Finish ends an inline attempt because its function returned at now.
 func (c *Context) Finish(now time.Duration) {
+	k := c.kept.Load()
 	c.stop(c.reason(now))
-	if a := c.alarm.Load(); a != nil {
-		a.release()
-		c.timer.alarms.Put(a)
+	for ; k != nil; k = k.next {
+		c.unwatch(k.alarm)
+	}
+	if r := c.real.Load(); r != nil {
+		if l, ok := r.ctx.(*light); ok {
+			c.unwatch(l.alarm)
+		}
 	}
 }
 
-// watch makes an inline attempt expire at its deadline, though its function runs on.
-func (c *Context) watch() {
-	if c.watched || c.deadline == clock.Never || c.alarm.Load() != nil {
-		return
+// watch returns an alarm that expires an inline attempt at its deadline, though
+// its function runs on; or nil if none is needed.
+func (c *Context) watch() *alarm {
+	if c.watched || c.deadline == clock.Never {
+		return nil
+	}
+	now := c.anchor.Now()
+	if now >= c.deadline {
+		c.stop(c.reason(now))
+		return nil
 	}
 	a, _ := c.timer.alarms.Get().(*alarm)
 	if a == nil {
 		a = newAlarm(nil)
 	}
-	a.set(c, c.anchor.Now())
-	c.alarm.Store(a) // only now may Finish hand it to another attempt
+	a.set(c, now)
+	return a
+}
+
+func (c *Context) unwatch(a *alarm) {
+	if a != nil {
+		a.release()
+		c.timer.alarms.Put(a)
+	}
 }
 
 // reason returns the End of an attempt whose function returns at now.
@@ -152,7 +169,7 @@ func (c *Context) current() context.Context {
 			r = c.real.Load()
 		}
 	}
-	if c.End() == running && c.parent.Err() != nil {
+	if c.watched && c.End() == running && c.parent.Err() != nil {
 		c.stop(Interrupted)
 	}
 	if c.End() != running {

@@ -7,6 +7,7 @@ type (
 	// kept is a list of the contexts that Keep made in one attempt.
 	kept struct {
 		cancel context.CancelCauseFunc
+		alarm  *alarm
 		next   *kept
 	}
 )
@@ -21,7 +22,6 @@ func Keep(ctx context.Context) (context.Context, context.CancelFunc) {
 	if !ok {
 		return context.WithCancel(ctx)
 	}
-	c.watch()
 	base := c.parent
 	if b, ok := base.(*branch); ok {
 		base = b.trunk
@@ -30,7 +30,7 @@ func Keep(ctx context.Context) (context.Context, context.CancelFunc) {
 		base = &overlay{Context: base, values: context.WithoutCancel(ctx)}
 	}
 	out, cancel := context.WithCancelCause(base)
-	for k := (&kept{cancel: cancel}); ; {
+	for k := (&kept{cancel: cancel, alarm: c.watch()}); ; {
 		if k.next = c.kept.Load(); k.next == dropped {
 			cancel(c.dropCause())
 			break

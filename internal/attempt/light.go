@@ -45,6 +45,7 @@ type light struct {
 	done  <-chan struct{}
 	own   chan struct{} // of a watched attempt; an inline one borrows a child of the parent's
 	close sync.Once
+	alarm *alarm
 }
 
 func newLight(c *Context) *realContext {
@@ -56,7 +57,7 @@ func newLight(c *Context) *realContext {
 	}
 	child, cancel := context.WithCancel(c.parent)
 	l.done, l.cancel = child.Done(), cancel
-	c.watch()
+	l.alarm = c.watch()
 	return &l.realContext
 }
 
@@ -73,8 +74,11 @@ func (l *light) Done() <-chan struct{}       { return l.done }
 func (l *light) Value(key any) any           { return l.attempt.inherited(key) }
 
 func (l *light) Err() error {
-	if l.attempt.End() == running {
-		return nil
+	if c := l.attempt; c.End() == running {
+		if c.parent.Err() == nil {
+			return nil
+		}
+		c.stop(Interrupted)
 	}
 	l.end()
 	return l.attempt.reasonErr()

@@ -10,26 +10,26 @@ import (
 const steps = 10
 
 // Counts is a set of counters, whose meanings are up to a window's owner.
-type Counts [4]int64
+type Counts interface{ ~[1]int64 | ~[4]int64 }
 
-func (c *Counts) add(d Counts, sign int64) {
-	for i, n := range d {
-		c[i] += sign * n
+func add[C Counts](to *C, c C, sign int64) {
+	for i := range len(c) {
+		(*to)[i] += sign * c[i]
 	}
 }
 
 // Window is a rolling sum. The zero value is empty. It is not safe for
 // concurrent use.
-type Window struct {
-	buckets [steps]Counts
+type Window[C Counts] struct {
+	buckets [steps]C
 	head    int
 	until   time.Duration // when the head bucket ends
-	sum     Counts
+	sum     C
 }
 
 // Advance moves the window to now. An event is forgotten when it is between
 // nine tenths of span and span old.
-func (w *Window) Advance(now, span time.Duration) {
+func (w *Window[C]) Advance(now, span time.Duration) {
 	width := max(span/steps, 1)
 	if now < w.until {
 		w.until = min(w.until, clock.Add(now, width)) // the span may have shrunk
@@ -38,20 +38,20 @@ func (w *Window) Advance(now, span time.Duration) {
 	passed := (now-w.until)/width + 1
 	for range min(passed, steps) {
 		w.head = (w.head + 1) % steps
-		w.sum.add(w.buckets[w.head], -1)
-		w.buckets[w.head] = Counts{}
+		add(&w.sum, w.buckets[w.head], -1)
+		w.buckets[w.head] = *new(C)
 	}
 	w.until = clock.Add(w.until, passed*width)
 }
 
 // Add counts c at the time last given to Advance.
-func (w *Window) Add(c Counts) {
-	w.buckets[w.head].add(c, 1)
-	w.sum.add(c, 1)
+func (w *Window[C]) Add(c C) {
+	add(&w.buckets[w.head], c, 1)
+	add(&w.sum, c, 1)
 }
 
 // Sum returns everything in the window.
-func (w *Window) Sum() Counts { return w.sum }
+func (w *Window[C]) Sum() C { return w.sum }
 
 // Until is the first time at which Advance may forget something.
-func (w *Window) Until() time.Duration { return w.until }
+func (w *Window[C]) Until() time.Duration { return w.until }

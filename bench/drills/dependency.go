@@ -1,0 +1,170 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+var errFailed = errors.New("the dependency failed")
+
+// behaviour is what a dependency is like at one moment.
+type behaviour struct {
+	workers int // how many requests it serves at once; 0 for no bound
+	work    time.Duration
+	fails   bool
+}
+
+// dependency is a server on loopback and a client for it. Requests share one
+// TCP connection, so that the machine's ports never become the limit. The server
+// queues without bound and finishes work whose caller has gone.
+type dependency struct {
+	behave   func(elapsed time.Duration) behaviour
+	began    time.Time
+	received atomic.Int64
+	wasted   atomic.Int64 // requests that it failed
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	asks    chan uint64
+	replies chan uint64
+	waiting sync.Map // request id to chan bool
+	ids     atomic.Uint64
+}
+
+// A frame is a request id, shifted left; in a reply, the low bit means failure.
+const frameSize = 8
+
+func newDependency(behave func(time.Duration) behaviour) (*dependency, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		return nil, err
+	}
+	server, err := listener.Accept()
+	if err != nil {
+		return nil, errors.Join(err, client.Close())
+	}
+	d := &dependency{behave: behave, began: time.Now(), asks: make(chan uint64, 4096), replies: make(chan uint64, 4096)}
+	d.ctx, d.stop = context.WithCancel(context.Background())
+	context.AfterFunc(d.ctx, func() { _ = errors.Join(client.Close(), server.Close()) })
+	go d.write(client, d.asks)
+	go d.write(server, d.replies)
+	go d.serve(server)
+	go read(client, func(frame uint64) {
+		if answer, ok := d.waiting.Load(frame >> 1); ok {
+			answer.(chan bool) <- frame&1 == 0
+		}
+	})
+	return d, nil
+}
+
+// call makes one request.
+func (d *dependency) call(ctx context.Context) error {
+	id, answer := d.ids.Add(1), make(chan bool, 1)
+	d.waiting.Store(id, answer)
+	defer d.waiting.Delete(id)
+	d.send(d.asks, id<<1)
+	select {
+	case ok := <-answer:
+		if !ok {
+			return errFailed
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-d.ctx.Done():
+		return net.ErrClosed
+	}
+}
+
+func (d *dependency) send(frames chan<- uint64, frame uint64) {
+	select {
+	case frames <- frame:
+	case <-d.ctx.Done():
+	}
+}
+
+func (d *dependency) write(conn net.Conn, frames <-chan uint64) {
+	out := bufio.NewWriter(conn)
+	for {
+		select {
+		case frame := <-frames:
+			if _, err := out.Write(binary.BigEndian.AppendUint64(out.AvailableBuffer(), frame)); err != nil || len(frames) == 0 && out.Flush() != nil {
+				return
+			}
+		case <-d.ctx.Done():
+			return
+		}
+	}
+}
+
+func read(conn net.Conn, take func(uint64)) {
+	in := bufio.NewReader(conn)
+	for frame := make([]byte, frameSize); ; take(binary.BigEndian.Uint64(frame)) {
+		if _, err := io.ReadFull(in, frame); err != nil {
+			return
+		}
+	}
+}
+
+type request struct {
+	frame   uint64
+	arrived time.Time
+}
+
+func (d *dependency) serve(conn net.Conn) {
+	queue := make(chan request, 1<<19)
+	for i := range d.behave(0).workers {
+		go d.worker(i, queue)
+	}
+	read(conn, func(frame uint64) {
+		d.received.Add(1)
+		if b := d.behave(time.Since(d.began)); b.workers > 0 {
+			queue <- request{frame, time.Now()}
+		} else {
+			time.AfterFunc(b.work, func() { d.reply(frame, b) })
+		}
+	})
+}
+
+// worker keeps its own schedule, so that late timers cost no capacity. It rests
+// while the dependency has fewer workers than at the start.
+func (d *dependency) worker(i int, queue <-chan request) {
+	for free := time.Now(); d.ctx.Err() == nil; {
+		b := d.behave(time.Since(d.began))
+		if i >= b.workers {
+			time.Sleep(time.Millisecond)
+			free = time.Now()
+			continue
+		}
+		select {
+		case r := <-queue:
+			if r.arrived.After(free) {
+				free = r.arrived
+			}
+			free = free.Add(b.work)
+			time.Sleep(time.Until(free))
+			d.reply(r.frame, b)
+		case <-d.ctx.Done():
+		}
+	}
+}
+
+func (d *dependency) reply(frame uint64, b behaviour) {
+	if b.fails {
+		frame |= 1
+		d.wasted.Add(1)
+	}
+	d.send(d.replies, frame)
+}

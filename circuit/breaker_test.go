@@ -1,0 +1,93 @@
+package circuit_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/resilient/resilient/circuit"
+)
+
+var errDown = errors.New("down")
+
+func newBreaker(t *testing.T, change func(*circuit.Settings)) *circuit.Breaker {
+	s := circuit.DefaultSettings()
+	change(&s)
+	b, err := circuit.New(s, circuit.Options{})
+	require.NoError(t, err)
+	return b
+}
+
+func call(ctx context.Context, b *circuit.Breaker, fn func() error) error {
+	_, err := circuit.Do(ctx, b, func(context.Context) (int, error) { return 0, fn() })
+	return err
+}
+
+func TestDoCountsPanicsButNotCancellations(t *testing.T) {
+	b := newBreaker(t, func(s *circuit.Settings) { s.MinCalls = 1 })
+	ctx, cancel := context.WithCancel(t.Context())
+	require.ErrorIs(t, call(ctx, b, func() error { cancel(); return ctx.Err() }), context.Canceled)
+	require.Equal(t, circuit.Closed, b.State())
+	assert.Panics(t, func() { _ = call(t.Context(), b, func() error { panic("boom") }) })
+	assert.Equal(t, circuit.Open, b.State())
+}
+
+func TestRefusedSettingsChangeNothing(t *testing.T) {
+	b := newBreaker(t, func(*circuit.Settings) {})
+	s := circuit.DefaultSettings()
+	s.Mode, s.FailureRate = circuit.ForceOpen, math.NaN()
+	require.ErrorContains(t, b.Configure(s), "circuit.failure_rate")
+	assert.Equal(t, circuit.Closed, b.State())
+}
+
+func TestConcurrentSuccessesAreAllCounted(t *testing.T) {
+	b := newBreaker(t, func(s *circuit.Settings) { s.Window = time.Hour })
+	var callers sync.WaitGroup
+	for range 8 {
+		callers.Go(func() {
+			for i := range 1000 {
+				_ = call(t.Context(), b, func() error { return []error{errDown, nil}[min((i+1)%10, 1)] })
+			}
+		})
+	}
+	callers.Wait()
+	assert.Equal(t, circuit.Stats{Calls: 8000, Failures: 800}, b.Stats())
+}
+
+func TestThrottleSendsWhatTheDependencyServesPlusTheMargin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBreaker(t, func(s *circuit.Settings) { s.Mode = circuit.Throttle })
+		// second offers 1,000 calls to a dependency that serves capacity of them.
+		second := func(capacity int) (sent int) {
+			for range 1000 {
+				time.Sleep(time.Millisecond)
+				err := call(t.Context(), b, func() error {
+					if sent++; sent > capacity {
+						return errDown
+					}
+					return nil
+				})
+				require.Equal(t, errors.Is(err, circuit.ErrThrottled), errors.Is(err, circuit.ErrOpen))
+			}
+			return sent
+		}
+		settle := func(capacity int) int {
+			for range 60 {
+				second(capacity)
+			}
+			return second(capacity)
+		}
+		assert.Equal(t, 1000, settle(900))
+		assert.InDelta(t, 300, settle(200), 90)
+		assert.InDelta(t, 50, settle(0), 45)
+		assert.Equal(t, 1000, settle(1000))
+		assert.Equal(t, circuit.Closed, b.State())
+	})
+}
