@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"net"
 
 	"google.golang.org/grpc"
@@ -34,7 +33,7 @@ func ExampleNewClientInterceptors() {
 		Idempotent: []string{pb.TestService_UnaryCall_FullMethodName},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	server := grpc.NewServer()
 	defer server.Stop()
@@ -42,7 +41,7 @@ func ExampleNewClientInterceptors() {
 	defer conn.Close()
 
 	if err := reg.Set("*", map[string]string{"circuit.mode": "force_open"}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	_, err = pb.NewTestServiceClient(conn).UnaryCall(context.Background(), &pb.SimpleRequest{})
 	fmt.Println(status.Code(err), errors.Is(err, circuit.ErrOpen), reg.Names())
@@ -62,7 +61,7 @@ func ExampleNewServerInterceptors() {
 		},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	server := grpc.NewServer(shedder.ServerOptions()...)
 	defer server.Stop()
@@ -70,7 +69,7 @@ func ExampleNewServerInterceptors() {
 	defer conn.Close()
 
 	if err := reg.Set("server", map[string]string{"circuit.mode": "force_open"}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	_, err = pb.NewTestServiceClient(conn).UnaryCall(context.Background(), &pb.SimpleRequest{})
 	fmt.Println(err)

@@ -34,7 +34,7 @@ func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
 		return nil, &attemptError{cause: err, err: err, class: command.Ignore}
 	}
 	r.ctx.Context, r.body.cancel = timeout.Keep(ctx)
-	resp, err := t.options.Base.RoundTrip(&r.sent)
+	resp, err := t.options.Base.RoundTrip(&r.sent) //nolint:bodyclose // the caller or discard closes it
 	return t.receive(r, resp, err)
 }
 
@@ -57,6 +57,9 @@ func (t *Transport) receive(r *reply, resp *http.Response, err error) (*reply, e
 
 // failure says what the base transport's error means.
 func (t *Transport) failure(r *reply, err error) error {
+	if ended := r.ctx.Err(); ended != nil && (errors.Is(err, ended) || errors.Is(err, context.Cause(r.ctx))) {
+		return ended // only an echo, which the command replaces with the true reason
+	}
 	e := &attemptError{cause: err, err: err}
 	if malformed(&r.sent, err) || r.loan != nil && r.loan.broken.Load() {
 		e.class = command.Ignore

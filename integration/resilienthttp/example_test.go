@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -32,7 +31,7 @@ func failingOnce(status int) *httptest.Server {
 func show(client *http.Client, req *http.Request) {
 	resp, err := client.Do(req)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer resp.Body.Close()
 	fmt.Println(resp.Status)
@@ -45,7 +44,7 @@ func ExampleNewClient() {
 	reg := command.NewRegistry()
 	client, err := resilienthttp.NewClient(reg, resilienthttp.Options{Name: "api"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	show(client, command.Must(http.NewRequest(http.MethodGet, server.URL, nil)))
 	// Output: 200 OK
@@ -59,7 +58,7 @@ func ExampleIdempotent() {
 
 	req, err := http.NewRequestWithContext(resilienthttp.Idempotent(ctx), http.MethodPost, url, query)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	show(client, req)
 	// Output: 200 OK
@@ -116,13 +115,13 @@ func ExampleNewMiddleware() {
 		},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	handler := shedder.Wrap(mux)
 
 	for _, mode := range []string{"auto", "force_open"} {
 		if err := reg.Set("server", map[string]string{"circuit.mode": mode}); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		w := httptest.NewRecorder()
 		handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))

@@ -50,18 +50,18 @@ func TestNoConnectionOrGoroutineIsLeftAfterMixedCalls(t *testing.T) {
 			"hedge.enabled=true", "hedge.delay=20ms")
 
 		var next, opened, closed atomic.Int64
-		newBody := func() (io.ReadCloser, error) {
+		newBody := func() io.ReadCloser {
 			opened.Add(1)
-			return &closeCounter{Reader: strings.NewReader("text"), total: &closed}, nil
+			return &closeCounter{Reader: strings.NewReader("text"), total: &closed}
 		}
 		call := func(i int) {
 			path, kind := paths[i%len(paths)], i/len(paths)%4
 			req := request(t, []string{"GET", "PUT", "POST", "PUT"}[kind], s.URL+"/"+path, nil)
 			if kind > 0 {
-				req.Body, _ = newBody()
+				req.Body = newBody()
 			}
 			if kind == 1 || kind == 2 {
-				req.GetBody = newBody
+				req.GetBody = func() (io.ReadCloser, error) { return newBody(), nil }
 			}
 			if path == "cancel" { // the others' context lives on, so only the transport can clean up after them
 				ctx, cancel := context.WithCancel(req.Context())

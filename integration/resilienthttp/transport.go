@@ -140,7 +140,7 @@ func (t *Transport) commandsFor(req *http.Request) (*commands, error) {
 }
 
 func (t *Transport) fallback(_ context.Context, x *exchange, cause error) (*reply, error) {
-	made, err := t.options.Fallback(x.req, cause)
+	made, err := t.options.Fallback(x.req, cause) //nolint:bodyclose // the caller closes it
 	switch {
 	case err != nil:
 		return nil, err

@@ -78,9 +78,9 @@ func TestMalformedRequestsAreNeitherRetriedNorCounted(t *testing.T) {
 			req := request(t, http.MethodPut, s.URL, strings.NewReader("text"))
 			spoil(req)
 			resp, err := c.Transport.RoundTrip(req)
-			if err == nil { // the server may answer before the transport sees that the body is too long
+			if err == nil { // a server may answer before the body's end, and an open HTTP/2 connection takes any method
 				resp.Body.Close()
-				require.Equal(t, "length", name)
+				require.Contains(t, []string{"length", "method"}, name)
 			}
 			require.Zero(t, c.stats().Count(events.Retrying), "%s: %v", name, err)
 			require.Equal(t, circuit.Closed, c.stats().Circuit, "%s: %v", name, err)
@@ -165,6 +165,17 @@ func TestTimeoutLooksLikeOneOfNetHTTP(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestStalledServerIsATimeoutAndNoCancellation(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, h2 bool) {
+		s := serve(t, h2, func(_ http.ResponseWriter, r *http.Request, _ int64) { <-r.Context().Done() })
+		for _, inline := range []string{"false", "true"} {
+			err := s.protected(t, "timeout.limit=50ms", "timeout.inline="+inline).fails(get(t, s.URL))
+			require.ErrorIs(t, err, timeout.ErrExceeded)
+			require.NotErrorIs(t, err, context.Canceled)
+		}
+	})
 }
 
 func TestBrokenBaseIsAnError(t *testing.T) {
