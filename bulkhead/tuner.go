@@ -116,7 +116,7 @@ func (t *tuner) enough() bool {
 }
 
 func (t *tuner) conclude(running int64) {
-	r, old := t.round, t.limit
+	r, old, starting := t.round, t.limit, t.starting
 	now := reading{load: r.load / r.n, latency: math.Exp(r.logs / r.n)}
 	var target float64
 	switch {
@@ -128,6 +128,9 @@ func (t *tuner) conclude(running int64) {
 		target = t.aim(now, r.full)
 	}
 	t.limit = int64(min(max(target, 1), float64(t.ceiling)))
+	if starting && !t.starting && !r.emptied {
+		t.strain += 2 // the queue has stood all through the search for the capacity
+	}
 	t.judgeOverload(r, float64(t.limit) > headroom*float64(old))
 
 	if r.full && !t.starting && t.limit > 1 {
