@@ -1,0 +1,98 @@
+package resilientotel
+
+import (
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/telemetry"
+)
+
+func measure(reg *command.Registry, meter metric.Meter) (stop func(), _ error) {
+	var bounds []float64
+	for _, bound := range telemetry.Buckets {
+		bounds = append(bounds, bound.Seconds())
+	}
+	duration, err := meter.Float64Histogram("resilient.call.duration", metric.WithUnit("s"),
+		metric.WithDescription("Time of each call, with its waits, attempts and fallback."), metric.WithExplicitBucketBoundaries(bounds...))
+	if err != nil {
+		return nil, err
+	}
+	registration, err := observeStats(reg, meter)
+	if err != nil {
+		return nil, err
+	}
+
+	type byOutcome [events.CallCanceled + 1][]metric.RecordOption
+	options := perCommand[byOutcome]{build: func(name string) *byOutcome {
+		var all byOutcome
+		for kind := range events.Kind(len(all)) {
+			all[kind] = []metric.RecordOption{metric.WithAttributes(commandKey.String(name), outcomeKey.String(telemetry.Outcome(kind)))}
+		}
+		return &all
+	}}
+	stopObserving := reg.Events().Observe(func(ctx context.Context, e events.Event) {
+		duration.Record(ctx, e.Duration.Seconds(), options.get(e.Command)[e.Kind]...)
+	}, events.CallSucceeded, events.CallDegraded, events.CallFailed, events.CallCanceled)
+	return func() {
+		stopObserving()
+		if err := registration.Unregister(); err != nil {
+			otel.Handle(err)
+		}
+	}, nil
+}
+
+// observeStats has the statistics read at each collection.
+func observeStats(reg *command.Registry, meter metric.Meter) (metric.Registration, error) {
+	var all []metric.Observable
+	var problems error
+	instrument := func(m *telemetry.Metric) (made metric.Float64Observable) {
+		var err error
+		if unit, help := metric.WithUnit(m.Unit), metric.WithDescription(m.Help); m.Counter {
+			made, err = meter.Float64ObservableCounter(m.Name, unit, help)
+		} else {
+			made, err = meter.Float64ObservableGauge(m.Name, unit, help)
+		}
+		all, problems = append(all, made), errors.Join(problems, err)
+		return made
+	}
+	rejections, instruments := instrument(&telemetry.Rejections), make([]metric.Float64Observable, len(telemetry.Metrics))
+	for i := range instruments {
+		instruments[i] = instrument(&telemetry.Metrics[i])
+	}
+	if problems != nil {
+		return nil, problems
+	}
+	return meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		o.ObserveFloat64(rejections, float64(reg.SettingsRejections()))
+		for s := range telemetry.Samples(reg) {
+			for i, made := range instruments {
+				observe(o, made, &telemetry.Metrics[i], s)
+			}
+		}
+		return nil
+	}, all...)
+}
+
+func observe(o metric.Observer, instrument metric.Float64Observable, m *telemetry.Metric, s *telemetry.Sample) {
+	if m.OfGroup && !s.ForGroup {
+		return
+	}
+	label, name := m.Owner(s)
+	for _, series := range m.Series {
+		// A zero would take one of the 2,000 series that the SDK allows an
+		// instrument, and a new series carries its own start time.
+		if value, ok := series.Read(s); ok && (value > 0 || !m.Counter) {
+			attrs := []attribute.KeyValue{attribute.String("resilient."+label, name)}
+			if m.Label != "" {
+				attrs = append(attrs, attribute.String("resilient."+m.Label, series.Label))
+			}
+			o.ObserveFloat64(instrument, value, metric.WithAttributeSet(attribute.NewSet(attrs...)))
+		}
+	}
+}
