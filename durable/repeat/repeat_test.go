@@ -59,10 +59,10 @@ func TestSchedule(t *testing.T) {
 	}{
 		"defaults":                  {want: []time.Duration{20 * s, 20 * s, 20 * s, 20 * s, 20 * s, 20 * s, 20 * s, 20 * s, 20 * s}},
 		"capped growth":             {repeat.Plan{MaxAttempts: 5, Wait: s, MaxWait: 5 * s, Backoff: retrypolicy.Exponential}, "", []time.Duration{s, 2 * s, 4 * s, 5 * s}},
-		"a wait above the cap":      {repeat.Plan{MaxAttempts: 2, Wait: 48 * time.Hour}, "", []time.Duration{48 * time.Hour}},
+		"a wait above the cap":      {repeat.Plan{MaxAttempts: 2, Wait: 90 * s, MaxWait: 5 * s}, "", []time.Duration{90 * s}},
 		"Retry-After":               {repeat.Plan{MaxAttempts: 2}, "90", []time.Duration{90 * s}},
 		"a short Retry-After":       {repeat.Plan{MaxAttempts: 2}, "1", []time.Duration{20 * s}},
-		"Retry-After above the cap": {repeat.Plan{MaxAttempts: 3}, "86400", []time.Duration{time.Hour, time.Hour}},
+		"Retry-After above the cap": {repeat.Plan{MaxAttempts: 2}, "86400", []time.Duration{time.Hour}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -83,9 +83,9 @@ func TestSchedule(t *testing.T) {
 func TestTimeoutEndsAnAttempt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		silent := &site{handler: func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }}
-		result, _ := run(t, repeat.Options{Transport: silent}, repeat.Plan{Until: repeat.Call{URL: mocked}, MaxAttempts: 2, Timeout: time.Hour, Wait: time.Second})
-		assert.Equal(t, "no answer within 1h0m0s", result.Failure.Last.Error)
-		assert.Equal(t, []time.Duration{time.Hour + time.Second}, silent.gaps())
+		result, _ := run(t, repeat.Options{Transport: silent}, repeat.Plan{Until: repeat.Call{URL: mocked}, MaxAttempts: 2, Timeout: 6 * time.Minute, Wait: time.Second})
+		assert.Equal(t, "no answer within 6m0s", result.Failure.Last.Error)
+		assert.Equal(t, []time.Duration{6*time.Minute + time.Second}, silent.gaps())
 	})
 }
 
