@@ -193,7 +193,7 @@ func (p *tab) tabTo(selector string) {
 // refreshes waits until the page has drawn an answer that it asked for after now.
 func (p *tab) refreshes() {
 	p.t.Helper()
-	now := evaluate[float64](p, "performance.now()")
+	now := evaluate[float64](p, "performance.clearResourceTimings(), performance.now()")
 	p.until("performance.getEntriesByType('resource').filter(r => r.name.includes('/status') && r.startTime > %v).length >= 2", now)
 }
 

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -116,11 +117,15 @@ func (h *handler) stream(w http.ResponseWriter, r *http.Request) error {
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds lines back
-	if r.Method != http.MethodHead {
-		sub := h.reg.Events().Subscribe(kinds...)
-		defer sub.Close()
-		h.relay(w, r, sub, s)
+	if r.Method == http.MethodHead {
+		return nil
 	}
+	sub := h.reg.Events().Subscribe(kinds...)
+	defer sub.Close()
+	if errors.Is(http.NewResponseController(w).Flush(), http.ErrNotSupported) {
+		return refuse(http.StatusInternalServerError, "events cannot be streamed: a middleware's ResponseWriter needs an Unwrap method")
+	}
+	h.relay(w, r, sub, s)
 	return nil
 }
 

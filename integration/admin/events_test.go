@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -167,4 +168,10 @@ func TestStalledRefreshBlocksNoCall(t *testing.T) {
 		pass(5 * time.Second)
 		assert.Equal(t, []uint32{20}, f.detail("c199").History.Failed)
 	})
+}
+
+func TestStreamBehindAWriterThatCannotFlushSaysSo(t *testing.T) {
+	f, w := newFixture(t), httptest.NewRecorder()
+	f.handler.ServeHTTP(struct{ http.ResponseWriter }{w}, httptest.NewRequest(http.MethodGet, "/api/v1/events", nil))
+	assert.Contains(t, decode[adminapi.Problem](f, w, http.StatusInternalServerError).Error, "Unwrap")
 }

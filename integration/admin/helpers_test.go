@@ -165,7 +165,7 @@ type stream struct {
 // listen opens a stream and reads its first heartbeat.
 func (f *fixture) listen(client *http.Client, query string) stream {
 	f.Helper()
-	response, err := client.Get("http://localhost/api/v1/events?" + query) //nolint:bodyclose // the stream closes it
+	response, err := client.Get("http://localhost/api/v1/events?" + query)
 	require.NoError(f, err)
 	f.Cleanup(func() { _ = response.Body.Close() })
 	require.Equal(f, http.StatusOK, response.StatusCode)

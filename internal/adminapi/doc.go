@@ -36,6 +36,7 @@
 //	413  a body above MaxBody
 //	415  a body that is not declared as JSON
 //	422  a key or value is refused; nothing has changed
+//	500  a middleware keeps a stream from being flushed
 //	503  too many streams, or the handler's context has ended
 //
 // Later versions may add fields to any response.
