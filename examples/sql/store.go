@@ -25,10 +25,10 @@ type store struct {
 }
 
 func newStore(reg *command.Registry, db *sql.DB) (*store, error) {
-	const connections = 10
-	db.SetMaxOpenConns(connections)
+	const permits = 10
+	db.SetMaxOpenConns(2 * permits) // open rows hold a connection but no permit
 	err := reg.Declare("db", func(s *config.Settings) {
-		s.Timeout.Limit, s.Bulkhead.Limit, s.Retry.Enabled = 2*time.Second, connections, true
+		s.Timeout.Limit, s.Bulkhead.Limit, s.Retry.Enabled = 2*time.Second, permits, true
 	})
 	if err != nil {
 		return nil, err

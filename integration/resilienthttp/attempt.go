@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/internal/adapter"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/retryafter"
 	"github.com/resilient/resilient/retrypolicy"
@@ -28,7 +27,6 @@ type reply struct {
 
 // send makes one attempt. It returns once the headers have arrived.
 func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
-	adapter.GrowStack()
 	r, err := x.next()
 	if err != nil {
 		return nil, &attemptError{cause: err, err: err, class: command.Ignore}

@@ -86,10 +86,13 @@ func (t *Transport) spec(name string) command.Spec[*exchange, *reply] {
 		Group:     t.options.Group,
 		Settings:  t.options.Settings,
 		Partition: func(_ context.Context, x *exchange) string { return strings.ToLower(x.req.URL.Host) },
-		Run:       t.send,
 		Classify:  classify,
 		Check:     t.check,
 		Discard:   func(_ *exchange, r *reply) { r.discard() },
+		Run: func(ctx context.Context, x *exchange) (*reply, error) {
+			adapter.GrowStack()
+			return t.send(ctx, x)
+		},
 	}
 	if t.options.Fallback != nil {
 		spec.Fallback = t.fallback
