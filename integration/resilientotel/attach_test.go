@@ -22,6 +22,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/fallback"
 	"github.com/resilient/resilient/integration/resilientotel"
+	"github.com/resilient/resilient/internal/quiet"
 )
 
 var errDown = errors.New("down")
@@ -112,6 +113,7 @@ type nilError struct{ text string }
 func (e *nilError) Error() string { return e.text }
 
 func TestOnlyAFailedCallIsAnError(t *testing.T) {
+	quiet.Capture(t)
 	attached(t, func(s *service) {
 		cancelled, cancel := context.WithCancel(s.Context())
 		cancel()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/resilientslog"
+	"github.com/resilient/resilient/internal/quiet"
 )
 
 type line struct {
@@ -179,6 +180,7 @@ func TestEachChangeAndRejectionIsLoggedIfItsLevelIsOn(t *testing.T) {
 }
 
 func TestAHandlerThatPanicsDoesNotEndTheProcess(t *testing.T) {
+	log := quiet.Capture(t)
 	logging(t, func(s *service) {
 		s.fail("db")
 		s.fail("db")
@@ -187,5 +189,6 @@ func TestAHandlerThatPanicsDoesNotEndTheProcess(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.fail("db")
 		assert.Len(s, s.take(), 1)
+		assert.Equal(s, 1, log.Panics())
 	})
 }
