@@ -33,6 +33,7 @@ type flight[T any] struct {
 	key          string
 	began, until time.Duration
 	waiters      int
+	ctx          context.Context
 	cancel       context.CancelCauseFunc
 
 	finished bool
@@ -107,22 +108,19 @@ func (c *Collapser[T]) Join(ctx context.Context, key string, limit time.Duration
 		c.drop(f)
 	}
 	f := &flight[T]{key: key, began: now, until: clock.Add(now, limit), waiters: 1}
-	ctx, f.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	f.ctx, f.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	if c.flights == nil {
 		c.flights = make(map[string]*flight[T])
 	}
 	c.flights[key] = f
 	result := c.group.DoChan(key, func() (any, error) {
-		// singleflight never answers a Goexit, so fn gets a goroutine that may end.
-		ended := make(chan struct{})
-		go guard.Run("a collapsed run", func() { f.value, f.err = fn(ctx) }, func(e *guard.PanicError) {
+		guard.Run("a collapsed run", func() { f.value, f.err = fn(f.ctx) }, func(e *guard.PanicError) {
 			if e != nil {
 				f.err = e
+				defer f.cancel(nil) // wakes the waiters: singleflight never answers a Goexit
 			}
 			c.finish(f)
-			close(ended)
 		})
-		<-ended
 		return nil, nil
 	})
 	return Share[T]{Started: true, collapser: c, flight: f, result: result}
@@ -134,6 +132,8 @@ func (s Share[T]) Wait(ctx context.Context) (value T, received bool, err error) 
 	if s.result != nil {
 		select {
 		case <-s.result:
+			s.flight.cancel(nil)
+		case <-s.flight.ctx.Done(): // while anybody waits, only a run that is over is cancelled
 		case <-ctx.Done():
 			err = errs.Ended(ctx)
 			s.collapser.leave(s.flight, err)
@@ -146,8 +146,8 @@ func (s Share[T]) Wait(ctx context.Context) (value T, received bool, err error) 
 func (c *Collapser[T]) leave(f *flight[T], cause error) {
 	c.mu.Lock()
 	f.waiters--
-	last := f.waiters == 0 && !f.finished
-	if last {
+	last := f.waiters == 0
+	if last && !f.finished {
 		c.drop(f)
 	}
 	c.mu.Unlock()
@@ -157,7 +157,6 @@ func (c *Collapser[T]) leave(f *flight[T], cause error) {
 }
 
 func (c *Collapser[T]) finish(f *flight[T]) {
-	defer f.cancel(nil)
 	now := c.clock.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -75,13 +75,14 @@ func (h *Hedger) record(took time.Duration) {
 	} else {
 		h.recent[h.seen%remembered] = took
 	}
-	if h.seen++; h.seen%refresh == 0 {
+	// Sorting is the cost, and a full ring changes slowly.
+	if h.seen++; h.seen%refresh == 0 && (h.seen < remembered || h.seen%(4*refresh) == 0) {
 		h.takeQuantile()
 	}
 }
 
 func (h *Hedger) takeQuantile() {
-	if len(h.recent) < refresh {
+	if len(h.recent) < refresh || h.settings.Delay > 0 {
 		return
 	}
 	var buffer [remembered]time.Duration

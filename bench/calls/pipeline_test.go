@@ -76,7 +76,11 @@ func failsafePolicies(between ...failsafe.Policy[int]) []failsafe.Policy[int] {
 }
 
 func withFailsafe(fn run, between ...failsafe.Policy[int]) run {
-	executor := failsafe.With(failsafePolicies(between...)...)
+	return failsafeAlone(fn, failsafePolicies(between...)...)
+}
+
+func failsafeAlone(fn run, policies ...failsafe.Policy[int]) run {
+	executor := failsafe.With(policies...)
 	return func(ctx context.Context, n int) (int, error) {
 		return executor.WithContext(ctx).GetWithExecution(func(e failsafe.Execution[int]) (int, error) {
 			return fn(e.Context(), n)
@@ -211,7 +215,9 @@ func cacheHits(b *testing.B, n int) {
 	})
 	b.Run("failsafe", func(b *testing.B) {
 		fn := withFailsafe(ignoresContext, cachepolicy.New[int](expiring{command.Must(lru.New[string, stored](size))}))
-		warm(b, func(ctx context.Context, i int) (int, error) { return fn(cachepolicy.ContextWithCacheKey(ctx, keys[i]), i) })
+		warm(b, func(ctx context.Context, i int) (int, error) {
+			return fn(cachepolicy.ContextWithCacheKey(ctx, keys[i]), i)
+		})
 	})
 }
 

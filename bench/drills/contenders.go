@@ -61,11 +61,14 @@ func withFailsafe(name string, policies ...policy) contender {
 	}}
 }
 
-func failsafeLimiters() []contender {
+// failsafeLimiters start from a limit that suits the dependency, which ours is not told.
+func failsafeLimiters(limit int) []contender {
+	builder := func() adaptivelimiter.Builder[none] {
+		return adaptivelimiter.NewBuilder[none]().WithLimits(1, 256, uint(limit))
+	}
 	return []contender{
-		withFailsafe("failsafe-go, adaptive", adaptivelimiter.NewWithDefaults[none]()),
-		withFailsafe("failsafe-go, 100 ms windows", adaptivelimiter.NewBuilder[none]().
-			WithRecentWindow(100*time.Millisecond, time.Second, 20).Build()),
+		withFailsafe("failsafe-go, adaptive", builder().Build()),
+		withFailsafe("failsafe-go, 100 ms windows", builder().WithRecentWindow(100*time.Millisecond, time.Second, 20).Build()),
 	}
 }
 

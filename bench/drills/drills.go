@@ -40,7 +40,7 @@ func drills() []drill {
 }
 
 func adaptive(workers int) []contender {
-	return append(append([]contender{ours(func(s *config.Settings) { s.Bulkhead.Adaptive = true }), unprotected}, failsafeLimiters()...),
+	return append(append([]contender{ours(func(s *config.Settings) { s.Bulkhead.Adaptive = true }), unprotected}, failsafeLimiters(workers*3/2)...),
 		withHystrix("hystrix-go, limit picked by hand", workers*3/2, false))
 }
 
@@ -78,7 +78,7 @@ func capacityLoss() drill {
 	return drill{
 		id: "capacity", title: "Capacity falls to a quarter, and returns",
 		about: "40 workers at 10ms, of which 30 are gone from second 4 to second 12, under 1.25 times the full capacity. " +
-			"A contender has settled once every later 200ms has 90% of the capacity, counting calls answered within 50ms.",
+			"A contender has settled at the start of the first second in which every 200ms has 90% of the capacity, counting calls answered within 50ms.",
 		rate: 1.25 * workers / work.Seconds(), span: span, contenders: adaptive(workers),
 		behave: func(t time.Duration) behaviour {
 			if t >= falls && t < returns {

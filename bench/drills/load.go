@@ -115,16 +115,18 @@ func (l latencies) quantile(q float64) time.Duration {
 
 func (l latencies) perSecond(span time.Duration) float64 { return float64(len(l)) / span.Seconds() }
 
-// settles returns how long after from it takes until every later stretch of
-// 200 ms before to has 90% of capacity, in calls that took at most slowest.
+// settles returns how long after from, and before to, a second begins in which
+// every 200 ms has 90% of capacity, in calls that took at most slowest.
 func (r *run) settles(from, to time.Duration, capacity float64, slowest time.Duration) (time.Duration, bool) {
 	const stretch, step = 200 * time.Millisecond, 10 * time.Millisecond
-	at := to - stretch
-	for ; at >= from; at -= step {
+	good := from
+	for at := from; at+stretch <= to; at += step {
 		took := r.successes(at, at+stretch)
 		if quick, _ := slices.BinarySearch(took, slowest); took[:quick].perSecond(stretch) < 0.9*capacity {
-			break
+			good = at + step
+		} else if at+stretch-good >= time.Second {
+			return good - from, true
 		}
 	}
-	return at + step - from, at < to-stretch
+	return 0, false
 }
