@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/sqlitestore"
@@ -30,7 +31,7 @@ func greetOnce(ctx context.Context, path string) error {
 		return err
 	}
 	defer store.Close()
-	queue, err := durable.New(store, durable.Options{})
+	queue, err := durable.New(store, durable.Options{KeepFor: 24 * time.Hour}) // after a day it would greet again
 	if err != nil {
 		return err
 	}
