@@ -109,12 +109,13 @@ func TestEachLayerShowsWhatItIsDoing(t *testing.T) {
 	p.sees(".feature[data-key=chaos] .tag.chaos", "allowed by this program")
 }
 
-func TestChaosThatCannotActSaysSo(t *testing.T) {
+func TestFeatureThatCannotActSaysSo(t *testing.T) {
 	app := start(t, admin.Options{})
 	app.add(spec{Name: "a", Settings: func(s *config.Settings) { s.Chaos.Enabled = true }})
 	p := app.page("a")
 	p.sees(".heading", "chaos on, but not allowed")
 	p.sees(".feature[data-key=chaos]", "it does nothing")
+	p.sees(".feature[data-key=cache]", "no effect", "Spec.CacheKey")
 }
 
 func TestThousandCommandsArePagedAndFiltered(t *testing.T) {

@@ -49,11 +49,17 @@ func (h *handler) settings(name string) (adminapi.Settings, error) {
 	if name == everyCommand {
 		own = config.OverrideAll
 	}
+	lacks := make(map[string]string)
+	if st, err := h.reg.Stats(name); err == nil { // it is a command
+		for _, f := range config.Features() {
+			lacks[f.Key()] = st.Lacks(f)
+		}
+	}
 	all := adminapi.Settings{Name: name, Group: group}
 	for i, key := range config.Keys() {
 		if e := explained[i]; key.Group || member == name {
 			all.Settings = append(all.Settings, adminapi.Setting{
-				Key: key.Name, Value: e.Value, Level: e.Level.String(), Overridden: e.Level == own,
+				Key: key.Name, Value: e.Value, Level: e.Level.String(), Overridden: e.Level == own, Lacks: lacks[key.Name],
 				Type: string(key.Type), Choices: key.Choices, Help: key.Help, Shared: key.Group,
 			})
 		}

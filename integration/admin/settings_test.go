@@ -39,6 +39,14 @@ func TestUnsetUncoversEachLevel(t *testing.T) {
 	assert.Equal(t, []any{"1s", "code", false}, limit(byKey(get[adminapi.Settings](f, "settings?name=a"))))
 }
 
+func TestSwitchSaysWhatTheCodeLacks(t *testing.T) {
+	f := newFixture(t)
+	f.add(spec{Name: "a", Hedge: true})
+	settings := byKey(get[adminapi.Settings](f, "settings?name=a"))
+	assert.Contains(t, settings["cache.enabled"].Lacks, "Spec.CacheKey")
+	assert.Empty(t, settings["hedge.enabled"].Lacks)
+}
+
 func TestGroupHasOnlyItsOwnKeys(t *testing.T) {
 	f := newFixture(t)
 	c := f.add(spec{Name: "db.read", Group: "db"})

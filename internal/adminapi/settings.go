@@ -15,6 +15,9 @@ type Setting struct {
 	Level string `json:"level"` // the config.Level that set it, as text
 	// Overridden is true if unsetting the key for this name would remove the value.
 	Overridden bool `json:"overridden"`
+	// Lacks, for a command's feature switch, says what the program must do before
+	// the switch has any effect.
+	Lacks string `json:"lacks,omitempty"`
 
 	Type    string   `json:"type"` // a config.Type
 	Choices []string `json:"choices,omitempty"`

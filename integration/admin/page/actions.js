@@ -89,7 +89,7 @@ const find = (settings, key) => settings.settings.find(s => s.key === key);
 function outcome(key) {
   return settings => {
     const s = find(settings, key);
-    return `${key} is now ${s.value}${s.overridden ? '' : ` (${s.level})`}`;
+    return `${key} is now ${s.value}${s.overridden ? '' : ` (${s.level})`}${s.lacks && s.value === 'true' ? `, but has no effect: the code must ${s.lacks}` : ''}`;
   };
 }
 

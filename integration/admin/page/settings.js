@@ -72,6 +72,13 @@ const setting = s => h('div.setting', {'data-key': s.key},
   h('div.control', {}, s.type === 'switch' ? toggle(s) : field(s)),
   origin(s), refusal(s));
 
+/** Says whether the program's code lets a feature act. */
+function ability(name, power) {
+  const tone = power?.value === 'true' && power.level !== 'built-in' ? 'warn' : 'info';
+  if (name === 'chaos') return state.status.allows_chaos ? tag('chaos', 'allowed by this program') : tag(tone, 'not allowed by this program: it does nothing');
+  return power?.lacks && tag(tone, `no effect: the code must ${power.lacks}`);
+}
+
 function section([name, all]) {
   const power = all.find(s => s.key === `${name}.enabled`);
   const words = state.search.toLowerCase().split(/\s+/).filter(Boolean);
@@ -86,9 +93,7 @@ function section([name, all]) {
     h('div.setting', {},
       h('div.about', {},
         h('h3', {}, rest.length ? h('button.disclose', {id: `section-${name}`, 'aria-expanded': open, onclick: expand}, name) : h('span', {}, name)),
-        power && help(power),
-        name === 'chaos' && (state.status.allows_chaos ? tag('chaos', 'allowed by this program') : tag('warn', 'not allowed by this program: it does nothing')),
-        !open && unusual && h('span.code.unusual', {}, unusual)),
+        h('div.notes', {}, power && help(power), ability(name, power), !open && unusual && h('span.code', {}, unusual))),
       power && [h('div.control', {}, toggle(power)), origin(power), refusal(power)]),
     open && h('div.keys', {'data-key': 'keys'}, rest.map(setting)));
 }
