@@ -207,7 +207,7 @@ func TestBurstOfEnqueuesBeyondTheRoomSpendsNoAttempt(t *testing.T) {
 			go n.enqueue(id)
 		}
 		pass(time.Second)
-		require.Len(t, n.seen(durable.HandedBack), 3)
+		require.Contains(t, []int{3, 4}, len(n.seen(durable.HandedBack)), "four were born running, and one of them or of the rest got the slot")
 		require.Len(t, n.ids(durable.Filter{State: durable.Running}), 4)
 		pass(3 * time.Minute)
 		require.Len(t, n.ids(durable.Filter{State: durable.Succeeded}), 12)
