@@ -1,6 +1,7 @@
 package bulkhead
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -35,8 +36,9 @@ type Bulkhead struct {
 	mu       sync.Mutex
 	settings Settings
 	line     *semaphore.Weighted
-	granted  int64 // tokens put into line whose takers have not left the queue yet
-	hollow   int64 // those among them that carry no permit, and turn their takers away
+	usual    time.Duration // how long successes have lately taken near the limit
+	granted  int64         // tokens put into line whose takers have not left the queue yet
+	hollow   int64         // those among them that carry no permit, and turn their takers away
 }
 
 // Stats is a bulkhead at one moment.
@@ -100,8 +102,8 @@ func (b *Bulkhead) take() bool {
 }
 
 // Acquire takes a permit, waiting for at most MaxWait or half the time that ctx
-// has left, so that a call that queued still has time to run. The error is
-// [ErrFull] or ctx's.
+// has left, and less if calls take longer than the other half, so that one that
+// queued still has time to run. The error is [ErrFull] or ctx's.
 func (b *Bulkhead) Acquire(ctx context.Context) error { return b.AcquireWithin(ctx, clock.Never) }
 
 // AcquireWithin is Acquire for a call that has at most left to finish in.
@@ -112,7 +114,7 @@ func (b *Bulkhead) AcquireWithin(ctx context.Context, left time.Duration) error 
 	if b.TryAcquire() {
 		return nil
 	}
-	wait, took := b.enqueue(PriorityOf(ctx), min(left, clock.Left(ctx))/2)
+	wait, took := b.enqueue(PriorityOf(ctx), min(left, clock.Left(ctx)))
 	if took {
 		return nil
 	}
@@ -132,7 +134,7 @@ func (b *Bulkhead) AcquireWithin(ctx context.Context, left time.Duration) error 
 
 // enqueue takes a permit that has become free, or else joins the queue and
 // returns how long to wait, or else does neither.
-func (b *Bulkhead) enqueue(p Priority, wait time.Duration) (_ time.Duration, took bool) {
+func (b *Bulkhead) enqueue(p Priority, left time.Duration) (wait time.Duration, took bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	waiting := b.queued.Load() - b.granted
@@ -143,7 +145,7 @@ func (b *Bulkhead) enqueue(p Priority, wait time.Duration) (_ time.Duration, too
 	if t != nil {
 		room = t.room(room, p)
 	}
-	if wait = min(wait, b.settings.MaxWait); wait <= 0 || !p.mayJoin(waiting, room) {
+	if wait = min(left/2, left-b.usual-b.usual/4, b.settings.MaxWait); wait <= 0 || !p.mayJoin(waiting, room) {
 		if t != nil {
 			t.round.turnedAway = true
 		}
@@ -195,17 +197,26 @@ func (b *Bulkhead) Release() {
 	}
 }
 
-// Observe tells an adaptive bulkhead that a call succeeded after took, or timed
+// Observe tells the bulkhead that a call succeeded after took, or timed
 // out. Leave out other failures: a quick error says nothing about capacity.
 func (b *Bulkhead) Observe(took time.Duration, timedOut bool) {
-	if b.tuner.Load() != nil {
-		b.tune(took, timedOut)
+	if b.learning() {
+		b.learn(took, timedOut)
 	}
 }
 
-func (b *Bulkhead) tune(took time.Duration, timedOut bool) {
+// learning reports whether a call's time is of any use now.
+func (b *Bulkhead) learning() bool {
+	return b.running.Load() >= b.limit.Load()-1 || b.tuner.Load() != nil
+}
+
+func (b *Bulkhead) learn(took time.Duration, timedOut bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if !timedOut {
+		b.usual = cmp.Or(b.usual, took)
+		b.usual += (took - b.usual) / 8
+	}
 	t := b.tuner.Load()
 	if t == nil {
 		return
@@ -236,7 +247,7 @@ func Do[T any](ctx context.Context, b *Bulkhead, fn func(context.Context) (T, er
 		return value, err
 	}
 	defer b.Release()
-	if b.tuner.Load() == nil {
+	if !b.learning() {
 		return fn(ctx)
 	}
 	began := time.Now()

@@ -143,7 +143,8 @@ func (b *Breaker) shed(r *rules) bool {
 	return b.tally.shed(r, now)
 }
 
-// State returns the state, which is Open in [ForceOpen] mode. It uses no probe.
+// State returns the state: Open in [ForceOpen] mode, and otherwise Closed while
+// the breaker is off. It uses no probe.
 func (b *Breaker) State() State {
 	if b.rules.Load().forced == nil && b.phase.Load().state == Closed {
 		return Closed
@@ -152,8 +153,10 @@ func (b *Breaker) State() State {
 }
 
 // Healthy reports, without a lock or a change of state, whether the circuit is
-// closed and sheds nothing.
-func (b *Breaker) Healthy() bool { return b.phase.Load().state == Closed && !b.tally.shedding.Load() }
+// off, or closed and shedding nothing.
+func (b *Breaker) Healthy() bool {
+	return !b.rules.Load().Enabled || b.phase.Load().state == Closed && !b.tally.shedding.Load()
+}
 
 // Stats returns the state and the window's counts.
 func (b *Breaker) Stats() Stats {
@@ -161,8 +164,12 @@ func (b *Breaker) Stats() Stats {
 	b.mu.Lock()
 	defer b.unlock(b.phase.Load())
 	r := b.rules.Load()
-	st := b.tally.stats(r, now)
-	if st.State = b.refresh().state; r.forced != nil {
+	var st Stats
+	if r.Enabled {
+		st = b.tally.stats(r, now)
+		st.State = b.refresh().state
+	}
+	if r.forced != nil {
 		st.State = Open
 	}
 	return st
@@ -220,7 +227,7 @@ func Do[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, err
 	}()
 	if value, err = fn(ctx); err == nil {
 		outcome = Success
-	} else if ended := ctx.Err(); ended != nil {
+	} else if ended := errs.Reason(ctx); ended != nil {
 		outcome = b.rules.Load().CutShort(ended, b.now()-began)
 	}
 	return value, err

@@ -81,9 +81,8 @@ func (b *Batcher[K, V]) Get(ctx context.Context, key K) (none V, _ error) {
 	select {
 	case <-bt.done:
 	case <-ctx.Done():
-		err := errs.Ended(ctx)
-		b.leave(bt, key, err)
-		return none, err
+		b.leave(bt, key, errs.LastLeft(ctx))
+		return none, errs.Ended(ctx)
 	}
 	if bt.err != nil {
 		return none, bt.err

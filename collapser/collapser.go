@@ -76,7 +76,7 @@ func (c *Collapser[T]) Do(ctx context.Context, key string, fn func(context.Conte
 	if !enabled || key == "" {
 		return fn(ctx)
 	}
-	value, _, err := c.Join(ctx, key, clock.Never, fn).Wait(ctx)
+	value, _, err := c.Join(ctx, key, clock.Never, fn, nil).Wait(ctx)
 	return value, err
 }
 
@@ -84,6 +84,8 @@ func (c *Collapser[T]) Do(ctx context.Context, key string, fn func(context.Conte
 type Share[T any] struct {
 	// Started is true for the caller whose function runs.
 	Started bool
+	// Ready is true if the run has ended, so that Wait returns at once.
+	Ready bool
 
 	collapser *Collapser[T]
 	flight    *flight[T]
@@ -91,8 +93,10 @@ type Share[T any] struct {
 }
 
 // Join is the first half of Do; the caller must go on to [Share.Wait]. A run
-// that it starts has ctx's values, and takes no more callers after limit.
-func (c *Collapser[T]) Join(ctx context.Context, key string, limit time.Duration, fn func(context.Context) (T, error)) Share[T] {
+// that it starts has ctx's values, and takes no more callers after limit. Then
+// after, unless nil, is called between the run's end and its waiters' waking; it
+// may ask for the same key.
+func (c *Collapser[T]) Join(ctx context.Context, key string, limit time.Duration, fn func(context.Context) (T, error), after func()) Share[T] {
 	now := c.clock.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -100,7 +104,7 @@ func (c *Collapser[T]) Join(ctx context.Context, key string, limit time.Duration
 	if f := c.flights[key]; f != nil {
 		switch {
 		case f.finished && now-f.began < c.settings.Window:
-			return Share[T]{flight: f}
+			return Share[T]{Ready: true, flight: f}
 		case !f.finished && now < f.until:
 			f.waiters++
 			return Share[T]{collapser: c, flight: f, result: c.group.DoChan(key, nil)}
@@ -114,20 +118,28 @@ func (c *Collapser[T]) Join(ctx context.Context, key string, limit time.Duration
 	}
 	c.flights[key] = f
 	result := c.group.DoChan(key, func() (any, error) {
+		returned := false
+		defer func() {
+			if !returned {
+				f.cancel(nil) // wakes the waiters: singleflight never answers a Goexit
+			}
+		}()
 		guard.Run("a collapsed run", func() { f.value, f.err = fn(f.ctx) }, func(e *guard.PanicError) {
 			if e != nil {
 				f.err = e
-				defer f.cancel(nil) // wakes the waiters: singleflight never answers a Goexit
 			}
-			c.finish(f)
+			if c.finish(f); after != nil {
+				guard.Contain("a collapsed run", after)
+			}
 		})
+		returned = true
 		return nil, nil
 	})
 	return Share[T]{Started: true, collapser: c, flight: f, result: result}
 }
 
 // Wait returns the run's result, or leaves with ctx's error if ctx ends first.
-// The last to leave cancels the run, with that error as the cause.
+// The last to leave cancels the run.
 func (s Share[T]) Wait(ctx context.Context) (value T, received bool, err error) {
 	if s.result != nil {
 		select {
@@ -135,9 +147,8 @@ func (s Share[T]) Wait(ctx context.Context) (value T, received bool, err error) 
 			s.flight.cancel(nil)
 		case <-s.flight.ctx.Done(): // while anybody waits, only a run that is over is cancelled
 		case <-ctx.Done():
-			err = errs.Ended(ctx)
-			s.collapser.leave(s.flight, err)
-			return value, false, err
+			s.collapser.leave(s.flight, errs.LastLeft(ctx))
+			return value, false, errs.Ended(ctx)
 		}
 	}
 	return s.flight.value, true, s.flight.err

@@ -154,3 +154,12 @@ func TestChaosActsOnlyWhereTheCodeAllowsIt(t *testing.T) {
 		assert.ErrorContains(t, cmd.Enable(config.Chaos), "AllowChaos")
 	})
 }
+
+func TestQueueingLeavesTimeForARunThatNeedsMostOfTheLimit(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := newRig(t, spec{}, "bulkhead.limit", "12", "timeout.limit", "200ms")
+		r.every(time.Second/110, 3300, within(120*ms, returns(1)))
+		assert.Greater(t, r.count(events.CallSucceeded), 2900)
+		assert.Zero(t, r.count(events.TimedOut))
+	})
+}

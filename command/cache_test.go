@@ -2,8 +2,10 @@ package command_test
 
 import (
 	"context"
+	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -155,5 +157,41 @@ func TestSharedStoreServesOtherProcessesButNotOtherCommands(t *testing.T) {
 		here.Invalidate(t.Context(), nil)
 		assert.Equal(t, 1, here.count(events.CacheStoreFailed))
 		assert.Equal(t, 4, here.do(returns(4)).Value)
+	})
+}
+
+func TestReadAfterInvalidateSeesTheWrite(t *testing.T) {
+	var record atomic.Int64
+	cmd := command.Must(command.New(command.NewRegistry(), command.Spec[int, int64]{
+		Name: "record", Run: func(context.Context, int) (int64, error) { return record.Load(), nil },
+		CacheKey: func(context.Context, int) string { return "key" },
+		Settings: func(s *config.Settings) { s.Collapser.Enabled, s.Timeout.Limit = true, time.Hour },
+	}))
+	ctx, stop := context.WithCancel(t.Context())
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer stop()
+	for range 4 {
+		readers.Go(func() {
+			for ; ctx.Err() == nil; runtime.Gosched() {
+				_, _ = cmd.Execute(ctx, 0)
+			}
+		})
+	}
+	for range 10000 {
+		written := record.Add(1)
+		cmd.Invalidate(ctx, 0)
+		require.Equal(t, written, command.Must(cmd.Execute(ctx, 0)))
+	}
+}
+
+func TestCallInFlightGetsNoStaleEntryOnceTheCacheIsOff(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := newRig(t, spec{CacheKey: oneKey}, "cache.stale_if_error", "1h")
+		r.do(returns(1))
+		time.Sleep(2 * time.Minute)
+		answer, _ := r.start(after(time.Second, fails(errDown)))
+		require.NoError(t, r.Disable(config.Cache))
+		assert.Equal(t, errDown, (<-answer).Err)
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
-	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
 )
@@ -34,14 +33,15 @@ type call[In, Out any] struct {
 	inline *attempt.Context // set while Run is on this goroutine
 	fill   *cache.Fill[Out]
 
-	runs    int
-	entered bool  // Run was entered, by this call or one whose run it shared
-	runErr  error // the last error that Run or Check returned
-	source  Source
-	age     time.Duration
-	cause   error
-	metOpen uint8 // 1 once an open circuit has rejected it
-	done    bool
+	runs      int
+	entered   bool  // Run was entered, by this call or one whose run it shared
+	runErr    error // the last error that Run or Check returned
+	source    Source
+	age       time.Duration
+	cause     error
+	rejection events.Kind
+	metOpen   uint8 // 1 once an open circuit has rejected it
+	done      bool
 }
 
 // begin readies the call, and reports whether it goes on.
@@ -154,7 +154,9 @@ func (c *call[In, Out]) waited(rejection events.Kind, err error) bool {
 // reject ends an attempt that never reached Run. A refused result stays held.
 func (c *call[In, Out]) reject(kind events.Kind, reason error) {
 	c.verdict, c.err, c.ran = rejected, c.entry.rejection(c.partition, reason), false
-	c.tell(kind, 0, c.err)
+	if c.rejection = kind; !c.forked { // a shared run tells it with its report
+		c.tell(kind, 0, c.err)
+	}
 }
 
 // interrupt ends the attempts because the caller's context has ended.
@@ -183,12 +185,8 @@ func (c *call[In, Out]) letGo() {
 	}
 }
 
-func (c *call[In, Out]) callerLeft() bool {
-	return c.ctx.Err() != nil || c.verdict == timedOut && clock.Left(c.ctx) <= 0
-}
-
 func (c *call[In, Out]) cancelled() bool {
-	return c.verdict == interrupted && c.ctx.Err() == context.Canceled //nolint:errorlint // Err returns it bare
+	return c.verdict == interrupted && errs.Reason(c.ctx) == context.Canceled //nolint:errorlint // it is returned bare
 }
 
 // needsAnswer reports whether a stale entry or the fallback may step in.

@@ -3,7 +3,9 @@ package command_test
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/quiet"
 	"github.com/resilient/resilient/timeout"
@@ -225,5 +228,57 @@ func TestClasses(t *testing.T) {
 		assert.Equal(t, []events.Kind{events.CallSucceeded}, r.kinds())
 		assert.Equal(t, result{Value: -1, Cause: errMine, Attempts: 1, Source: command.FromFallback}, r.do(fails(errMine)))
 		assert.Equal(t, circuit.Closed, r.Stats().Circuit)
+	})
+}
+
+// early has a deadline that its Done and Err lag behind, as they can behind a socket's.
+type early struct {
+	context.Context
+	deadline time.Time
+}
+
+func (e early) Deadline() (time.Time, bool) { return e.deadline, true }
+
+func TestRunThatSeesTheCallersDeadlineFirstIsNoFailure(t *testing.T) {
+	bothModes(t, func(t *testing.T, inline string) {
+		r := newRig(t, spec{}, "timeout.inline", inline, "circuit.min_calls", "1")
+		_, err := r.Execute(early{t.Context(), time.Now().Add(3 * ms)}, after(3*ms, fails(os.ErrDeadlineExceeded)))
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.ErrorIs(t, err, os.ErrDeadlineExceeded)
+		assert.Equal(t, circuit.Closed, r.Stats().Circuit)
+	})
+}
+
+func TestCancellationForAnothersTimeoutIsNoFailure(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := collapsing(t, spec{}, "circuit.min_calls", "1")
+		ctx, cancel := context.WithCancelCause(t.Context())
+		time.AfterFunc(time.Second, func() { cancel(timeout.ErrExceeded) })
+		require.ErrorIs(t, r.ExecuteResult(ctx, hangs).Err, context.Canceled)
+		synctest.Wait()
+		assert.Equal(t, circuit.Closed, r.Stats().Circuit)
+	})
+}
+
+func TestOutcomesReportedLateStillOpenTheCircuit(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := newRig(t, spec{}, "timeout.limit", "100ms", "timeout.grace", "2s", "bulkhead.enabled", "off", "circuit.min_calls", "200")
+		var n atomic.Int64
+		r.every(10*ms, 1000, func(ctx context.Context) (int, error) {
+			return []action{returns(1), after(time.Minute, returns(1))}[min(n.Add(1)%4, 1)](ctx)
+		})
+		assert.NotZero(t, r.count(events.CircuitOpened))
+	})
+}
+
+func TestCircuitThatIsOffStopsNothingAndKeepsItsState(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := hedging(t, spec{}, "circuit.min_calls", "1")
+		r.do(fails(errDown))
+		require.NoError(t, r.Disable(config.Circuit))
+		assert.Equal(t, circuit.Closed, r.Stats().Circuit)
+		assert.Equal(t, 2, r.do(within(time.Second, returns(1))).Attempts)
+		require.NoError(t, r.Enable(config.Circuit))
+		assert.Equal(t, circuit.Open, r.Stats().Circuit)
 	})
 }

@@ -72,17 +72,26 @@ func (j *job[In, Out]) work(ctx *attempt.Context) {
 			return
 		}
 	}
-	if j.value, j.err = spec.Run(ctx, j.in); j.err != nil {
+	var err error
+	if j.value, err = spec.Run(ctx, j.in); err != nil {
+		j.fail(err)
 		j.classify()
 		return
 	}
 	if j.holding = true; spec.Check != nil {
-		if j.err = spec.Check(j.value); j.err != nil {
+		if err = spec.Check(j.value); err != nil {
+			j.fail(err)
 			j.verdict = refused
 			return
 		}
 	}
 	j.verdict = succeeded
+}
+
+// fail takes a user's error, once it has proved safe to look into.
+func (j *job[In, Out]) fail(err error) {
+	errs.Walk(err)
+	j.err = err
 }
 
 func (j *job[In, Out]) classify() {

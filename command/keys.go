@@ -52,6 +52,9 @@ func (c *Command[In, Out]) scoped(partition, key string) string {
 
 // catchUp gives the cache and the collapser the latest settings.
 func (c *Command[In, Out]) catchUp() {
+	if c.applied.Load() == c.entry.snapshot.Load() {
+		return
+	}
 	c.applying.Lock()
 	defer c.applying.Unlock()
 	old, s := c.applied.Load(), c.entry.snapshot.Load()
@@ -78,11 +81,13 @@ func (c *Command[In, Out]) Invalidate(ctx context.Context, in In) {
 	if c.spec.Partition != nil {
 		partition = c.spec.Partition(ctx, in)
 	}
-	// The run first: a call that misses the cache must not find it still shared.
+	// Runs are forgotten before the entry goes, so that a call which misses the
+	// cache cannot join an old one, and after, since a new one may have read it.
 	cacheKey, collapseKey := c.keys(ctx, in, partition, true, true)
 	if c.collapser.Forget(collapseKey); cacheKey != "" {
 		c.catchUp()
 		c.cache.Invalidate(ctx, cacheKey)
+		c.collapser.Forget(collapseKey)
 	}
 }
 
@@ -93,5 +98,6 @@ func (c *Command[In, Out]) InvalidateAll() {
 	}
 	if c.cache != nil {
 		c.cache.InvalidateAll()
+		c.collapser.ForgetAll()
 	}
 }

@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"context"
+	"os"
 	"runtime"
 	"slices"
 	"testing"
@@ -142,5 +143,15 @@ func TestInterceptorsContextReachesRunAndObservers(t *testing.T) {
 		assert.Equal(t, 3, observed)
 		stop()
 		assert.Zero(t, r.do(read).Value)
+	})
+}
+
+func TestNilPointerAsAnErrorIsAPanicLikeAnyOther(t *testing.T) {
+	quiet.Capture(t)
+	var missing *os.PathError
+	bothModes(t, func(t *testing.T, inline string) {
+		r := newRig(t, spec{Classify: classify, Fallback: func(context.Context, action, error) (int, error) { return 0, missing }}, "timeout.inline", inline)
+		assert.ErrorAs(t, (<-r.ExecuteAsync(t.Context(), fails(missing))).Err, new(*command.PanicError))
+		assert.Equal(t, 2, r.count(events.Panicked))
 	})
 }

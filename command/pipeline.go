@@ -55,7 +55,10 @@ func (c *call[In, Out]) execute(ctx context.Context, cmd *Command[In, Out], in I
 }
 
 func (c *call[In, Out]) attempt() {
-	c.number++
+	if c.number++; c.cacheKey != "" && c.ctx.Err() != nil { // it ended during a slow lookup
+		c.interrupt()
+		return
+	}
 	var err error
 	if c.ticket, err = c.part.circuit.Allow(); err != nil {
 		c.circuitRefused(err)
@@ -70,7 +73,7 @@ func (c *call[In, Out]) attempt() {
 		}
 		c.report()
 	}
-	if c.verdict > answered && c.callerLeft() {
+	if c.verdict > answered && errs.Reason(c.ctx) != nil {
 		c.interrupt()
 	}
 }
@@ -121,6 +124,7 @@ func (c *call[In, Out]) cacheOutcome() {
 	case c.verdict == answered:
 		c.cmd.cache.Invalidate(c.ctx, c.cacheKey)
 	case c.needsAnswer():
+		c.cmd.catchUp()
 		if value, age, ok := c.cmd.cache.Stale(c.ctx, c.cacheKey); ok {
 			c.cause, c.age = c.err, age
 			c.answer(c.clone(value), FromStale, events.CacheStale)
@@ -190,9 +194,6 @@ func (c *call[In, Out]) admit() bool {
 		return false
 	}
 	p.retain()
-	if c.permit = true; c.holding {
-		c.letGo()
-		c.timeout() // the time that Discard took is not the dependency's
-	}
-	return true
+	c.permit = true
+	return !c.holding || c.replaceHeld()
 }

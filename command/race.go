@@ -2,15 +2,18 @@ package command
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/hedge"
+	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/retrypolicy"
 )
 
 // race makes the attempt a hedged one. The call holds the first run's permit.
 func (c *call[In, Out]) race() {
 	model, began, runs := c.fork(), c.now, 1
-	model.collapseKey = c.collapseKey
+	var earlier atomic.Pointer[outcome[Out]] // a failure that a later run outlasted
 	c.permit, c.entered = false, true
 	o, err := hedge.Do(c.ctx, c.entry.hedger, hedge.Race[outcome[Out]]{
 		Admit: func() bool {
@@ -22,7 +25,7 @@ func (c *call[In, Out]) race() {
 		},
 		Run: func(ctx context.Context, n int) (outcome[Out], error) {
 			leg := model.fork()
-			leg.ctx, leg.collapseKey, leg.racing = ctx, model.collapseKey, true
+			leg.ctx, leg.racing = ctx, true
 			leg.now = model.entry.reg.clock.Now()
 			if n > 0 {
 				model.tell(events.Hedged, leg.now-began, nil)
@@ -32,7 +35,12 @@ func (c *call[In, Out]) race() {
 			}
 			return leg.outcome, leg.err
 		},
-		Discard: func(o outcome[Out], _ error) { model.cmd.discard(model.in, &o) },
+		Discard: func(o outcome[Out], _ error) {
+			model.cmd.discard(model.in, &o)
+			if old := earlier.Load(); o.verdict > answered && o.verdict < timedOut && (old == nil || !old.forbidsRetry()) {
+				earlier.Store(&o)
+			}
+		},
 	})
 	if c.outcome = o; o.verdict == pending { // an observer ended the run's goroutine
 		c.verdict, c.err = panicked, err
@@ -42,6 +50,15 @@ func (c *call[In, Out]) race() {
 	if c.took = c.now - began; c.verdict > succeeded && c.verdict != timedOut {
 		c.runErr = c.err
 	}
+	if first := earlier.Load(); first != nil && c.verdict > answered {
+		if c.final = c.final || first.forbidsRetry(); c.verdict >= timedOut {
+			c.runErr, c.err = first.err, errs.After(c.err, first.err)
+		}
+	}
+}
+
+func (o *outcome[Out]) forbidsRetry() bool {
+	return o.final || o.verdict == ignored || retrypolicy.IsPermanent(o.err)
 }
 
 // admitHedge takes what a further run needs, if that is to be had at once.

@@ -209,3 +209,27 @@ func TestHedgeNeedsConsentAPermitAndBudget(t *testing.T) {
 		assert.Equal(t, 4, hedging(t, spec{}, "hedge.max", "3").do(slow).Attempts)
 	})
 }
+
+func TestHedgeKeepsWhatAnOutlastedRunSaid(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := hedging(t, spec{}, "retry.enabled", "on")
+		res := r.do(inTurn(after(60*ms, fails(retrypolicy.Permanent(errDown))), hangs))
+		assert.ErrorIs(t, res.Err, errDown)
+		assert.Equal(t, 2, res.Attempts)
+	})
+}
+
+func TestSlowDiscardNeitherHoldsTheCallerNorLetsARunStartLate(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		cmd := command.Must(command.New(command.NewRegistry(), spec{
+			Name: "dep", Check: refuseNegative, Discard: func(action, int) { time.Sleep(2 * time.Second) },
+			Run:      func(ctx context.Context, do action) (int, error) { return do(ctx) },
+			Settings: func(s *config.Settings) { s.Timeout.Total, s.Retry.Enabled = time.Second, true },
+		}))
+		assert.Equal(t, 1005*ms, took(func() { cmd.ExecuteResult(t.Context(), after(1005*ms, returns(1))) }))
+		res := cmd.ExecuteResult(t.Context(), returns(-1))
+		assert.ErrorIs(t, res.Err, timeout.ErrExceeded)
+		assert.Equal(t, 1, res.Attempts)
+		assert.Zero(t, cmd.Stats().InFlight)
+	})
+}

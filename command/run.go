@@ -11,6 +11,24 @@ import (
 	"github.com/resilient/resilient/timeout"
 )
 
+// replaceHeld discards the refused result that an admitted attempt replaces, and
+// reports whether that left time to run.
+func (c *call[In, Out]) replaceHeld() bool {
+	c.letGo()
+	c.timeout() // the time that Discard took is not the dependency's
+	switch c.outcome = (outcome[Out]{}); {
+	case c.ctx.Err() != nil:
+		c.interrupt()
+	case c.now >= c.deadline:
+		c.expire(nil)
+	default:
+		return true
+	}
+	c.permit = false
+	c.part.release()
+	return false
+}
+
 // run starts Run under the attempt's deadline, and hands it the permit.
 func (c *call[In, Out]) run() {
 	s := c.settings
@@ -25,7 +43,7 @@ func (c *call[In, Out]) run() {
 	}
 	c.permit, c.entered = false, true
 	c.runs++
-	if !c.forked && (s.inline || c.cmd.alwaysWait) {
+	if c.waitsForRun() {
 		c.inline = c.cmd.runner.Inline(c.ctx, c.now, c.deadline)
 		c.work(c.inline)
 		c.endInline()
@@ -41,6 +59,10 @@ func (c *call[In, Out]) run() {
 	c.judge(scope)
 }
 
+func (c *call[In, Out]) waitsForRun() bool {
+	return !c.forked && (c.settings.inline || c.cmd.alwaysWait)
+}
+
 func (c *call[In, Out]) endInline() {
 	scope, now := c.inline, c.entry.reg.clock.Now()
 	scope.Finish(now)
@@ -53,6 +75,10 @@ func (c *call[In, Out]) judge(scope *attempt.Context) {
 	c.ran, c.scope = true, scope
 	c.entry.latency.Record(c.took)
 	end := scope.End()
+	if end == attempt.Returned && c.verdict == failed && errs.Reason(c.ctx) != nil {
+		scope.Drop()
+		end = attempt.Interrupted // Run saw the caller's deadline before the context did
+	}
 	switch {
 	case c.verdict == succeeded && (end == attempt.Returned || c.cmd.spec.AtMostOnce):
 		c.part.bulkhead.Observe(c.took, false)
@@ -70,7 +96,11 @@ func (c *call[In, Out]) judge(scope *attempt.Context) {
 	} else if own != nil {
 		c.runErr = own
 	}
-	c.letGo()
+	if c.holding && c.cmd.spec.Discard != nil && !c.waitsForRun() { // the caller's time is up
+		go c.cmd.discard(c.in, new(c.outcome))
+	} else {
+		c.letGo()
+	}
 	c.outcome = outcome[Out]{verdict: interrupted, ran: true, took: c.took, final: c.final}
 	if end == attempt.Expired {
 		c.expire(own)
@@ -101,10 +131,8 @@ func (c *call[In, Out]) health() circuit.Outcome {
 		return circuit.Success
 	case c.total:
 		return c.settings.Circuit.CutShort(context.DeadlineExceeded, c.took)
-	case c.verdict == interrupted && c.collapseKey != "": // a shared run, cancelled for its last waiter's reason
-		return c.settings.Circuit.CutShort(context.Cause(c.ctx), c.took)
 	case c.verdict == interrupted:
-		return c.settings.Circuit.CutShort(c.ctx.Err(), c.took)
+		return c.settings.Circuit.CutShort(errs.Reason(c.ctx), c.took)
 	}
 	return circuit.Failure
 }

@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"time"
 
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
@@ -17,11 +18,12 @@ type sharedRun struct {
 // share makes the attempt a wait for a shared run, starting one if need be.
 func (c *call[In, Out]) share() {
 	f := c.fork()
-	f.collapseKey, f.ticket = c.collapseKey, c.ticket
+	f.ticket = c.ticket
 	f.totalEnd, f.deadline = clock.Never, clock.Add(c.now, c.settings.limit)
+	runEnd := clock.Add(f.deadline, c.settings.Timeout.Grace)
 	ownLimit := c.totalEnd < f.deadline
 	c.part.retain()
-	share := c.cmd.collapser.Join(c.ctx, c.collapseKey, c.settings.limit, f.runShared)
+	share := c.cmd.collapser.Join(c.ctx, c.collapseKey, c.settings.limit, f.runShared, f.reportShared)
 	if share.Started {
 		c.ticket, c.source = circuit.Ticket{}, FromRun
 	} else {
@@ -31,10 +33,15 @@ func (c *call[In, Out]) share() {
 		c.tell(events.Collapsed, 0, nil)
 	}
 
-	waiting := c.ctx
+	// The run keeps its own time. A joiner has a last resort as well, because it
+	// may be an observer that the run is waiting for.
+	waiting, until := c.ctx, clock.Add(runEnd, time.Second)
 	if ownLimit {
+		until = c.totalEnd
+	}
+	if ownLimit || !share.Started && !share.Ready && until != clock.Never {
 		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(c.ctx, c.totalEnd-c.now)
+		waiting, cancel = context.WithTimeout(c.ctx, until-c.now)
 		defer cancel()
 	}
 	o, received, err := share.Wait(waiting)
@@ -48,7 +55,6 @@ func (c *call[In, Out]) share() {
 	case c.ctx.Err() != nil:
 		c.verdict, c.err = interrupted, err
 	default:
-		c.deadline = c.totalEnd
 		c.expire(nil)
 		c.tell(events.TimedOut, c.now-c.began, c.err)
 	}
@@ -63,15 +69,13 @@ func (c *call[In, Out]) share() {
 	}
 }
 
-// runShared makes the attempt on behalf of all its waiters, and reports it.
+// runShared makes the attempt on behalf of all its waiters.
 func (c *call[In, Out]) runShared(ctx context.Context) (outcome[Out], error) {
 	c.ctx = ctx
-	defer c.giveBack()
 	if c.cacheKey == "" || !c.cachedMeanwhile() {
 		if c.admit() {
 			c.run()
 		}
-		c.report()
 	}
 	if c.verdict == succeeded && c.fill != nil {
 		c.fill.Store(ctx, c.value)
@@ -83,12 +87,23 @@ func (c *call[In, Out]) runShared(ctx context.Context) (outcome[Out], error) {
 	return c.outcome, c.err
 }
 
+// reportShared tells the listeners and the circuit, now that a call which they
+// make cannot join the run and so wait for them.
+func (c *call[In, Out]) reportShared() {
+	defer c.giveBack()
+	if c.verdict == rejected {
+		c.tell(c.rejection, 0, c.err)
+	}
+	c.report()
+}
+
 // cachedMeanwhile catches the run that ended between the starter's cache miss
 // and its joining. Otherwise it readies this run to store its result.
 func (c *call[In, Out]) cachedMeanwhile() bool {
 	if c.cmd.spec.CacheStore == nil { // not worth a second trip to a shared store
 		if value, _, ok := c.cmd.cache.Get(c.ctx, c.cacheKey); ok {
 			c.value, c.verdict = value, succeeded
+			c.settle(circuit.Ignored)
 			return true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,10 +12,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/collapser"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/quiet"
 	"github.com/resilient/resilient/timeout"
 )
@@ -177,5 +180,43 @@ func TestBatchIsACommandWithLiveSettings(t *testing.T) {
 		assert.EqualValues(t, 250, st.Count(events.Batched))
 		require.NoError(t, double.Configure(func(s *config.Settings) { s.Collapser.Batch = false }))
 		assert.EqualValues(t, 3+10, ask(10).Calls)
+	})
+}
+
+func TestObserverOfASharedRunMayAskForItsKey(t *testing.T) {
+	for kind, settings := range map[events.Kind][]string{
+		events.CircuitOpened: {"circuit.min_calls", "1"},
+		events.AttemptFailed: {},
+		events.ChaosInjected: {"chaos.enabled", "on", "chaos.error_rate", "1"},
+	} {
+		bubble(t, func(t *testing.T) {
+			r := collapsing(t, spec{}, settings...)
+			var asked atomic.Bool
+			r.reg.Events().Observe(func(context.Context, events.Event) {
+				if !asked.Swap(true) {
+					r.do(returns(1))
+				}
+			}, kind)
+			waited := took(func() { assert.Error(t, r.do(fails(errDown)).Err) })
+			assert.True(t, asked.Load())
+			assert.Equal(t, kind == events.ChaosInjected, waited > 0, "only an event from within the run must wait it out")
+		})
+	}
+}
+
+func TestHungBatchOpensTheCircuitThoughItsCallersLeaveFirst(t *testing.T) {
+	type results = map[int]collapser.Result[int]
+	bubble(t, func(t *testing.T) {
+		batch := command.Must(command.NewBatch(command.NewRegistry(), command.Spec[[]int, results]{
+			Name: "hung", Run: func(ctx context.Context, _ []int) (results, error) { return nil, clock.Sleep(ctx, time.Hour) },
+		}))
+		for range 20 {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			_, err := batch.Get(ctx, 1)
+			cancel()
+			require.Equal(t, context.DeadlineExceeded, err)
+		}
+		synctest.Wait()
+		assert.Equal(t, circuit.Open, batch.Stats().Circuit)
 	})
 }

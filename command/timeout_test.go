@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -48,6 +49,7 @@ func TestPastTheLimitIsATimeoutWhateverRunReturns(t *testing.T) {
 		assert.ErrorIs(t, res.Err, context.DeadlineExceeded)
 		assert.False(t, command.NotRun(res.Err))
 		assert.Zero(t, res.Value)
+		synctest.Wait()
 		assert.Equal(t, []int{7}, r.discards())
 
 		res = r.do(after(55*ms, fails(errNotFound)))

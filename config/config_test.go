@@ -135,3 +135,13 @@ func FuzzValue(f *testing.F) {
 		require.Zero(t, v.Conflicts(again).Len())
 	})
 }
+
+func TestAssignedIgnoresABranchThatWasNotTaken(t *testing.T) {
+	v, err := config.Assigned(config.Default(), func(s *config.Settings) {
+		if s.Cache.Enabled = true; s.Retry.Enabled {
+			s.Bulkhead.Limit = 10
+		}
+	})
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"cache.enabled": "true"}, maps.Collect(v.All()))
+}

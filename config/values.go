@@ -88,7 +88,7 @@ func differing(a, b *Settings) (rows uint64) {
 }
 
 // Assigned returns the keys that fn assigns when run over base, even to the
-// value they had. To tell, it runs fn again over settings that differ in every key.
+// value they had. To tell, it runs fn again over settings with other values.
 func Assigned(base Settings, fn func(*Settings)) (Values, error) {
 	if fn == nil {
 		return Values{}, nil
@@ -98,13 +98,24 @@ func Assigned(base Settings, fn func(*Settings)) (Values, error) {
 	if err := result.Validate(); err != nil {
 		return Values{}, err
 	}
-	altered := base
-	for i := range table {
-		table[i].alter(&altered)
+	rows := differing(&base, &result)
+	// A key counts only if it is assigned with just itself altered, since
+	// altering others may have led fn down another branch.
+	for suspects := reassigned(base, 1<<len(table)-1, fn) &^ rows; suspects != 0; suspects &= suspects - 1 {
+		row := suspects & -suspects
+		rows |= reassigned(base, row, fn) & row
 	}
-	second := altered
-	fn(&second)
-	return Values{rows: differing(&base, &result) | differing(&altered, &second), from: &result}, nil
+	return Values{rows: rows, from: &result}, nil
+}
+
+// reassigned alters some rows of s, and returns the rows that fn then changes.
+func reassigned(s Settings, rows uint64, fn func(*Settings)) uint64 {
+	for k := range each(rows) {
+		k.alter(&s)
+	}
+	after := s
+	fn(&after)
+	return differing(&s, &after)
 }
 
 // Len returns the number of keys.

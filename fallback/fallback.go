@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
+	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
 )
 
@@ -51,13 +53,21 @@ func Call[In, Out any](ctx context.Context, fn Func[In, Out], in In, cause error
 		}
 	}()
 	answer, err := fn(ctx, in, cause)
-	switch {
-	case err == nil:
+	if err == nil {
 		return answer, Answered, nil
-	case errors.Is(err, cause) && errors.Is(cause, err):
+	}
+	if errs.Walk(err); same(err, cause) {
 		return value, Declined, cause
 	}
 	return value, Failed, failed(cause, err)
+}
+
+// same is ==, also for errors of a type that == cannot compare.
+func same(a, b error) bool {
+	if reflect.ValueOf(a).Comparable() {
+		return a == b //nolint:errorlint // identity is meant
+	}
+	return reflect.DeepEqual(a, b)
 }
 
 func failed(cause, err error) error { return fmt.Errorf("%w; the fallback failed: %w", cause, err) }

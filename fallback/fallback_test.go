@@ -33,3 +33,12 @@ func TestDo(t *testing.T) {
 	_, err = fallback.Do(ctx, 1, fails, answers(nil))
 	assert.Equal(t, io.EOF, err)
 }
+
+type manyErrors []error
+
+func (manyErrors) Error() string { return "many" }
+
+func TestDecliningAnErrorThatCannotBeCompared(t *testing.T) {
+	_, verdict, _ := fallback.Call(t.Context(), func(_ context.Context, _ int, cause error) (int, error) { return 0, cause }, 0, manyErrors{io.EOF})
+	assert.Equal(t, fallback.Declined, verdict)
+}

@@ -73,8 +73,8 @@ func (t *Timeout[T]) Do(ctx context.Context, fn func(context.Context) (T, error)
 		}
 		return j.value, j.err
 	}
-	if returned {
-		t.late(&j)
+	if returned && t.discard != nil {
+		go t.late(new(j))
 	}
 	if ctx.Err() != nil {
 		return none, errs.After(errs.Ended(ctx), j.err)

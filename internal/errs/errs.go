@@ -2,7 +2,6 @@
 package errs
 
 import (
-	"context"
 	"errors"
 	"fmt"
 )
@@ -19,14 +18,8 @@ func After(err, earlier error) error {
 	return fmt.Errorf("%w (last error: %w)", err, earlier)
 }
 
-// Ended returns the error of a context that has ended, matching its cause too.
-func Ended(ctx context.Context) error {
-	err, cause := ctx.Err(), context.Cause(ctx)
-	switch {
-	case err == nil: // its deadline has passed and its timer is about to fire
-		return context.DeadlineExceeded
-	case errors.Is(cause, err):
-		return cause
-	}
-	return fmt.Errorf("%w: %w", err, cause)
-}
+var errUnmatched = errors.New("matches nothing")
+
+// Walk goes through err's chain, so that an error which panics on the way, as a
+// nil pointer may, does so where the caller can recover.
+func Walk(err error) { _ = errors.Is(err, errUnmatched) }

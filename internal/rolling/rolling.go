@@ -24,12 +24,15 @@ type Window[C Counts] struct {
 	buckets [steps]C
 	head    int
 	until   time.Duration // when the head bucket ends
+	latest  time.Duration
 	sum     C
 }
 
 // Advance moves the window to now. An event is forgotten when it is between
 // nine tenths of span and span old.
 func (w *Window[C]) Advance(now, span time.Duration) {
+	now = max(now, w.latest) // a reading from before a wait must not turn the window back
+	w.latest = now
 	width := max(span/steps, 1)
 	if now < w.until {
 		w.until = min(w.until, clock.Add(now, width)) // the span may have shrunk
