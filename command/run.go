@@ -94,6 +94,9 @@ func (c *call[In, Out]) judge(scope *attempt.Context) {
 	if own == context.Canceled || own == context.DeadlineExceeded { //nolint:errorlint // bare, it only echoes the context
 		own = nil
 	} else if own != nil {
+		if end == attempt.Expired {
+			own = errs.Overdue(own)
+		}
 		c.runErr = own
 	}
 	if c.holding && c.cmd.spec.Discard != nil && !c.waitsForRun() { // the caller's time is up

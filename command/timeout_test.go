@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"testing"
@@ -195,6 +196,13 @@ func TestKeep(t *testing.T) {
 
 		assert.Equal(t, 50*ms, took(func() { assert.ErrorIs(t, r.do(keeps(hangs)).Err, timeout.ErrExceeded) }))
 		assert.Equal(t, context.DeadlineExceeded, context.Cause(kept))
+
+		err = r.do(keeps(func(ctx context.Context) (int, error) {
+			<-ctx.Done()
+			return 0, errors.Join(errDown, ctx.Err())
+		})).Err
+		assert.ErrorIs(t, err, errDown)
+		assert.NotErrorIs(t, err, context.Canceled, "nobody cancelled")
 
 		assert.Equal(t, -1, r.do(keeps(returns(-1))).Value)
 		assert.NoError(t, kept.Err(), "a refused result that is returned can still be read")

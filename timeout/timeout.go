@@ -79,7 +79,7 @@ func (t *Timeout[T]) Do(ctx context.Context, fn func(context.Context) (T, error)
 	if ctx.Err() != nil {
 		return none, errs.After(errs.Ended(ctx), j.err)
 	}
-	return none, errs.After(new(limit), j.err)
+	return none, errs.After(new(limit), errs.Overdue(j.err))
 }
 
 func (t *Timeout[T]) inline(run *attempt.Context, j *job[T]) {

@@ -44,9 +44,12 @@ func (e verdictError) Unwrap() error { return e.error }
 
 // execute runs root and returns the exit status.
 func execute(ctx context.Context, root *cobra.Command) int {
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	}
+	if cmd == root { // an unknown command is quoted, and may be a URL with a secret in it
+		err = errors.New(urlInError.ReplaceAllString(err.Error(), "..."))
 	}
 	fmt.Fprintln(root.ErrOrStderr(), "resilient:", err)
 	if _, ok := errors.AsType[verdictError](err); ok {

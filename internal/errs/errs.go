@@ -2,6 +2,7 @@
 package errs
 
 import (
+	"context"
 	"errors"
 	"fmt"
 )
@@ -17,6 +18,24 @@ func After(err, earlier error) error {
 	}
 	return fmt.Errorf("%w (last error: %w)", err, earlier)
 }
+
+// Overdue returns the error of a function whose time had run out, made not to
+// match context.Canceled: a context from Keep ends with that whatever the cause.
+func Overdue(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return uncanceled{err}
+	}
+	return err
+}
+
+// uncanceled matches all that its error does but context.Canceled. It has no
+// Unwrap, which errors.Is would follow.
+type uncanceled struct{ error }
+
+func (u uncanceled) Is(target error) bool {
+	return target != context.Canceled && errors.Is(u.error, target)
+}
+func (u uncanceled) As(target any) bool { return errors.As(u.error, target) }
 
 var errUnmatched = errors.New("matches nothing")
 

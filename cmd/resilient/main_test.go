@@ -1,0 +1,17 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestURLInPlaceOfACommandIsNotEchoed(t *testing.T) {
+	root, out := newRoot(), new(strings.Builder)
+	root.SetErr(out)
+	root.SetArgs([]string{"http://user:hunter2@127.0.0.1/?token=hunter2"})
+	assert.Equal(t, 2, execute(t.Context(), root))
+	assert.Contains(t, out.String(), "unknown command")
+	assert.NotContains(t, out.String(), "hunter2")
+}
