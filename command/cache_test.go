@@ -25,7 +25,7 @@ func TestZeroValueIsCachedUntilItExpires(t *testing.T) {
 		r.do(returns(0))
 		time.Sleep(time.Minute - 1)
 		assert.Equal(t, result{Source: command.FromCache, Age: time.Minute - 1}, r.do(returns(1)))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.Equal(t, result{Value: 2, Attempts: 1}, r.do(returns(2)))
 		assert.Equal(t, []events.Kind{
 			events.CacheMiss, events.CallSucceeded, events.CacheHit, events.CallSucceeded, events.CacheMiss, events.CallSucceeded,

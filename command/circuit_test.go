@@ -251,7 +251,7 @@ func TestRunThatSeesTheCallersDeadlineFirstIsNoFailure(t *testing.T) {
 
 func TestCancellationForAnothersTimeoutIsNoFailure(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := collapsing(t, spec{}, "circuit.min_calls", "1")
+		r := collapsing(t, "circuit.min_calls", "1")
 		ctx, cancel := context.WithCancelCause(t.Context())
 		time.AfterFunc(time.Second, func() { cancel(timeout.ErrExceeded) })
 		require.ErrorIs(t, r.ExecuteResult(ctx, hangs).Err, context.Canceled)

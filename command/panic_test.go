@@ -135,7 +135,7 @@ func TestInterceptorsContextReachesRunAndObservers(t *testing.T) {
 		})
 		read := func(ctx context.Context) (int, error) {
 			n, _ := ctx.Value(key{}).(int)
-			return n, nil
+			return returns(n)(ctx)
 		}
 		observed := 0
 		r.reg.Events().Observe(func(ctx context.Context, _ events.Event) { observed, _ = read(ctx) })

@@ -95,7 +95,7 @@ func TestRefusedUpdateChangesNothing(t *testing.T) {
 		`set Spec.CacheKey`:                 r.Enable(config.Cache),
 		`set Spec.CollapseKey`:              r.Enable(config.Collapser),
 		`set Spec.Fallback`:                 r.Enable(config.Fallback),
-		`did you mean "circuit.enabled"?`:   r.Disable("circut"),
+		`did you mean "circuit.enabled"?`:   r.Disable("circuits"),
 	} {
 		assert.ErrorContains(t, err, want)
 	}

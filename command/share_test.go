@@ -22,15 +22,14 @@ import (
 	"github.com/resilient/resilient/timeout"
 )
 
-func collapsing(t *testing.T, s spec, settings ...string) *rig {
-	s.CollapseKey = oneKey
-	return newRig(t, s, append(settings, "collapser.enabled", "on")...)
+func collapsing(t *testing.T, settings ...string) *rig {
+	return newRig(t, spec{CollapseKey: oneKey}, append(settings, "collapser.enabled", "on")...)
 }
 
 func TestSharedRunOutlivesEitherWaiter(t *testing.T) {
 	for leaver := range 2 {
 		bubble(t, func(t *testing.T) {
-			r := collapsing(t, spec{})
+			r := collapsing(t)
 			var answers [2]<-chan result
 			var cancels [2]context.CancelFunc
 			for i := range answers {
@@ -49,7 +48,7 @@ func TestSharedRunOutlivesEitherWaiter(t *testing.T) {
 
 func TestSharedRunIsCancelledWhenAllLeaveAndNeverJoined(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := collapsing(t, spec{})
+		r := collapsing(t)
 		var shared context.Context
 		_, cancelA := r.start(func(ctx context.Context) (int, error) {
 			shared = ctx
@@ -71,7 +70,7 @@ func TestSharedRunThatPanicsOrExitsFailsAllAndFreesTheKey(t *testing.T) {
 	quiet.Capture(t)
 	for _, crash := range []action{panics, exits} {
 		bothModes(t, func(t *testing.T, inline string) {
-			r := collapsing(t, spec{}, "timeout.inline", inline)
+			r := collapsing(t, "timeout.inline", inline)
 			for _, res := range r.every(0, 5, after(time.Second, crash)) {
 				require.ErrorAs(t, res.Err, new(*command.PanicError))
 			}
@@ -83,7 +82,7 @@ func TestSharedRunThatPanicsOrExitsFailsAllAndFreesTheKey(t *testing.T) {
 
 func TestSharedRunIsOneTimeoutAndOneOutcome(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := collapsing(t, spec{}, "timeout.limit", "100ms", "circuit.min_calls", "2")
+		r := collapsing(t, "timeout.limit", "100ms", "circuit.min_calls", "2")
 		var waiters []<-chan result
 		for range 10 {
 			answer, _ := r.start(after(time.Second, returns(1)))
@@ -101,7 +100,7 @@ func TestSharedRunIsOneTimeoutAndOneOutcome(t *testing.T) {
 
 func TestWaiterLeavesAtItsOwnTotalLimit(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := collapsing(t, spec{}, "timeout.total", "100ms")
+		r := collapsing(t, "timeout.total", "100ms")
 		starter, _ := r.start(within(120*ms, returns(1)))
 		time.Sleep(50 * ms)
 		assert.Equal(t, 1, r.do(hangs).Value)
@@ -111,7 +110,7 @@ func TestWaiterLeavesAtItsOwnTotalLimit(t *testing.T) {
 
 func TestOnlyASuccessIsSharedWithinTheWindow(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := collapsing(t, spec{})
+		r := collapsing(t)
 		require.Equal(t, errDown, r.do(fails(errDown)).Err)
 		require.Equal(t, 1, r.do(after(30*ms, returns(1))).Value)
 		time.Sleep(69 * ms)
@@ -190,7 +189,7 @@ func TestObserverOfASharedRunMayAskForItsKey(t *testing.T) {
 		events.ChaosInjected: {"chaos.enabled", "on", "chaos.error_rate", "1"},
 	} {
 		bubble(t, func(t *testing.T) {
-			r := collapsing(t, spec{}, settings...)
+			r := collapsing(t, settings...)
 			var asked atomic.Bool
 			r.reg.Events().Observe(func(context.Context, events.Event) {
 				if !asked.Swap(true) {

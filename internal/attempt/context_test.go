@@ -51,7 +51,7 @@ func newRunner(light bool) *Runner[func(*Context)] {
 }
 
 // begin starts an attempt whose function returns when finish is called.
-func begin(r *Runner[func(*Context)], parent context.Context, limit time.Duration, inline bool) (ctx *Context, finish func()) {
+func begin(parent context.Context, r *Runner[func(*Context)], limit time.Duration, inline bool) (ctx *Context, finish func()) {
 	now := r.Clock.Now()
 	if inline {
 		ctx = r.Inline(parent, now, now+limit)
@@ -90,7 +90,7 @@ func compareWithOracle(t *rapid.T, r *Runner[func(*Context)], errWhy error) {
 	limit, inline := time.Duration(rapid.IntRange(1, 6).Draw(t, "limit"))*unit, rapid.Bool().Draw(t, "inline")
 	oracle, cancelOracle := context.WithTimeout(parent, limit)
 	defer cancelOracle()
-	ours, finish := begin(r, parent, limit, inline)
+	ours, finish := begin(parent, r, limit, inline)
 	defer synctest.Wait()
 	defer finish()
 
@@ -135,7 +135,7 @@ func TestChildrenNeedNoGoroutine(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRunner(false)
 			for range 2 * learnAfter {
-				ctx, finish := begin(r, t.Context(), time.Second, inline)
+				ctx, finish := begin(t.Context(), r, time.Second, inline)
 				before := runtime.NumGoroutine()
 				var cancels [20]context.CancelFunc
 				for i := range cancels {
