@@ -63,6 +63,7 @@ func TestEachSnippetIsCompiledCode(t *testing.T) {
 func TestEachLinkLeadsToAFileAndEachPageIsListed(t *testing.T) {
 	pages := files(t, ".md")
 	for page, text := range pages {
+		text = regexp.MustCompile("(?s)```.*?```|`.*?`").ReplaceAllString(text, "code")
 		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
 			assert.NoError(t, err, page)
