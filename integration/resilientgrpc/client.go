@@ -3,10 +3,11 @@ package resilientgrpc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -39,13 +40,16 @@ type ClientInterceptors struct {
 	reg     *command.Registry
 	options Options
 	methods adapter.Lazy[methodKey, method]
+	other   func() (*commands, error)
 }
+
+type commands = adapter.Commands[runner, *try]
 
 type methodKey struct{ target, method string }
 
 // method is one method of one dependency.
 type method struct {
-	commands   *adapter.Commands[runner, *try]
+	commands   *commands
 	idempotent bool
 }
 
@@ -58,7 +62,8 @@ type runner interface {
 var methodPattern = regexp.MustCompile(`^/[^/*\s]+/(\*|[^/*\s]+)$`)
 
 // NewClientInterceptors returns interceptors that add a command to reg for each
-// method, when it is first called.
+// method, when it is first called. After the first 1,000, and where a name would
+// be too long, methods share the command Name + "/other", or "grpc/other".
 func NewClientInterceptors(reg *command.Registry, o Options) (*ClientInterceptors, error) {
 	if err := adapter.Validate(reg, cmp.Or(o.Name, unnamed), o.Settings); err != nil {
 		return nil, fmt.Errorf("resilientgrpc: %w", err)
@@ -73,6 +78,8 @@ func NewClientInterceptors(reg *command.Registry, o Options) (*ClientInterceptor
 	}
 	c := &ClientInterceptors{reg: reg, options: o}
 	c.methods.Make = c.newMethod
+	group := cmp.Or(o.Name, unnamed)
+	c.other = sync.OnceValues(func() (*commands, error) { return c.newCommands(group+"/other", group, true) })
 	return c, nil
 }
 
@@ -87,6 +94,9 @@ func (c *ClientInterceptors) method(cc *grpc.ClientConn, name string) (*method, 
 		key.target = targetOf(cc)
 	}
 	m, err := c.methods.Get(key)
+	if errors.Is(err, adapter.ErrTooMany) {
+		m, err = c.otherMethod(name)
+	}
 	if err != nil {
 		return nil, &statusError{status.New(codes.Internal, "resilientgrpc: "+err.Error()), err}
 	}
@@ -94,9 +104,29 @@ func (c *ClientInterceptors) method(cc *grpc.ClientConn, name string) (*method, 
 }
 
 func (c *ClientInterceptors) newMethod(key methodKey) (*method, error) {
-	group, full := cmp.Or(c.options.Name, public(key.target), unnamed), "/"+strings.TrimPrefix(key.method, "/")
+	group := cmp.Or(c.options.Name, public(key.target), unnamed)
+	name := group + fullName(key.method)
+	if adapter.Validate(c.reg, name, nil) != nil { // such as with a target that lists many addresses
+		return c.otherMethod(key.method)
+	}
+	cmds, err := c.newCommands(name, group, c.options.Name != "")
+	return &method{cmds, c.idempotent(key.method)}, err
+}
+
+// otherMethod serves a method that cannot have a command of its own.
+func (c *ClientInterceptors) otherMethod(name string) (*method, error) {
+	cmds, err := c.other()
+	return &method{cmds, c.idempotent(name)}, err
+}
+
+func (c *ClientInterceptors) idempotent(method string) bool {
+	full := fullName(method)
+	return listed(c.options.Idempotent, full) || declaredIdempotent(full)
+}
+
+func (c *ClientInterceptors) newCommands(name, group string, byTarget bool) (*commands, error) {
 	spec := command.Spec[runner, *try]{
-		Name:     group + full,
+		Name:     name,
 		Group:    group,
 		Settings: c.options.Settings,
 		Run: func(ctx context.Context, r runner) (*try, error) {
@@ -106,12 +136,11 @@ func (c *ClientInterceptors) newMethod(key methodKey) (*method, error) {
 		Classify: c.options.Classify,
 		Discard:  func(_ runner, t *try) { t.discard() },
 	}
-	if c.options.Name != "" {
+	if byTarget {
 		spec.Partition = func(_ context.Context, r runner) string { return public(r.target()) }
 	}
-	if adapter.Exists(c.reg, spec.Name) {
+	if adapter.Exists(c.reg, name) {
 		spec.Settings, spec.Group = nil, ""
 	}
-	cmds, err := adapter.NewCommands(c.reg, spec)
-	return &method{commands: cmds, idempotent: listed(c.options.Idempotent, full) || declaredIdempotent(full)}, err
+	return adapter.NewCommands(c.reg, spec)
 }

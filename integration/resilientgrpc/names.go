@@ -15,6 +15,8 @@ const unnamed = "grpc"
 
 func isHealthCheck(method string) bool { return strings.HasPrefix(method, "/grpc.health.v1.Health/") }
 
+func fullName(method string) string { return "/" + strings.TrimPrefix(method, "/") }
+
 func targetOf(cc *grpc.ClientConn) string {
 	if cc == nil {
 		return ""

@@ -25,8 +25,9 @@ type ServerOptions struct {
 	// circuit start off, which leaves the bulkhead.
 	Settings func(*config.Settings)
 	// NameFunc names the command for a call; "" stands for Name, as does a name
-	// that the registry refuses. Return one of a few fixed names. One that the
-	// registry already has keeps its settings, and a new one gets Settings.
+	// that the registry refuses or that comes after the first 1,000. Return one of a
+	// few fixed names. One that the registry already has keeps its settings, and a
+	// new one gets Settings.
 	NameFunc func(ctx context.Context, method string) string
 	// Priority says who is shed first. By default it is that of the call's context.
 	Priority func(ctx context.Context, method string) bulkhead.Priority

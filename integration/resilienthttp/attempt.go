@@ -29,7 +29,7 @@ type reply struct {
 func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
 	r, err := x.next()
 	if err != nil {
-		return nil, &attemptError{cause: err, err: err, class: command.Ignore}
+		return nil, &attemptError{scrubbed{err}, err, command.Ignore}
 	}
 	r.ctx.Context, r.body.cancel = timeout.Keep(ctx)
 	resp, err := t.options.Base.RoundTrip(&r.sent) //nolint:bodyclose // the caller or discard closes it
@@ -58,7 +58,7 @@ func (t *Transport) failure(r *reply, err error) error {
 	if ended := r.ctx.Err(); ended != nil && (errors.Is(err, ended) || errors.Is(err, context.Cause(r.ctx))) {
 		return ended // only an echo, which the command replaces with the true reason
 	}
-	e := &attemptError{cause: err, err: err}
+	e := &attemptError{scrubbed{err}, err, command.Failure}
 	if malformed(&r.sent, err) || r.loan != nil && r.loan.broken.Load() {
 		e.class = command.Ignore
 	} else if verdict := t.options.Judge(&r.sent, nil, err); verdict == nil {
@@ -74,6 +74,9 @@ func (t *Transport) check(r *reply) error {
 	err := t.options.Judge(&r.sent, r.resp, nil)
 	if err == nil {
 		return nil
+	}
+	if _, ours := err.(*StatusError); !ours { //nolint:errorlint // a wrapper may add text
+		err = &scrubbed{err}
 	}
 	if _, asked := retrypolicy.AskedWait(err); asked {
 		return err

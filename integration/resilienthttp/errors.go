@@ -22,17 +22,20 @@ func statusLine(code int) string {
 
 // attemptError is an attempt that got no response.
 type attemptError struct {
-	cause error // as the base transport returned it
-	err   error // as it was judged
-	class command.Class
+	scrubbed       // as it was judged
+	cause    error // as the base transport returned it
+	class    command.Class
 }
+
+// scrubbed is an error of the user's code or of the base transport, which may
+// quote a URL. Its text leaves out secrets, since events and logs carry it.
+type scrubbed struct{ err error }
 
 // secrets finds the query and the credentials of any URL in a text.
 var secrets = regexp.MustCompile(`\?[^\s"]+|(//)[^\s"/?]*@`)
 
-// Error leaves out secrets, since events and logs carry it.
-func (e *attemptError) Error() string { return secrets.ReplaceAllString(e.err.Error(), "$1") }
-func (e *attemptError) Unwrap() error { return e.err }
+func (e *scrubbed) Error() string { return secrets.ReplaceAllString(e.err.Error(), "$1") }
+func (e *scrubbed) Unwrap() error { return e.err }
 
 // plain returns a call's error as users of net/http expect it: the base
 // transport's own if no layer stepped in, and with a Timeout method, since

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/resilient/resilient/bulkhead"
@@ -24,8 +25,9 @@ type ServerOptions struct {
 	// circuit start off, which leaves the bulkhead.
 	Settings func(*config.Settings)
 	// NameFunc names the command for a request; "" stands for Name, as does a name
-	// that the registry refuses. Return one of a few fixed names. One that the
-	// registry already has keeps its settings, and a new one gets Settings.
+	// that the registry refuses or that comes after the first 1,000. Return one of a
+	// few fixed names. One that the registry already has keeps its settings, and a
+	// new one gets Settings.
 	NameFunc func(*http.Request) string
 	// Priority says who is shed first. By default it is that of the request's context.
 	Priority func(*http.Request) bulkhead.Priority
@@ -110,7 +112,7 @@ func (v *visit) handle(ctx context.Context) error {
 func isStream(r *http.Request) bool {
 	upgrade := r.Header.Get("Upgrade")
 	return r.Method == http.MethodConnect || upgrade != "" && upgrade != "h2c" ||
-		strings.HasPrefix(r.Header.Get("Accept"), "text/event-stream")
+		slices.ContainsFunc(r.Header["Accept"], func(types string) bool { return strings.Contains(types, "text/event-stream") })
 }
 
 func refuse(w http.ResponseWriter, code int) { http.Error(w, http.StatusText(code), code) }

@@ -21,9 +21,10 @@ type Options struct {
 	Base http.RoundTripper
 	// Settings changes the defaults, as Spec.Settings does. Retry starts on.
 	Settings func(*config.Settings)
-	// NameFunc names the command for a request; "" stands for Name. Return one of
-	// a few fixed names, never text from the URL. A name that the registry
-	// already has keeps its settings and group; a new one gets Settings and Group.
+	// NameFunc names the command for a request; "" stands for Name, as does each
+	// new name after the first 1,000. Return one of a few fixed names, never text
+	// from the URL. A name that the registry already has keeps its settings and
+	// group; a new one gets Settings and Group.
 	NameFunc func(*http.Request) string
 	// Group makes the commands share each host's circuit, bulkhead, rate limit
 	// and retry budget. By default each name has its own.
@@ -63,7 +64,7 @@ func NewTransport(reg *command.Registry, o Options) (*Transport, error) {
 	}
 	err := adapter.Validate(reg, o.Name, o.Settings)
 	if err == nil {
-		t.main, err = t.named.Get(o.Name)
+		t.main, err = t.named.Make(o.Name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("resilienthttp: %w", err)
@@ -132,11 +133,13 @@ func (t *Transport) commandsFor(req *http.Request) (*commands, error) {
 		return t.main, nil
 	}
 	name := t.options.NameFunc(req)
-	if name == "" {
+	if name == "" || name == t.options.Name {
 		return t.main, nil
 	}
 	cmds, err := t.named.Get(name)
-	if err != nil {
+	if errors.Is(err, adapter.ErrTooMany) {
+		return t.main, nil
+	} else if err != nil {
 		return nil, fmt.Errorf("resilienthttp: Options.NameFunc: %w", err)
 	}
 	return cmds, nil
@@ -145,8 +148,10 @@ func (t *Transport) commandsFor(req *http.Request) (*commands, error) {
 func (t *Transport) fallback(_ context.Context, x *exchange, cause error) (*reply, error) {
 	made, err := t.options.Fallback(x.req, cause) //nolint:bodyclose // the caller closes it
 	switch {
-	case err != nil:
+	case errors.Is(cause, err): // it declines
 		return nil, err
+	case err != nil:
+		return nil, &scrubbed{err}
 	case made == nil:
 		return nil, errors.New("it returned neither a response nor an error")
 	}

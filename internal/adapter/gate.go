@@ -15,8 +15,9 @@ const streamSuffix = ".streams"
 
 // Gate admits the requests of a server.
 type Gate struct {
-	name     string
-	commands Lazy[route, command.Command[attempt.Inbound, struct{}]]
+	name string
+	// The gate's own two commands are kept apart, so that there is always room for them.
+	own, named Lazy[route, command.Command[attempt.Inbound, struct{}]]
 }
 
 type route struct {
@@ -31,7 +32,7 @@ func NewGate(reg *command.Registry, name string, settings func(*config.Settings)
 		return nil, err
 	}
 	g := &Gate{name: name}
-	g.commands.Make = func(r route) (*command.Command[attempt.Inbound, struct{}], error) {
+	g.own.Make = func(r route) (*command.Command[attempt.Inbound, struct{}], error) {
 		own := settings
 		if r.stream {
 			r.name += streamSuffix
@@ -55,7 +56,8 @@ func NewGate(reg *command.Registry, name string, settings func(*config.Settings)
 			},
 		})
 	}
-	_, err := g.commands.Get(route{name: name})
+	g.named.Make = g.own.Make
+	_, err := g.own.Get(route{name: name})
 	return g, err
 }
 
@@ -66,18 +68,22 @@ func serverDefaults(s *config.Settings) { s.Timeout.Enabled, s.Circuit.Enabled =
 // Serve calls handle at most once, on this goroutine, and lets its panic pass.
 // Streams have permits of their own, so that they cannot starve short requests.
 func (g *Gate) Serve(ctx context.Context, name string, stream bool, handle func(context.Context) error) error {
-	if name == "" {
-		name = g.name
-	}
-	cmd, err := g.commands.Get(route{name, stream})
-	if err != nil {
-		// The name came from a request, which must neither fail for it nor go unguarded.
-		if cmd, err = g.commands.Get(route{g.name, stream}); err != nil {
-			cmd, _ = g.commands.Get(route{name: g.name})
+	_, err := g.commandFor(name, stream).Execute(ctx, handle)
+	return err
+}
+
+// commandFor never fails: a request must neither suffer for its name nor go unguarded.
+func (g *Gate) commandFor(name string, stream bool) *command.Command[attempt.Inbound, struct{}] {
+	if name != "" && name != g.name {
+		if cmd, err := g.named.Get(route{name, stream}); err == nil {
+			return cmd
 		}
 	}
-	_, err = cmd.Execute(ctx, handle)
-	return err
+	cmd, err := g.own.Get(route{g.name, stream})
+	if err != nil {
+		cmd, _ = g.own.Get(route{name: g.name})
+	}
+	return cmd
 }
 
 // RetryAfter returns the wait that a rejection suggests, if it has one.
