@@ -3,6 +3,7 @@ package durable
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/resilient/resilient/internal/errs"
@@ -15,8 +16,9 @@ type Info struct {
 	ID, Kind, Step string
 	// Attempt counts from 1 in each step.
 	Attempt int
-	// Key is the same for every attempt of a step: the job's id, with "/" and the
-	// step's name after the first. Send it as an idempotency key.
+	// Key is the same for every attempt of a step, and for no other step or job:
+	// the job's id with any "/" and "%" percent-encoded, and after the first step
+	// "/" and the step's name. Send it as an idempotency key.
 	Key string
 	// Token is higher for each later attempt of the job, wherever it runs. A
 	// resource that refuses tokens below the highest it has seen for the job is
@@ -24,30 +26,60 @@ type Info struct {
 	Token int64
 }
 
-type infoKey struct{}
+// underWay is what a handler's context holds of its attempt.
+type underWay struct {
+	q      *Queue
+	record *record
+	loan   chan struct{} // is full while a Do inside the handler has borrowed its slot, and once it has returned
+}
+
+type underWayKey struct{}
+
+// keyEscaper keeps the id "a/b" from having the key of the step b of the job a.
+var keyEscaper = strings.NewReplacer("%", "%25", "/", "%2F")
 
 // Current returns the attempt that ctx was made for, if any.
 func Current(ctx context.Context) (Info, bool) {
-	r, ok := ctx.Value(infoKey{}).(*record)
+	a, ok := ctx.Value(underWayKey{}).(*underWay)
 	if !ok {
 		return Info{}, false
 	}
-	info := Info{ID: r.ID, Kind: r.Kind, Step: r.Step, Attempt: r.Attempt, Key: r.ID, Token: r.revision}
+	r := a.record
+	info := Info{ID: r.ID, Kind: r.Kind, Step: r.Step, Attempt: r.Attempt, Key: keyEscaper.Replace(r.ID), Token: r.revision}
 	if r.Step != RunStep {
 		info.Key += "/" + r.Step
 	}
 	return info, true
 }
 
+// proceed counts and makes the next attempt of a job that is due, or ends its step
+// if the policy no longer allows one. It reports whether the outcome was applied.
+func (h *holder) proceed(ctx context.Context, s *session, t task, keeper string) (applied bool, err error) {
+	r := h.latest.Load()
+	if c, lapsed := r.lapsed(t, keeper); lapsed {
+		h.dropSlot()
+		if applied, err = h.swapFirmly(ctx, c.next); applied {
+			t.notify(c)
+			h.q.events.ended(c.next)
+		}
+		return applied, err
+	}
+	applied, err = h.swapFirmly(ctx, r.begun(s.id))
+	return applied && h.attempt(ctx, s, t, keeper), err
+}
+
 // attempt makes the attempt that the latest version counts, and stores its
 // outcome. It reports whether that was applied.
 func (h *holder) attempt(ctx context.Context, s *session, t task, keeper string) bool {
 	q, r := h.q, h.latest.Load()
-	if ctx.Err() != nil || !s.alive() {
+	mayBegin := func() bool { return ctx.Err() == nil && s.alive() }
+	if mayBegin() {
+		q.events.job(AttemptStarted, r)
+	}
+	if !mayBegin() { // a subscriber may have taken long
 		h.handBack(ctx)
 		return false
 	}
-	q.events.job(AttemptStarted, r)
 	e := h.supervise(ctx, s, r, t)
 	if e.err != nil && ctx.Err() != nil {
 		h.handBack(ctx)
@@ -66,22 +98,33 @@ func (h *holder) attempt(ctx context.Context, s *session, t task, keeper string)
 // supervise runs the handler, which takes the slot with it, and ends its context
 // when the attempt may not go on. A success counts even then, within the grace.
 func (h *holder) supervise(ctx context.Context, s *session, r *record, t task) ending {
-	ctx, interrupt := context.WithCancelCause(context.WithValue(ctx, infoKey{}, r))
+	loan := make(chan struct{}, 1)
+	ctx, interrupt := context.WithCancelCause(context.WithValue(ctx, underWayKey{}, &underWay{h.q, r, loan}))
 	defer interrupt(nil)
 	ctx, cancel := context.WithTimeoutCause(ctx, t.timeout(), ErrTimedOut)
 	defer cancel()
 
 	var e ending
 	done := make(chan ending, 1)
-	h.slot = false
+	slot := h.slot
+	h.slot = nil
 	h.q.running.Add(1)
-	go guard.Run("a job's handler", func() { e.result, e.err = t.run(ctx) }, func(p *guard.PanicError) {
+	go guard.Run("a job's handler", func() {
+		e.result, e.err = t.run(ctx)
+		errs.Walk(e.err)
+	}, func(p *guard.PanicError) {
 		if p != nil {
 			e.err = retrypolicy.Permanent(p)
 		}
 		h.q.running.Add(-1)
-		h.q.freeSlot()
+		if offer(loan, struct{}{}) {
+			<-slot
+			done <- e
+			return
+		}
 		done <- e
+		loan <- struct{}{} // a Do that outlives the handler has the slot
+		<-slot
 	})
 	for {
 		select {
@@ -113,7 +156,7 @@ func explained(ctx context.Context, e ending) ending {
 	}
 	cause := context.Cause(ctx)
 	if e.interrupted = errors.Is(cause, ErrInterrupted); errors.Is(e.err, ctx.Err()) {
-		e.err = cause
+		e.err = cutOff{cause, e.err}
 	} else {
 		e.err = errs.After(cause, e.err)
 	}

@@ -81,10 +81,10 @@ func (w *worker) startFresh(ctx context.Context, s *session, h *holder, t task, 
 		defer w.end()
 		defer h.release()
 		w.q.events.job(Enqueued, fresh)
-		if h.slot = w.q.trySlot(); !h.slot {
+		if !h.trySlot(w.q.slots) {
 			select {
 			case w.q.slots <- struct{}{}:
-				h.slot = true
+				h.slot = w.q.slots
 			case <-time.After(slotPatience):
 				h.handBack(w.ctx)
 				return

@@ -50,6 +50,13 @@ type notReady struct{ error }
 
 func (e notReady) Unwrap() []error { return []error{e.error, ErrUnreadable} }
 
+// cutOff is the error of a handler that gave up because its context had ended. It
+// says why that was, and keeps the handler's markers.
+type cutOff struct{ cause, err error }
+
+func (e cutOff) Error() string   { return e.cause.Error() }
+func (e cutOff) Unwrap() []error { return []error{e.cause, e.err} }
+
 // storedError is an attempt's error of which only the text is left.
 type storedError string
 

@@ -125,6 +125,11 @@ func (r *reporter) concluded(t task, c conclusion) {
 		t.notify(c)
 	}
 	r.emit(e)
+	r.ended(job)
+}
+
+// ended reports job if it has succeeded or failed.
+func (r *reporter) ended(job *record) {
 	switch job.State {
 	case Succeeded:
 		r.job(JobSucceeded, job)
@@ -150,7 +155,7 @@ func (r *reporter) storeFailed(err error) {
 }
 
 // unreadable has the job with that index key ignored for a while, and reports
-// err unless it is nil or the job was ignored already.
+// err unless it was ignored already.
 func (r *reporter) unreadable(key string, err error) {
 	r.mu.Lock()
 	known := r.ignored[key]
@@ -159,7 +164,7 @@ func (r *reporter) unreadable(key string, err error) {
 	}
 	r.ignored[key] = true
 	r.mu.Unlock()
-	if _, id := splitKey(key); err != nil && !known {
+	if _, id := splitKey(key); !known {
 		r.warn("left a stored job alone", "id", id, "error", err)
 		r.emit(Event{Kind: Unreadable, ID: id, Err: err})
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/resilient/resilient/internal/etcdtest"
 )
 
-// The files testdata/format1.* hold a job in each state, as format 1 wrote them.
+// The files testdata/format1* hold a job in each state, as format 1 wrote them.
 // Every release must open them, so they are never written again.
 
 func TestFormat1InSQLite(t *testing.T) {

@@ -21,8 +21,8 @@ type holder struct {
 	outdated chan *record           // a version that somebody else has replaced
 	released chan struct{}
 
-	slot    bool    // it has taken a slot for the next attempt
-	unsaved *change // an outcome that the store has yet to take
+	slot    chan struct{} // where it has put a token for the next attempt, if it has
+	unsaved *change       // an outcome that the store has yet to take
 }
 
 // change is a write that must not be dropped. done is told whether it was applied.
@@ -75,10 +75,18 @@ func (h *holder) leave() {
 	}
 }
 
+// trySlot takes a place in slots if one is free.
+func (h *holder) trySlot(slots chan struct{}) bool {
+	if offer(slots, struct{}{}) {
+		h.slot = slots
+	}
+	return h.slot != nil
+}
+
 func (h *holder) dropSlot() {
-	if h.slot {
-		h.slot = false
-		h.q.freeSlot()
+	if h.slot != nil {
+		<-h.slot
+		h.slot = nil
 	}
 }
 
@@ -89,10 +97,7 @@ func (h *holder) outdate(r *record) { offer(h.outdated, r) }
 // load reads the job, and reports whether it still has that index key.
 func (h *holder) load(ctx context.Context, key string) (found bool, err error) {
 	r, err := h.q.readKey(ctx, key)
-	if err == nil && r == nil {
-		h.q.events.unreadable(key, nil) // Drain must not wait for a key without a record
-	}
-	if r == nil || r.key() != key {
+	if r == nil {
 		return false, err
 	}
 	h.latest.Store(r)

@@ -91,9 +91,4 @@ func TestBadOptionsAndSpecsAreNamed(t *testing.T) {
 		_, err := durable.Register(q, s)
 		require.ErrorContains(t, err, want)
 	}
-	type private struct{ n int }
-	_, err = durable.Register(q, durable.Spec[*private, time.Time]{Kind: "k", Run: func(_ context.Context, p *private) (time.Time, error) {
-		return time.Unix(int64(p.n), 0), nil
-	}})
-	require.EqualError(t, err, `job kind "k": the input type durable_test.private has no exported field, so nothing of it would be stored`)
 }

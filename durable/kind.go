@@ -3,6 +3,7 @@ package durable
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -11,6 +12,8 @@ import (
 type Kind[In, Out any] struct {
 	q    *Queue
 	spec Spec[In, Out]
+
+	looseIn, looseOut bool // the type holds an empty interface
 }
 
 // Result is a job with its decoded result.
@@ -25,7 +28,10 @@ type Result[Out any] struct {
 func Register[In, Out any](q *Queue, spec Spec[In, Out]) (*Kind[In, Out], error) {
 	spec.setDefaults()
 	k := &Kind[In, Out]{q: q, spec: spec}
-	err := spec.validate()
+	var badIn, badOut error
+	k.looseIn, badIn = checkStorable[In]("input")
+	k.looseOut, badOut = checkStorable[Out]("result")
+	err := errors.Join(spec.validate(), badIn, badOut)
 	if err == nil {
 		err = q.register(k)
 	}
@@ -84,7 +90,7 @@ func (k *Kind[In, Out]) newRecord(id string, in In, due time.Time) (*record, err
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	input, err := encode("input", in)
+	input, err := encode("input", in, k.looseIn)
 	if err != nil {
 		return nil, jobError(id, err)
 	}

@@ -15,7 +15,7 @@ type Options struct {
 	// seconds, and to 2s. At least 100ms; default 10s.
 	Lease time.Duration
 	// Concurrency bounds the handlers that run at once, for Do and Run together.
-	// Default 256.
+	// A Do inside a handler may borrow that handler's place. Default 256.
 	Concurrency int
 	// Grace is how long a handler has to return after its context has ended. Then
 	// it is left behind, keeping its place in Concurrency. Default 1s.

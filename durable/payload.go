@@ -2,7 +2,6 @@ package durable
 
 import (
 	"bytes"
-	"encoding"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,8 +21,8 @@ func marshal(v any) ([]byte, error) {
 	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
 }
 
-// encode turns an input or a result into what is stored.
-func encode[T any](what string, v T) (json.RawMessage, error) {
+// encode turns an input or a result into what is stored. loose is from checkStorable.
+func encode[T any](what string, v T, loose bool) (json.RawMessage, error) {
 	data, err := marshal(&v)
 	if err != nil {
 		return nil, fmt.Errorf("the %s cannot be stored as JSON: %w", what, err)
@@ -38,6 +37,11 @@ func encode[T any](what string, v T) (json.RawMessage, error) {
 	// The encoder writes this escape for a byte that is not UTF-8, and for nothing else.
 	if bytes.Contains(data, []byte(`\ufffd`)) && mangled[T](data) {
 		return nil, errors.New("the " + what + " holds a string that is not UTF-8, which JSON would change: use []byte")
+	}
+	if loose {
+		if t := foreignType(reflect.ValueOf(&v)); t != nil {
+			return nil, fmt.Errorf("the %s holds the type %v in an interface, and JSON would bring it back as another: use a concrete type or json.RawMessage", what, t)
+		}
 	}
 	return data, nil
 }
@@ -56,19 +60,4 @@ func reencode[T any](data []byte) ([]byte, error) {
 		return nil, err
 	}
 	return marshal(&v)
-}
-
-// checkStorable refuses a struct of which JSON would keep nothing.
-func checkStorable[T any](what string) error {
-	t := reflect.TypeFor[T]()
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t.Kind() != reflect.Struct || t.NumField() == 0 ||
-		reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) ||
-		reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]()) ||
-		slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported) {
-		return nil
-	}
-	return fmt.Errorf("the %s type %v has no exported field, so nothing of it would be stored", what, t)
 }

@@ -134,9 +134,14 @@ func (q *Queue) kinds() []handler {
 	return q.handlers
 }
 
-func (q *Queue) trySlot() bool { return offer(q.slots, struct{}{}) }
-
-func (q *Queue) freeSlot() { <-q.slots }
+// callersSlot returns the slot of the handler that ctx was made for, or nil. A Do
+// in there may borrow it, or handlers that fill the slots would wait for each other.
+func (q *Queue) callersSlot(ctx context.Context) chan struct{} {
+	if a, ok := ctx.Value(underWayKey{}).(*underWay); ok && a.q == q {
+		return a.loan
+	}
+	return nil
+}
 
 // stored notes a version of a job that this process has written.
 func (q *Queue) stored(r *record) {

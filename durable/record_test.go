@@ -7,21 +7,52 @@ import (
 	"errors"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/resilient/resilient/retrypolicy"
 )
+
+// A name that changed would be dropped on reading, or missing on writing.
+func TestFormat1IsWrittenAsItWasRead(t *testing.T) {
+	for _, line := range fixtureLines(t) {
+		r, err := parse(line.ID, Record{Revision: 1, Data: line.Data})
+		require.NoError(t, err)
+		data, err := r.encode()
+		require.NoError(t, err)
+		require.JSONEq(t, string(line.Data), string(data))
+		require.Equal(t, line.Key, r.key())
+		if want, ok := map[string]error{
+			"set aside": ErrInterrupted, "out of time": ErrTimedOut, "not retryable": ErrTooLarge, "wait too long": retrypolicy.ErrExhausted,
+		}[line.ID]; ok {
+			require.ErrorIs(t, r.Err(), want)
+		}
+	}
+}
+
+type fixtureLine struct {
+	ID, Key string
+	Data    json.RawMessage
+}
+
+func fixtureLines(t testing.TB) (lines []fixtureLine) {
+	for _, name := range []string{"testdata/format1.jsonl", "testdata/format1-rare.jsonl"} {
+		fixture, err := os.ReadFile(name)
+		require.NoError(t, err)
+		for text := range bytes.Lines(fixture) {
+			var line fixtureLine
+			require.NoError(t, json.Unmarshal(text, &line))
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
 
 // FuzzRecord: whatever parses must survive every transition, and parse again.
 func FuzzRecord(f *testing.F) {
-	fixture, err := os.ReadFile("testdata/format1.jsonl")
-	require.NoError(f, err)
-	for line := range bytes.Lines(fixture) {
-		var r struct {
-			ID   string
-			Data json.RawMessage
-		}
-		require.NoError(f, json.Unmarshal(line, &r))
-		f.Add(r.ID, []byte(r.Data))
+	for _, line := range fixtureLines(f) {
+		f.Add(line.ID, []byte(line.Data))
 	}
 	const head = `{"format":1,"k":"k","s":"waiting","in":0`
 	for _, data := range []string{
@@ -32,6 +63,7 @@ func FuzzRecord(f *testing.F) {
 	type raw = json.RawMessage
 	kind := &Kind[raw, raw]{spec: Spec[raw, raw]{
 		Then:     []Step[raw, raw]{{Name: "second"}},
+		Policy:   retrypolicy.New[raw]().MaxElapsed(time.Hour),
 		OnGiveUp: func(context.Context, raw, Job) error { return nil },
 	}}
 	kind.spec.setDefaults()
@@ -49,6 +81,11 @@ func FuzzRecord(f *testing.F) {
 		switch r.State {
 		case Waiting:
 			versions = append(versions, r.begun("S"), r.passed(""), r.canceled())
+			if task, err := kind.bind(r); err == nil {
+				if c, lapsed := r.lapsed(task, "S"); lapsed {
+					versions = append(versions, c.next)
+				}
+			}
 		case Running:
 			versions = append(versions, r.passed(""), r.canceled())
 			if task, err := kind.bind(r); err == nil {

@@ -56,7 +56,7 @@ func (q *Queue) prune(ctx context.Context, prefix string) error {
 
 func (q *Queue) forget(ctx context.Context, key string) error {
 	r, err := q.readKey(ctx, key)
-	if r == nil || r.key() != key {
+	if r == nil {
 		return err
 	}
 	return q.store.remove(ctx, r)

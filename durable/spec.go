@@ -11,8 +11,8 @@ import (
 	"github.com/resilient/resilient/retrypolicy"
 )
 
-// Spec describes a kind of job. Only Kind and Run are required. In and Out must
-// survive encoding/json.
+// Spec describes a kind of job. Only Kind and Run are required. In and Out are
+// stored with encoding/json, and what that would drop or change is refused.
 type Spec[In, Out any] struct {
 	// Kind is the name under which the jobs are stored: up to 100 bytes, no slash.
 	Kind string
@@ -60,10 +60,7 @@ func (s *Spec[In, Out]) setDefaults() {
 }
 
 func (s *Spec[In, Out]) validate() error {
-	problems := []error{
-		checkName("Kind", s.Kind), s.Policy.Err(), check.Positive("Timeout", s.Timeout),
-		checkStorable[In]("input"), checkStorable[Out]("result"),
-	}
+	problems := []error{checkName("Kind", s.Kind), s.Policy.Err(), check.Positive("Timeout", s.Timeout)}
 	if s.Run == nil {
 		problems = append(problems, errors.New("the field Run is nil: give the function to retry"))
 	}

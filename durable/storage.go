@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 )
@@ -34,6 +36,7 @@ type storage struct {
 	name     string // random: it makes the ids of writes unique
 	sequence atomic.Uint64
 	doubt    atomic.Pointer[time.Time] // when a write was last given up
+	checks   *rate.Limiter             // of checkLeft
 
 	// A full disk fails only writes, so the two are watched apart.
 	reads, writes outage
@@ -41,7 +44,7 @@ type storage struct {
 }
 
 func newStorage(store Store, name string, patience time.Duration) *storage {
-	s := &storage{Store: store, name: name, patience: patience}
+	s := &storage{Store: store, name: name, patience: patience, checks: rate.NewLimiter(50, 256)}
 	var ctx context.Context
 	ctx, s.abort = context.WithCancel(context.Background())
 	s.gets.send = sender(ctx, &s.reads, store.Get)
@@ -104,6 +107,24 @@ func (s *storage) read(ctx context.Context, id string) (*record, error) {
 		return nil, err
 	}
 	return parse(id, stored)
+}
+
+// checkLeft is given the record, or nil, that was read for an index key which is
+// not its own. Nearly always the job has moved on, so only some cases are checked;
+// a key that stays comes up again. For such a key the error is [ErrUnreadable].
+func (s *storage) checkLeft(ctx context.Context, key string, r *record) error {
+	if !s.checks.Allow() {
+		return nil
+	}
+	if keys, err := s.scan(ctx, key, after(key), 1); len(keys) == 0 {
+		return err
+	}
+	_, id := splitKey(key)
+	again, err := s.read(ctx, id)
+	if err != nil || (again == nil) != (r == nil) || r != nil && again.revision != r.revision {
+		return err
+	}
+	return fmt.Errorf("%w: it is damaged: no record agrees with its index key", ErrUnreadable)
 }
 
 // swap replaces previous, or nothing, with next. It returns the record that is

@@ -98,7 +98,7 @@ func (q *Queue) create(ctx context.Context, k handler, t task, fresh *record) (*
 	}
 	defer h.release()
 	var first *record
-	if h.slot = t.ready() == nil && q.trySlot(); h.slot {
+	if t.ready() == nil && (h.trySlot(q.callersSlot(ctx)) || h.trySlot(q.slots)) {
 		first = fresh.begun(s.id)
 	} else {
 		first = fresh.passed(s.id)
@@ -151,7 +151,7 @@ func (h *holder) drive(ctx context.Context, s *session) error {
 			h.handBack(ctx)
 			return err
 		}
-		if applied, err := h.swapFirmly(ctx, r.begun(s.id)); !applied || !h.attempt(ctx, s, t, s.id) {
+		if applied, err := h.proceed(ctx, s, t, s.id); !applied {
 			return err
 		}
 	}
@@ -161,16 +161,19 @@ func (h *holder) drive(ctx context.Context, s *session) error {
 // awaitTurn waits until r is due and takes a slot, unless the job must be given up first.
 func (h *holder) awaitTurn(ctx context.Context, s *session, r *record) bool {
 	for ctx.Err() == nil && s.alive() {
-		var slots chan<- struct{}
+		var slots, borrowed chan struct{}
 		var due <-chan time.Time
 		if left := time.Until(r.Due); left > 0 {
 			due = time.After(min(left, time.Minute)) // timers stand still while a machine sleeps
 		} else {
-			slots = h.q.slots
+			slots, borrowed = h.q.slots, h.q.callersSlot(ctx)
 		}
 		select {
 		case slots <- struct{}{}:
-			h.slot = true
+			h.slot = slots
+			return true
+		case borrowed <- struct{}{}:
+			h.slot = borrowed
 			return true
 		case old := <-h.outdated:
 			if old == r {

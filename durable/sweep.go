@@ -154,11 +154,14 @@ func (q *Queue) free(ctx context.Context, s *session, k handler, key string) err
 	return nil
 }
 
-// readKey reads the job that an index key names. It returns nil if that is
-// missing, or unreadable, which it reports. Its error is the store's.
+// readKey reads the job that an index key names. It returns nil if that has left
+// the key, or is unreadable, which it reports. Its error is the store's.
 func (q *Queue) readKey(ctx context.Context, key string) (*record, error) {
 	_, id := splitKey(key)
 	r, err := q.store.read(ctx, id)
+	if err == nil && (r == nil || r.key() != key) {
+		r, err = nil, q.store.checkLeft(ctx, key, r)
+	}
 	if errors.Is(err, ErrUnreadable) {
 		q.events.unreadable(key, err)
 		return nil, nil

@@ -29,6 +29,8 @@ type task interface {
 	ready() error
 	timeout() time.Duration
 	decide(attempt int, elapsed time.Duration, err error) (time.Duration, retrypolicy.Verdict)
+	// allows says whether another attempt may begin just now, after so many.
+	allows(attempts int, elapsed time.Duration) retrypolicy.Verdict
 	// notify tells the policy's subscribers of a failure.
 	notify(conclusion)
 	// defaultResult is the policy's default, or nil.
@@ -39,7 +41,7 @@ type task interface {
 }
 
 type typedTask[In, Out any] struct {
-	spec      *Spec[In, Out]
+	*Kind[In, Out]
 	record    *record
 	in        In
 	previous  Out
@@ -50,7 +52,7 @@ type typedTask[In, Out any] struct {
 }
 
 func (k *Kind[In, Out]) bind(r *record) (task, error) {
-	t := &typedTask[In, Out]{spec: &k.spec, record: r, policy: k.spec.Policy}
+	t := &typedTask[In, Out]{Kind: k, record: r, policy: k.spec.Policy}
 	return t, guarded("preparing a job", t.prepare)
 }
 
@@ -73,7 +75,7 @@ func (k *Kind[In, Out]) sameInput(stored, given []byte) (same bool) {
 }
 
 func (t *typedTask[In, Out]) prepare() error {
-	spec, r := t.spec, t.record
+	spec, r := &t.spec, t.record
 	if err := json.Unmarshal(r.Input, &t.in); err != nil {
 		return fmt.Errorf("its input does not fit the handler: %w", err)
 	}
@@ -115,7 +117,7 @@ func (t *typedTask[In, Out]) run(ctx context.Context) (json.RawMessage, error) {
 	if err = t.policy.Judge(out, err); err != nil {
 		return nil, err
 	}
-	result, err := encode("result", out)
+	result, err := encode("result", out, t.looseOut)
 	return result, retrypolicy.Permanent(err)
 }
 
@@ -134,8 +136,14 @@ func (t *typedTask[In, Out]) decide(attempt int, elapsed time.Duration, err erro
 	return wait, verdict
 }
 
+func (t *typedTask[In, Out]) allows(attempts int, elapsed time.Duration) retrypolicy.Verdict {
+	// With no wait, and an error that every policy retries, only the limits are left to decide.
+	_, verdict := t.policy.DelayFunc(func(int, error) time.Duration { return 0 }).Next(attempts, elapsed, retrypolicy.ErrRefused)
+	return verdict
+}
+
 func (t *typedTask[In, Out]) notify(c conclusion) {
-	f := retrypolicy.Failure[Out]{Attempt: c.attempt.Number, Err: c.attempt.err, Verdict: c.verdict, Wait: c.attempt.Wait}
+	f := retrypolicy.Failure[Out]{Attempt: c.attempt.Number, Err: c.attempt.Err(), Verdict: c.verdict, Wait: c.attempt.Wait}
 	if out := t.returned.Load(); out != nil {
 		f.Result = *out
 	}
@@ -145,7 +153,7 @@ func (t *typedTask[In, Out]) notify(c conclusion) {
 func (t *typedTask[In, Out]) defaultResult() (result json.RawMessage) {
 	if v, ok := t.policy.DefaultValue(); ok && t.record.Step != GiveUpStep {
 		// A default that cannot be stored is none: the job fails with its own error.
-		guard.Contain("encoding a job's default result", func() { result, _ = encode("default", v) })
+		guard.Contain("encoding a job's default result", func() { result, _ = encode("default", v, t.looseOut) })
 	}
 	return result
 }

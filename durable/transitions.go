@@ -110,12 +110,27 @@ func (r *record) concluded(t task, e ending, keeper string, maxCrashes int) conc
 	next.remember(a)
 	if verdict == retrypolicy.Retry {
 		next.await(keeper, a.Ended.Add(a.Wait))
-	} else if result := t.defaultResult(); result != nil && verdict != retrypolicy.NotRetryable {
-		next.advance(t, result, keeper)
 	} else {
 		next.giveUp(t, Failure{Reason: reason, Last: a}, keeper)
 	}
 	return conclusion{next, a, verdict}
+}
+
+// lapsed ends the step of a waiting job whose policy allows no further attempt:
+// its time ran out while nobody worked on it, or its limits were lowered.
+func (r *record) lapsed(t task, keeper string) (conclusion, bool) {
+	if r.Attempt == 0 || len(r.History) == 0 {
+		return conclusion{}, false
+	}
+	last := r.History[len(r.History)-1]
+	verdict := t.allows(r.Attempt, max(now().Sub(r.Began), 0))
+	if verdict == retrypolicy.Retry || last.Step != r.Step || last.Number != r.Attempt || last.Error == "" {
+		return conclusion{}, false
+	}
+	next := r.successor()
+	last.Wait = 0
+	next.giveUp(t, Failure{Reason: reasons[verdict], Last: last}, keeper)
+	return conclusion{next, last, verdict}, true
 }
 
 // The methods below change a successor that is not yet written.
@@ -133,7 +148,12 @@ func (r *record) advance(t task, result json.RawMessage, keeper string) {
 	}
 }
 
+// giveUp ends a step that makes no further attempt, with the policy's default if that applies.
 func (r *record) giveUp(t task, f Failure, keeper string) {
+	if result := t.defaultResult(); result != nil && f.Reason != NotRetryable && f.Reason != SetAside {
+		r.advance(t, result, keeper)
+		return
+	}
 	if r.Step == GiveUpStep {
 		f = Failure{Reason: r.Failure.Reason, Last: r.Failure.Last, GiveUpError: f.Last.Error}
 	}

@@ -150,10 +150,10 @@ func (w *worker) start(k handler, key string) {
 	_, id := splitKey(key)
 	h := w.q.hold(k, id)
 	if h == nil {
-		w.q.freeSlot()
+		<-w.q.slots
 		return
 	}
-	h.slot = true
+	h.slot = w.q.slots
 	w.begin()
 	go func() {
 		defer w.end()
@@ -195,10 +195,7 @@ func (w *worker) claim(h *holder, key string) error {
 	if s == nil || w.ctx.Err() != nil {
 		return nil
 	}
-	applied, err := h.swapFirmly(w.ctx, r.begun(s.id))
-	if applied {
-		h.attempt(w.ctx, s, t, "")
-	}
+	_, err := h.proceed(w.ctx, s, t, "")
 	return err
 }
 
@@ -211,7 +208,9 @@ func (w *worker) isolate(h *holder, r *record) (end func()) {
 	if !w.acquire(w.probation) {
 		return func() {}
 	}
-	h.slot = w.acquire(w.q.slots)
+	if w.acquire(w.q.slots) {
+		h.slot = w.q.slots
+	}
 	leave := sync.OnceFunc(func() { <-w.probation })
 	if r.Crashes+1 >= w.q.options.MaxCrashes {
 		return leave
