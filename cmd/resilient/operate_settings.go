@@ -128,8 +128,12 @@ func (p *settingsPlace) setAndShow(cmd *cobra.Command, name string, values map[s
 		printNote(cmd, "in etcd '*' is the defaults: a command whose code or section sets a key keeps its own value")
 	}
 	for _, s := range all.Settings {
-		if s.Key == config.Chaos.Key() && s.Value == "true" && p.forbidsChaos(cmd.Context()) {
+		switch {
+		case s.Value != "true":
+		case s.Key == config.Chaos.Key() && p.forbidsChaos(cmd.Context()):
 			printNote(cmd, "the program does not allow chaos, so nothing is injected: it needs command.AllowChaos")
+		case s.Lacks != "":
+			printNote(cmd, s.Key+" has no effect: the code must "+s.Lacks)
 		}
 	}
 	if all.Group != "" && all.Group != name && slices.ContainsFunc(all.Settings, func(s adminapi.Setting) bool { return s.Shared }) {

@@ -152,6 +152,8 @@ func TestOperateSwitchesAndReset(t *testing.T) {
 	assert.Contains(t, operate(t, 0, "disable users.get bulkhead"), `every command of group "users"`)
 	assert.False(t, p.settings("users.put").Bulkhead.Enabled)
 	assert.Contains(t, operate(t, 0, "enable mail chaos"), "does not allow chaos")
+	assert.Contains(t, operate(t, 0, "enable mail cache"), "cache.enabled has no effect: the code must set Spec.CacheKey")
+	assert.NotContains(t, operate(t, 0, "disable mail cache"), "no effect")
 
 	p.trip("users.get", "down")
 	assert.Equal(t, "closed the circuits of users\n", operate(t, 0, "reset users.put"))

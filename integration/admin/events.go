@@ -13,6 +13,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/adminapi"
 	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 // maxStreams bounds what listeners can cost: each adds to every event that it wants.
@@ -80,7 +81,7 @@ func (s subject) concerns(kind events.Kind, name string) bool {
 }
 
 // errorText goes through fmt, which contains a panic in the Error method.
-func errorText(err error, limit int) string { return clip(fmt.Sprint(err), limit) }
+func errorText(err error, limit int) string { return clip(redact.URLs(fmt.Sprint(err)), limit) }
 
 func toWire(e events.Event) adminapi.Event {
 	wire := adminapi.Event{

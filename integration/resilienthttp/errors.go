@@ -3,11 +3,11 @@ package resilienthttp
 import (
 	"errors"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 // StatusError is a response that is a failure, as events and a fallback's cause
@@ -31,10 +31,7 @@ type attemptError struct {
 // quote a URL. Its text leaves out secrets, since events and logs carry it.
 type scrubbed struct{ err error }
 
-// secrets finds the query and the credentials of any URL in a text.
-var secrets = regexp.MustCompile(`\?[^\s"]+|(//)[^\s"/?]*@`)
-
-func (e *scrubbed) Error() string { return secrets.ReplaceAllString(e.err.Error(), "$1") }
+func (e *scrubbed) Error() string { return redact.URLs(e.err.Error()) }
 func (e *scrubbed) Unwrap() error { return e.err }
 
 // plain returns a call's error as users of net/http expect it: the base

@@ -121,6 +121,8 @@ var mistakes = map[string]string{
 	"defaults:\n  timeout.limit: [1s]":        "f:2: defaults: timeout.limit takes one value",
 	"defaults:\n  timeout.limit: 200":         "a duration needs a unit",
 	"defaults:\n  [a]: 1":                     "f:2: defaults: a key must be plain text",
+	`{"commands": {"a\/b": {}}}`:              `write / in place of \/`,
+	`{"commands": {"\ud83d\ude00": {}}}`:      "write the character itself",
 	"defaults: {<<: 1}":                       `f:1: defaults: found the text "1"`,
 	"defaults: &a {<<: *a}":                   "refer to themselves",
 	"commands:\n  '*': {}":                    `f:2: commands: "*" is not a command`,

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 var eventNames = func() (names [events.NumKinds]string) {
@@ -27,9 +28,10 @@ func EventName(kind events.Kind) string { return eventNames[kind] }
 // Outcome returns the word for a kind that ends a call, such as "degraded".
 func Outcome(kind events.Kind) string { return strings.TrimPrefix(eventNames[kind], "call_") }
 
-// ErrorText returns err's text, bounded and as valid UTF-8, since an exporter
-// drops a whole batch for one bad string. It survives a panic in err's Error.
-func ErrorText(err error) string { return Valid(fmt.Sprintf("%.2048v", err)) }
+// ErrorText returns err's text without the secrets of URLs, bounded, and as valid
+// UTF-8, since an exporter drops a whole batch for one bad string. It survives a
+// panic in err's Error.
+func ErrorText(err error) string { return Valid(fmt.Sprintf("%.2048s", redact.URLs(fmt.Sprint(err)))) }
 
 // Valid returns text as valid UTF-8.
 func Valid(text string) string { return strings.ToValidUTF8(text, "\ufffd") }
