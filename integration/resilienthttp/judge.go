@@ -56,6 +56,7 @@ var complaints = []string{
 	"unsupported protocol scheme",
 	"http: no Host in request URL",
 	"invalid Host header",
+	": invalid port",
 	"invalid request :path",
 	"invalid Trailer key",
 	"net/http: invalid header",

@@ -75,6 +75,8 @@ func (m *Middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Req
 		wait, _ := adapter.RetryAfter(err)
 		w.Header().Set("Retry-After", retryafter.Format(wait))
 		m.options.Reject(w, r, err)
+	case v.aborted:
+		panic(http.ErrAbortHandler)
 	case v.writer.status == 0 && errors.Is(err, timeout.ErrExceeded):
 		refuse(w, http.StatusGatewayTimeout) // net/http would send an empty 200
 	}
@@ -86,9 +88,10 @@ type visit struct {
 	req     *http.Request
 	writer  statusWriter
 	handled bool
+	aborted bool // with http.ErrAbortHandler, after its context had ended
 }
 
-func (v *visit) handle(ctx context.Context) error {
+func (v *visit) handle(ctx context.Context) (err error) {
 	v.handled = true
 	inner := v.req.WithContext(ctx)
 	// The server removes uploaded files, and outer middleware reads the route,
@@ -96,6 +99,17 @@ func (v *visit) handle(ctx context.Context) error {
 	defer func() {
 		if inner.MultipartForm != v.req.MultipartForm || inner.Pattern != v.req.Pattern {
 			v.req.MultipartForm, v.req.Pattern = inner.MultipartForm, inner.Pattern
+		}
+	}()
+	// A proxy aborts whenever its client leaves, which is no crash.
+	defer func() {
+		if ctx.Err() == nil {
+			return
+		}
+		if p := recover(); p == http.ErrAbortHandler { //nolint:errorlint // as net/http compares it
+			v.aborted, err = true, ctx.Err()
+		} else if p != nil {
+			panic(p) // the handler's frames are still on the stack
 		}
 	}()
 	v.next.ServeHTTP(v.writer.exposed(), inner)
