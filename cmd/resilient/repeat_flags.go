@@ -124,6 +124,9 @@ func readRequestBody(in io.Reader, path string) ([]byte, error) {
 	if len(body) > maxRequestBody {
 		return nil, fmt.Errorf("the body is stored with the job, and may have at most %d KiB", maxRequestBody>>10)
 	}
+	if err == nil && len(body) == 0 { // most likely a failed pipe, and the request would become a GET
+		return nil, errors.New("it is empty: to send no body, leave the flag out and give the method")
+	}
 	return body, err
 }
 

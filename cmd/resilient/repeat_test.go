@@ -132,3 +132,10 @@ func TestJobCommandsExplainMistakesWithoutRepeatingSecrets(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(shell.home, "typo.db"))
 	assert.Contains(t, shell.run(0, "jobs", "list"), "no jobs found")
 }
+
+func TestRepeatTakesNoEmptyBodyForAGet(t *testing.T) {
+	t.Parallel()
+	site := newScriptedSite(t, replyWith(200))
+	assert.Contains(t, newToolShell(t).run(2, "repeat", site.URL, "--body-file", "-"), "--body-file: it is empty")
+	assert.Empty(t, site.got())
+}

@@ -80,7 +80,7 @@ func (a *serveAPI) start(w http.ResponseWriter, r *http.Request) {
 		answerRefusal(w, http.StatusBadRequest, err)
 		return
 	}
-	if err := a.repeater.Enqueue(r.Context(), id, plan); err != nil {
+	if err := a.enqueue(r.Context(), id, plan); err != nil {
 		answerJob(w, durable.Job{}, err)
 		return
 	}
@@ -88,6 +88,28 @@ func (a *serveAPI) start(w http.ResponseWriter, r *http.Request) {
 	answerJSON(w, http.StatusAccepted, map[string]string{"id": id})
 }
 
+// enqueue completes what was asked with the server's flags. For a known id it takes
+// those that were stored, so that only the caller's parameters can conflict.
+func (a *serveAPI) enqueue(ctx context.Context, id string, asked repeat.Plan) error {
+	submit := func(plan repeat.Plan) error {
+		plan.Until, plan.Then, plan.MaxAttempts = asked.Until, asked.Then, cmp.Or(asked.MaxAttempts, plan.MaxAttempts)
+		return a.repeater.Enqueue(ctx, id, plan)
+	}
+	conflict := submit(a.plan)
+	if !errors.Is(conflict, durable.ErrConflict) {
+		return conflict
+	}
+	job, err := a.get(ctx, id)
+	if err != nil && !errors.Is(err, durable.ErrNotFound) {
+		return err
+	}
+	if stored, err := repeat.PlanOf(job); err == nil {
+		return submit(stored)
+	}
+	return conflict
+}
+
+// read returns a plan with nothing but the caller's parameters.
 func (a *serveAPI) read(r *http.Request) (id string, plan repeat.Plan, err error) {
 	params, err := serveParameters(r)
 	if err != nil {
@@ -104,7 +126,6 @@ func (a *serveAPI) read(r *http.Request) (id string, plan repeat.Plan, err error
 	if id = cmp.Or(params.Get("id"), newJobID()); !servedID.MatchString(id) {
 		return "", plan, errors.New("id: use up to 128 letters, digits and . _ : -, beginning with a letter or digit")
 	}
-	plan = a.plan
 	if text := params.Get("maxAttempts"); text != "" {
 		if plan.MaxAttempts, err = strconv.Atoi(text); err != nil || plan.MaxAttempts < 1 || plan.MaxAttempts > a.attemptLimit {
 			return "", plan, fmt.Errorf("maxAttempts: use a whole number from 1 to %d", a.attemptLimit)

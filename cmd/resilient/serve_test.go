@@ -176,3 +176,19 @@ func TestServeNeedsATokenAnAllowListAndAFreePort(t *testing.T) {
 	assert.Contains(t, shell.run(2, args...), "give a free host:port")
 	assert.Equal(t, "127.0.0.1:8470", serveCommand().Flag("listen").DefValue)
 }
+
+func TestServeKnowsARepeatedPostAfterItsFlagsHaveChanged(t *testing.T) {
+	t.Parallel()
+	shell, site := newToolShell(t), newScriptedSite(t, replyWith(200))
+	post := "id=a&link=" + site.URL
+	s := startServe(shell, "--allow", site.host())
+	s.finish(s.call(202, "POST", "/jobs", post))
+	s.signal(syscall.SIGTERM).exits(0)
+
+	s = startServe(shell, "--allow", site.host(), "--timeout", "1m", "--max-attempts", "3")
+	s.call(202, "POST", "/jobs", post)
+	assert.Contains(t, s.call(409, "POST", "/jobs", post+"&maxAttempts=3"), "differs in max_attempts:")
+	s.call(409, "POST", "/jobs", post+"/other")
+	s.call(409, "POST", "/jobs", post+"&finalLink="+site.URL)
+	assert.Len(t, site.got(), 1)
+}

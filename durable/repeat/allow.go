@@ -72,3 +72,11 @@ func (l allowList) check(u *url.URL) error {
 	}
 	return fmt.Errorf("%+.200q is %w", u.Scheme+"://"+u.Host, ErrNotAllowed)
 }
+
+// checkCall passes a call with no valid URL, which requests nothing.
+func (l allowList) checkCall(c Call) error {
+	if u, err := parseURL(c.URL); err == nil {
+		return l.check(u)
+	}
+	return nil
+}

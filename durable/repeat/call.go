@@ -97,6 +97,8 @@ func (c Call) validate() error {
 		return errors.New("the method is not valid: use one word, such as GET or POST")
 	case !statusList.MatchString(c.Status):
 		return errors.New("the expected status is not valid: list statuses from 200 to 599, as in 200,404 or 2xx,3xx")
+	case !utf8.ValidString(c.Text):
+		return errors.New("the expected text is not UTF-8: give a part of it that is")
 	case c.Text != "" && c.Method == http.MethodHead:
 		return errors.New("the answer to HEAD has no body in which to find the expected text: use GET")
 	}
@@ -108,6 +110,8 @@ func (c Call) validate() error {
 			return fmt.Errorf("the header %s would be stored with the job: give it as a secret header, by the name of an environment variable", name)
 		case !httpguts.ValidHeaderFieldValue(strings.Join(values, "")):
 			return fmt.Errorf("the value of the header %s holds a line break or another control character", name)
+		case !utf8.ValidString(strings.Join(values, " ")):
+			return fmt.Errorf("the value of the header %s is not UTF-8: encode it, or give it as a secret header", name)
 		}
 	}
 	for name, variable := range c.SecretHeader {

@@ -27,7 +27,8 @@ var (
 	// ErrNotAllowed means that [Options.Allow] does not list a URL's host.
 	ErrNotAllowed = errors.New("not on the allow-list")
 	// ErrNotReady means that this process lacks what a job needs: the variable of
-	// a secret header, or a notifier for a message that is owed. No attempt is spent.
+	// a secret header, its host in [Options.Allow], or a notifier for a message that
+	// is owed. No attempt is spent.
 	ErrNotReady = errors.New("cannot be run here")
 )
 
@@ -110,6 +111,9 @@ func New(q *durable.Queue, options Options) (*Repeater, error) {
 
 func (r *Repeater) ready(in input, step string) error {
 	if step != durable.GiveUpStep {
+		if err := r.allow.checkCall(in.Call(step)); err != nil {
+			return fmt.Errorf("%w: %w", ErrNotReady, err)
+		}
 		_, err := in.Call(step).secrets(true)
 		return err
 	}
@@ -162,14 +166,7 @@ func (r *Repeater) input(plan Plan) (input, error) {
 	if err := plan.Validate(); err != nil {
 		return in, err
 	}
-	for _, call := range []Call{in.Until, in.Then} {
-		if u, err := parseURL(call.URL); err == nil {
-			if err := r.allow.check(u); err != nil {
-				return in, err
-			}
-		}
-	}
-	return in, nil
+	return in, cmp.Or(r.allow.checkCall(in.Until), r.allow.checkCall(in.Then))
 }
 
 // submit calls store. The plan alone identifies a job, so if only the options of

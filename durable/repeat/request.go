@@ -37,7 +37,11 @@ func (r *Repeater) attempt(ctx context.Context, in input) (Answer, error) {
 	call := in.Call(info.Step)
 	ctx, cancel := context.WithTimeout(ctx, in.Timeout)
 	defer cancel()
-	req, err := call.request(ctx, info.Key)
+	key := info.Key
+	if info.Step == durable.RunStep && (call.Method == http.MethodGet || call.Method == http.MethodHead) {
+		key = "" // a server may replay its first answer for a key, and a poll needs a new one
+	}
+	req, err := call.request(ctx, key)
 	if err == nil {
 		err = r.permit(in, req.URL)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -34,7 +35,7 @@ func TestRequestsAreSentAsPlanned(t *testing.T) {
 	r := then.requests()[0]
 	assert.Equal(t, []string{"PUT", "job/then", "", ""}, []string{r.Method, r.Header.Get("Idempotency-Key"), r.Header.Get("X-Tag"), r.body})
 
-	_, err = run(t, repeat.Options{}, once(repeat.Call{URL: then.URL, Header: http.Header{"Idempotency-Key": {""}, "User-Agent": {""}}}))
+	_, err = run(t, repeat.Options{}, once(repeat.Call{URL: then.URL, Method: "POST", Header: http.Header{"Idempotency-Key": {""}, "User-Agent": {""}}}))
 	require.NoError(t, err)
 	assert.NotContains(t, then.requests()[1].Header, "Idempotency-Key")
 	assert.NotContains(t, then.requests()[1].Header, "User-Agent")
@@ -177,4 +178,41 @@ func TestTheAllowListHoldsForRedirectsAndInOtherProcesses(t *testing.T) {
 		require.ErrorContains(t, err, `307 Temporary Redirect, not followed: "`+outside.URL+`" is not on the allow-list`)
 	}
 	assert.Empty(t, outside.requests())
+}
+
+func TestAJobOffThisProcesssListIsLeftForAnother(t *testing.T) {
+	ours, theirs := serve(t, statuses(200)), serve(t, statuses(200))
+	store := durable.NewMemoryStore()
+	_, here := open(t, store, repeat.Options{Allow: []string{ours.host()}})
+	other, there := open(t, store, repeat.Options{Allow: []string{theirs.host()}})
+	require.NoError(t, other.Enqueue(t.Context(), "a", once(repeat.Call{URL: theirs.URL})))
+
+	require.NoError(t, here.Drain(t.Context()))
+	require.Empty(t, theirs.requests())
+	require.NoError(t, there.Drain(t.Context()))
+	job, err := there.Get(t.Context(), "a")
+	require.NoError(t, err)
+	assert.Equal(t, durable.Succeeded, job.State)
+}
+
+func TestAServerThatReplaysAnswersByKeyCanBePolled(t *testing.T) {
+	var keys sync.Map
+	answer := statuses(404, 200)
+	polled, then := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		key := r.Header.Get("Idempotency-Key")
+		if _, known := keys.LoadOrStore(key, true); known && key != "" {
+			w.WriteHeader(http.StatusNotFound)
+			return
+		}
+		answer(w, r)
+	}), serve(t, statuses(200))
+	_, err := run(t, repeat.Options{}, repeat.Plan{Until: repeat.Call{URL: polled.URL}, Then: repeat.Call{URL: then.URL}})
+	require.NoError(t, err)
+	assert.Equal(t, "job/then", then.requests()[0].Header.Get("Idempotency-Key"))
+}
+
+func TestTextThatIsNotUTF8IsNamed(t *testing.T) {
+	const url = "http://localhost"
+	assert.ErrorContains(t, once(repeat.Call{URL: url, Text: "caf\xe9"}).Validate(), "the expected text is not UTF-8")
+	assert.ErrorContains(t, once(repeat.Call{URL: url, Header: http.Header{"X-Name": {"caf\xe9"}}}).Validate(), "X-Name is not UTF-8")
 }
