@@ -90,8 +90,10 @@ func failsafeAlone(fn run, policies ...failsafe.Policy[int]) run {
 
 func withHystrix(b *testing.B, fn run) run {
 	name := b.Name()
+	// It gives a permit back only after it has answered, so on two CPUs a quick
+	// caller would run out of 256.
 	hystrix.ConfigureCommand(name, hystrix.CommandConfig{
-		Timeout: int(limit.Milliseconds()), MaxConcurrentRequests: permits, SleepWindow: int(time.Hour.Milliseconds()),
+		Timeout: int(limit.Milliseconds()), MaxConcurrentRequests: 100 * permits, SleepWindow: int(time.Hour.Milliseconds()),
 	})
 	return func(ctx context.Context, n int) (v int, err error) {
 		err = hystrix.DoC(ctx, name,
