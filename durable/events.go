@@ -74,6 +74,7 @@ type reporter struct {
 	logger      *slog.Logger
 	subscribers atomic.Pointer[[]*subscriber]
 	storeLog    rate.Sometimes
+	jobLog      *rate.Limiter // of unreadable jobs, which may be a whole backlog
 
 	mu      sync.Mutex
 	ignored map[string]bool // the index keys of unreadable jobs
@@ -81,7 +82,9 @@ type reporter struct {
 }
 
 func newReporter(logger *slog.Logger) *reporter {
-	r := &reporter{logger: logger, storeLog: rate.Sometimes{Interval: 10 * time.Second}, ignored: map[string]bool{}}
+	r := &reporter{
+		logger: logger, storeLog: rate.Sometimes{Interval: 10 * time.Second}, jobLog: rate.NewLimiter(1, 100), ignored: map[string]bool{},
+	}
 	r.subscribers.Store(new([]*subscriber))
 	return r
 }
@@ -165,7 +168,9 @@ func (r *reporter) unreadable(key string, err error) {
 	r.ignored[key] = true
 	r.mu.Unlock()
 	if _, id := splitKey(key); !known {
-		r.warn("left a stored job alone", "id", id, "error", err)
+		if r.jobLog.Allow() {
+			r.warn("left a stored job alone", "id", id, "error", err)
+		}
 		r.emit(Event{Kind: Unreadable, ID: id, Err: err})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"testing"
 	"time"
@@ -175,5 +176,19 @@ func TestRecordThatDisagreesWithItsIndexKeyIsReported(t *testing.T) {
 		require.Len(t, n.seen(durable.Unreadable), 1)
 		require.ErrorIs(t, n.seen(durable.Unreadable)[0].Err, durable.ErrUnreadable)
 		require.Zero(t, n.runs.Load())
+	})
+}
+
+func TestABacklogThatIsLeftAloneDoesNotFloodTheLog(t *testing.T) {
+	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
+		var log bytes.Buffer
+		n := newNode(t, store, durable.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))},
+			spec{Run: echo, Ready: func(string, string) error { return errDown }})
+		for i := range 2000 {
+			n.enqueue(fmt.Sprint(i))
+		}
+		require.NoError(t, n.Drain(t.Context()))
+		require.Len(t, n.seen(durable.Unreadable), 2000)
+		require.Equal(t, 100, bytes.Count(log.Bytes(), []byte("\n")))
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os/signal"
+	"syscall"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -13,11 +15,25 @@ import (
 )
 
 func jobCommands() []*cobra.Command {
-	commands := []*cobra.Command{repeatCommand(), workCommand(), jobsCommand(), serveCommand()}
+	commands := []*cobra.Command{stopAtHangup(repeatCommand()), stopAtHangup(workCommand()), jobsCommand(), stopAtHangup(serveCommand())}
 	for _, cmd := range commands {
 		cmd.SetFlagErrorFunc(jobFlagError)
 	}
 	return commands
+}
+
+// stopAtHangup makes a closed terminal a clean stop, which spends no attempt.
+func stopAtHangup(cmd *cobra.Command) *cobra.Command {
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+			defer stop()
+			cmd.SetContext(ctx)
+		}
+		return run(cmd, args)
+	}
+	return cmd
 }
 
 func jobsCommand() *cobra.Command {

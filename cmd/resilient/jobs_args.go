@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -17,6 +18,11 @@ import (
 
 const anyNumber = math.MaxInt
 
+// shownFlags are those whose values appear in output, errors or messages.
+var shownFlags = []string{"id", "backoff", "body-file", "then-body-file", "state"}
+
+var privateURL = regexp.MustCompile(`://([^/]*@|.*\?)`)
+
 // jobArgs checks the number of arguments. It also refuses a flag with an empty
 // value: that is an unset shell variable, and must not pass for the default.
 func jobArgs(least, most int, advice string) cobra.PositionalArgs {
@@ -25,8 +31,10 @@ func jobArgs(least, most int, advice string) cobra.PositionalArgs {
 			return fmt.Errorf("%s; see %s --help", advice, cmd.CommandPath())
 		}
 		cmd.Flags().Visit(func(f *pflag.Flag) {
-			if f.Value.String() == "" {
+			if value := f.Value.String(); value == "" {
 				err = fmt.Errorf("--%s is empty: give a value, or leave the flag out", f.Name)
+			} else if slices.Contains(shownFlags, f.Name) && privateURL.MatchString(value) {
+				err = fmt.Errorf("--%s takes no URL with a password or a query, which it would show", f.Name)
 			}
 		})
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -222,4 +223,17 @@ func TestWorkForeverTakesNewJobsAndStopsCleanly(t *testing.T) {
 	shell.run(1, "repeat", site.secretURL(), "--id", "a", "--max-attempts", "1")
 	shell.run(0, "jobs", "retry", "a")
 	worker.prints(`"event":"job_succeeded","id":"a"`).signal(syscall.SIGTERM).exits(0)
+}
+
+func TestAClosedTerminalSpendsNoAttempt(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Skip("the tool would inherit that the signal is ignored")
+	}
+	t.Parallel()
+	shell, site := newToolShell(t), newScriptedSite(t, replyNever, replyWith(200))
+	args := []string{"repeat", site.URL, "--id", "a", "--max-attempts", "1"}
+	p := shell.start(args...)
+	site.await(t, 1)
+	p.signal(syscall.SIGHUP).exits(2)
+	shell.run(0, args...)
 }

@@ -139,3 +139,13 @@ func TestRepeatTakesNoEmptyBodyForAGet(t *testing.T) {
 	assert.Contains(t, newToolShell(t).run(2, "repeat", site.URL, "--body-file", "-"), "--body-file: it is empty")
 	assert.Empty(t, site.got())
 }
+
+func TestAURLInTheWrongFlagIsNotShown(t *testing.T) {
+	t.Parallel()
+	shell, site := newToolShell(t), newScriptedSite(t, replyWith(200))
+	for _, flag := range []string{"--id", "--backoff", "--body-file"} {
+		assert.Contains(t, shell.run(2, "repeat", site.URL, flag, site.secretURL()), flag+" takes no URL")
+	}
+	shell.run(2, "jobs", "list", "--state", site.secretURL())
+	shell.run(0, "repeat", site.URL, "--id", site.URL+"/plain")
+}
