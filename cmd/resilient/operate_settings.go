@@ -13,6 +13,7 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/check"
 )
 
 const changeHelp = `
@@ -221,7 +222,7 @@ The token comes from $RESILIENT_TOKEN.`,
 func (p *settingsPlace) pick(all adminapi.Settings, wanted []string) ([]adminapi.Setting, error) {
 	picked := make(map[string]bool)
 	for _, word := range wanted {
-		spelled, found := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "-", "_"), false
+		spelled, found := check.Fold(word), false
 		for _, s := range all.Settings {
 			if s.Key == spelled || strings.HasPrefix(s.Key, spelled+".") {
 				picked[s.Key], found = true, true

@@ -14,6 +14,7 @@ import (
 	"github.com/resilient/resilient/internal/adminapi"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/redact"
+	"github.com/resilient/resilient/internal/telemetry"
 )
 
 // maxStreams bounds what listeners can cost: each adds to every event that it wants.
@@ -68,7 +69,7 @@ func (s subject) concerns(kind events.Kind, name string) bool {
 	switch {
 	case s.name == "":
 		return true
-	case kind == events.CircuitOpened, kind == events.CircuitHalfOpened, kind == events.CircuitClosed:
+	case telemetry.OfCircuit(kind):
 		return name == s.group
 	case !s.isGroup, name == "", name == everyCommand:
 		return name == s.name

@@ -109,7 +109,7 @@ func (r *reader) complain(n *yaml.Node, path string, err error) {
 }
 
 func (r *reader) document(root *yaml.Node) (doc config.Document) {
-	for _, e := range r.entries(root, "", fold) {
+	for _, e := range r.entries(root, "", check.Fold) {
 		switch {
 		case e.name == "defaults":
 			doc.Defaults = r.section(e.value, "defaults")
@@ -166,12 +166,12 @@ func (r *reader) section(n *yaml.Node, path string) (values config.Values) {
 			r.complain(e.key, path, givenTwice(name, first.line))
 		}
 	}
-	for _, e := range r.entries(n, path, fold) {
+	for _, e := range r.entries(n, path, check.Fold) {
 		if !features[e.name] || e.value.Kind != yaml.MappingNode && !isBlank(e.value) {
 			add(e.name, e.rank, e)
 			continue
 		}
-		for _, inner := range r.entries(e.value, path+": "+e.name, fold) {
+		for _, inner := range r.entries(e.value, path+": "+e.name, check.Fold) {
 			add(e.name+"."+inner.name, e.rank, inner)
 		}
 	}
@@ -211,11 +211,6 @@ func with(values config.Values, name string, value *yaml.Node) (config.Values, e
 		return values, fmt.Errorf("%s has no value: give one, or remove the key", name)
 	}
 	return values, fmt.Errorf("%s takes one value, not a list or further keys", name)
-}
-
-// fold makes the spellings of a key equal.
-func fold(name string) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
 }
 
 func givenTwice(name string, firstLine int) error {

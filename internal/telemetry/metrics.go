@@ -150,8 +150,7 @@ func partitions(state circuit.State) Series {
 
 func eventCounts() (all []Series) {
 	for kind := range events.NumKinds {
-		ofCircuit := kind == events.CircuitOpened || kind == events.CircuitHalfOpened || kind == events.CircuitClosed
-		if !kind.IsFinal() && !ofCircuit {
+		if !kind.IsFinal() && !OfCircuit(kind) {
 			all = append(all, Series{EventName(kind), func(s *Sample) (float64, bool) {
 				return float64(s.Count(kind)), s.Count(kind) > 0 || expected(kind, s)
 			}})
