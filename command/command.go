@@ -13,6 +13,7 @@ import (
 	"github.com/resilient/resilient/collapser"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/check"
 )
 
 // Command is a call to a dependency, with its protections.
@@ -34,7 +35,7 @@ type Command[In, Out any] struct {
 
 // New adds a command to reg. Its error names the field at fault; reg is then unchanged.
 func New[In, Out any](reg *Registry, spec Spec[In, Out]) (*Command[In, Out], error) {
-	if err := errors.Join(validateName("Spec.Name", spec.Name), spec.validate()); err != nil {
+	if err := errors.Join(check.Name("Spec.Name", spec.Name), spec.validate()); err != nil {
 		return nil, fmt.Errorf("command %.64q: %w", spec.Name, err)
 	}
 	e, err := reg.register(spec.Name, spec.Group, spec.Settings)

@@ -36,7 +36,8 @@ func (l *registryLevels) base() config.Settings {
 	return stack.Resolve()
 }
 
-// groupLevels are a group's own values for the keys that belong to it.
+// groupLevels are a group's own values for the keys that belong to it. Its
+// override may have others too, which then apply to every member.
 type groupLevels struct {
 	members        []*entry
 	hasNamesake    bool // a member has the group's name

@@ -145,9 +145,9 @@ func (r *Registry) register(name, groupName string, settings func(*config.Settin
 	if r == nil {
 		return nil, errors.New("command: the registry is nil: make one with command.NewRegistry")
 	}
-	err := cmp.Or(r.err, validateName("the name", name))
+	err := cmp.Or(r.err, check.Name("the name", name))
 	if err == nil && groupName != "" {
-		err = validateName("Spec.Group", groupName)
+		err = check.Name("Spec.Group", groupName)
 	}
 	var e *entry
 	for e == nil && err == nil { // again if a source changed the base meanwhile

@@ -193,8 +193,11 @@ func TestGroupSharesStateAndItsKeys(t *testing.T) {
 	require.NoError(t, reg.Set("db.read", pairs("bulkhead.limit", "7", "timeout.limit", "7s")))
 	assert.Equal(t, 7, write.Stats().Limit)
 	assert.Equal(t, 5*time.Second, write.Settings().Timeout.Limit)
-	assert.ErrorContains(t, reg.Set("db", pairs("timeout.limit", "1s")), "set it on a member")
+	require.NoError(t, reg.Set("db", pairs("timeout.limit", "1s")))
+	assert.Equal(t, time.Second, write.Settings().Timeout.Limit)
+	assert.Equal(t, 7*time.Second, read.Settings().Timeout.Limit, "a member's own override wins")
 	require.NoError(t, reg.Unset("db"))
+	assert.Equal(t, 5*time.Second, write.Settings().Timeout.Limit)
 	assert.Equal(t, 256, read.Stats().Limit)
 
 	require.NoError(t, reg.Apply(config.FromFile, config.Document{Commands: map[string]config.Values{

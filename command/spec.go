@@ -3,10 +3,6 @@ package command
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/resilient/resilient/cache"
 	"github.com/resilient/resilient/config"
@@ -94,18 +90,3 @@ func (s *Spec[In, Out]) validate() error {
 
 // everyCommand is the name under which an override applies to all commands.
 const everyCommand = "*"
-
-func validateName(field, name string) error {
-	const maxName = 256
-	switch {
-	case strings.TrimSpace(name) == "":
-		return fmt.Errorf(`%s is empty: use a name such as "users.get"`, field)
-	case name == everyCommand:
-		return fmt.Errorf(`%s is "*", which stands for every command: use another`, field)
-	case len(name) > maxName:
-		return fmt.Errorf("%s has %d bytes: use at most %d", field, len(name), maxName)
-	case name != strings.TrimSpace(name) || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return fmt.Errorf("%s %q is not allowed: use printable UTF-8 with no spaces around it", field, name)
-	}
-	return nil
-}

@@ -11,8 +11,8 @@ import (
 	"github.com/resilient/resilient/events"
 )
 
-// Set overrides settings while calls run. name is a command, a group (for the
-// keys that belong to groups), or "*" for every command, later ones too. Keys
+// Set overrides settings while calls run. name is a command, a group for all its
+// members, or "*" for every command; the last two cover later ones too. Keys
 // and values are read as people type them. All are applied, or none.
 func (r *Registry) Set(name string, values map[string]string) error {
 	v, err := config.ParseValues(values)
@@ -30,23 +30,19 @@ func (r *Registry) Set(name string, values map[string]string) error {
 	if err != nil {
 		return r.refuse(name, err)
 	}
-	if own, _ := v.Split(); e == nil {
-		for key := range own.All() {
-			return r.refuse(name, fmt.Errorf("%s belongs to a command, and this is a group: set it on a member", key))
-		}
-	}
 	r.update(func() { r.overrideWith(e, g, v) })
 	return nil
 }
 
 // overrideWith adds overrides to a group and, unless it is nil, its member e.
 func (r *Registry) overrideWith(e *entry, g *group, v config.Values) {
-	own, shared := v.Split()
-	if g.override = g.override.Merge(shared); e == nil {
-		r.publish(g)
+	if e == nil {
+		g.override = g.override.Merge(v)
+		r.publish(g, g.members...)
 		return
 	}
-	e.override = e.override.Merge(own)
+	own, shared := v.Split()
+	e.override, g.override = e.override.Merge(own), g.override.Merge(shared)
 	r.publish(g, e)
 }
 
@@ -76,7 +72,7 @@ func (r *Registry) Unset(name string, keys ...string) error {
 		if remove(&g.override); e != nil {
 			remove(&e.override)
 		}
-		r.overrideWith(e, g, config.Values{})
+		r.publish(g, g.members...)
 	})
 	return nil
 }

@@ -77,7 +77,7 @@ var rows, keyNames, groupRows = func() (rows map[string]int, names []string, gro
 }()
 
 func findRow(name string) (int, error) {
-	clean := normalize(name)
+	clean := check.Fold(name)
 	if row, ok := rows[clean]; ok {
 		return row, nil
 	}

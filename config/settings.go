@@ -92,6 +92,6 @@ func (f Feature) Key() string { return string(f) + ".enabled" }
 
 // ParseFeature reads a feature's name as people type it.
 func ParseFeature(text string) (Feature, error) {
-	f := Feature(normalize(text))
+	f := Feature(check.Fold(text))
 	return f, check.OneOf("feature", f, Features()...)
 }

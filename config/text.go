@@ -33,10 +33,6 @@ type codec[T comparable] struct {
 	other   func(T) T // a different value that is as plausible
 }
 
-func normalize(text string) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "-", "_")
-}
-
 var flag = codec[bool]{
 	kind: TypeSwitch,
 	parse: func(text string) (bool, error) {
@@ -125,7 +121,7 @@ func choice[T ~string](choices ...T) codec[T] {
 	return codec[T]{
 		kind:    TypeChoice,
 		choices: check.Strings(choices),
-		parse:   func(text string) (T, error) { return T(normalize(text)), nil },
+		parse:   func(text string) (T, error) { return T(check.Fold(text)), nil },
 		format:  func(v T) string { return string(v) },
 		other:   func(v T) T { return choices[(slices.Index(choices, v)+1)%len(choices)] },
 	}

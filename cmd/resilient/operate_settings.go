@@ -58,7 +58,7 @@ each. With --etcd, show what the document says of NAME, or with no NAME all of i
 		if err != nil {
 			return err
 		}
-		if all.Settings, err = place.pick(all, args[1:]); err != nil {
+		if all.Settings, err = pickSettings(all, args[1:]); err != nil {
 			return err
 		}
 		all.Settings = slices.DeleteFunc(all.Settings, func(s adminapi.Setting) bool { return changed && s.Level == config.BuiltIn.String() })
@@ -122,7 +122,7 @@ func (p *settingsPlace) setAndShow(cmd *cobra.Command, name string, values map[s
 	if err != nil {
 		return err
 	}
-	if all.Settings, err = p.pick(all, slices.Collect(maps.Keys(values))); err != nil {
+	if all.Settings, err = pickSettings(all, slices.Collect(maps.Keys(values))); err != nil {
 		return err
 	}
 	if p.etcd != "" && name == "*" {
@@ -218,8 +218,8 @@ The token comes from $RESILIENT_TOKEN.`,
 	return cmd
 }
 
-// pick returns the settings that the keys and features name, or with none, all.
-func (p *settingsPlace) pick(all adminapi.Settings, wanted []string) ([]adminapi.Setting, error) {
+// pickSettings returns the settings that the keys and features name, or with none, all.
+func pickSettings(all adminapi.Settings, wanted []string) ([]adminapi.Setting, error) {
 	picked := make(map[string]bool)
 	for _, word := range wanted {
 		spelled, found := check.Fold(word), false
@@ -230,8 +230,6 @@ func (p *settingsPlace) pick(all adminapi.Settings, wanted []string) ([]adminapi
 		}
 		if _, err := config.LookupKey(word); !found && err != nil && !slices.Contains(featureNames(), spelled) {
 			return nil, verdictError{err}
-		} else if !found && p.etcd == "" {
-			return nil, verdictError{fmt.Errorf("%s belongs to a command, and %q is a group: ask for a member", spelled, all.Name)}
 		}
 	}
 	kept := append([]adminapi.Setting{}, all.Settings...) // never null in JSON

@@ -172,7 +172,6 @@ func TestOperateExplainsMistakesAndChangesNothing(t *testing.T) {
 		{1, "set mail retry.enabled=on timeout.limit=5", "needs a unit"},
 		{1, "set mial timeout.limit=1s", `did you mean "mail"`},
 		{1, "get mail timeout.limt", `did you mean "timeout.limit"`},
-		{1, "get users timeout", "is a group"},
 		{1, "unset mail limit", "unknown key"},
 		{1, "enable mail retries", "use one of timeout"},
 		{1, "events mial", `did you mean "mail"`},

@@ -130,7 +130,7 @@ func TestABrokenDocumentChangesNothingAndIsNotOverwritten(t *testing.T) {
 	setLimit(t, e, 5)
 	p.becomes(5)
 	assert.ErrorContains(t, e.Set(t.Context(), "db", map[string]string{"bulkhead.limit": "6", "retry.jitter": "7"}), "retry.jitter")
-	assert.ErrorContains(t, e.Set(t.Context(), " ", map[string]string{"bulkhead.limit": "6"}), "not a command's name")
+	assert.ErrorContains(t, e.Set(t.Context(), " ", map[string]string{"bulkhead.limit": "6"}), "a command's name is empty")
 	assert.ErrorContains(t, e.Unset(t.Context(), "db", "limit"), "unknown key")
 
 	const broken = "commands:\n  db: {bulkhead.limit: -1}\n"

@@ -57,12 +57,11 @@ func (h *handler) settings(name string) (adminapi.Settings, error) {
 	}
 	all := adminapi.Settings{Name: name, Group: group}
 	for i, key := range config.Keys() {
-		if e := explained[i]; key.Group || member == name {
-			all.Settings = append(all.Settings, adminapi.Setting{
-				Key: key.Name, Value: e.Value, Level: e.Level.String(), Overridden: e.Level == own, Lacks: lacks[key.Name],
-				Type: string(key.Type), Choices: key.Choices, Help: key.Help, Shared: key.Group,
-			})
-		}
+		e := explained[i]
+		all.Settings = append(all.Settings, adminapi.Setting{
+			Key: key.Name, Value: e.Value, Level: e.Level.String(), Overridden: e.Level == own, Lacks: lacks[key.Name],
+			Type: string(key.Type), Choices: key.Choices, Help: key.Help, Shared: key.Group,
+		})
 	}
 	return all, nil
 }

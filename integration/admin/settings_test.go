@@ -47,12 +47,13 @@ func TestSwitchSaysWhatTheCodeLacks(t *testing.T) {
 	assert.Empty(t, settings["hedge.enabled"].Lacks)
 }
 
-func TestGroupHasOnlyItsOwnKeys(t *testing.T) {
+func TestChangeForAGroupReachesItsCommands(t *testing.T) {
 	f := newFixture(t)
 	c := f.add(spec{Name: "db.read", Group: "db"})
-	settings := f.post("set", `{"name": "db", "values": {"bulkhead.limit": "7"}}`)
+	settings := f.post("set", `{"name": "db", "values": {"bulkhead.limit": "7", "timeout.limit": "7s"}}`)
 	assert.True(t, settings["bulkhead.limit"].Shared)
-	assert.NotContains(t, settings, "timeout.limit")
+	assert.Equal(t, "7s", settings["timeout.limit"].Value)
+	assert.Equal(t, 7.0, c.Settings().Timeout.Limit.Seconds())
 	assert.Equal(t, 7, c.Settings().Bulkhead.Limit)
 }
 
@@ -82,7 +83,7 @@ func TestBadRequestsNameTheCauseAndChangeNothing(t *testing.T) {
 	}{
 		{"POST set", `{"name": "users.get", "values": {"retry.enabled": "on", "timeout.limit": "5"}}`, 422, "needs a unit"},
 		{"POST set", `{"name": "users.get", "values": {"timeout.limt": "5s"}}`, 422, `did you mean "timeout.limit"`},
-		{"POST set", `{"name": "users", "values": {"timeout.limit": "5s"}}`, 422, "set it on a member"},
+		{"POST set", `{"name": "users", "values": {"timeout.limit": "-5s"}}`, 422, "above zero"},
 		{"POST set", `{"name": "users.gte", "values": {"timeout.limit": "5s"}}`, 404, `did you mean "users.get"`},
 		{"POST set", `{"name": "users.get", "values": {"retry.max_attempts": 4}}`, 400, "put it in quotes"},
 		{"POST set", `{"name": "users.get"}`, 400, "values is empty"},

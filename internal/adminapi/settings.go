@@ -1,7 +1,7 @@
 package adminapi
 
-// Settings has the keys of a command, of a group (only those that belong to
-// groups) or of "*", in the order of config.Keys.
+// Settings has the keys of a command, of a group (as its first command has
+// them) or of "*", in the order of config.Keys.
 type Settings struct {
 	Name     string    `json:"name"`
 	Group    string    `json:"group,omitempty"`

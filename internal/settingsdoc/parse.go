@@ -9,7 +9,6 @@ import (
 	"io"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -21,7 +20,7 @@ import (
 const MaxSize = 4 << 20
 
 const (
-	maxName     = 256 // as for a command's name
+	maxName     = check.MaxName
 	maxProblems = 20
 )
 
@@ -139,14 +138,10 @@ func (r *reader) commands(n *yaml.Node) map[string]config.Values {
 
 // CheckName refuses a name that no command or group can have.
 func CheckName(name string) error {
-	switch {
-	case name == "*":
+	if name == "*" {
 		return errors.New(`"*" is not a command: put what applies to all under "defaults"`)
-	case name == "" || len(name) > maxName || name != strings.TrimSpace(name) ||
-		name != strings.ToValidUTF8(name, "") || strings.ContainsFunc(name, unicode.IsControl):
-		return fmt.Errorf("%.64q is not a command's name: use 1 to %d bytes of printable text, with no spaces around it", name, maxName)
 	}
-	return nil
+	return check.Name("a command's name", name)
 }
 
 // section reads the settings of one command, or the defaults.

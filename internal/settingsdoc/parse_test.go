@@ -126,7 +126,7 @@ var mistakes = map[string]string{
 	"defaults: {<<: 1}":                       `f:1: defaults: found the text "1"`,
 	"defaults: &a {<<: *a}":                   "refer to themselves",
 	"commands:\n  '*': {}":                    `f:2: commands: "*" is not a command`,
-	"commands:\n  \"a\\e[2J\": {}":            `f:2: commands: "a\x1b[2J" is not a command's name`,
+	"commands:\n  \"a\\e[2J\": {}":            `f:2: commands: a command's name "a\x1b[2J" is not allowed`,
 	"commands:\n  a:\n  b:\n  a:":             `f:4: commands: "a" is given twice, first on line 2`,
 
 	"commands:\n  a:\n    circuit.failure_rate: 1.2":                "f:3: a: circuit.failure_rate: 1.2 is not allowed",
