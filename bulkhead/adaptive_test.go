@@ -129,6 +129,7 @@ func TestAdaptiveLimitIsNotFooledByNoise(t *testing.T) {
 			served, p99 := w.offer(0.5, 1000)
 			t.Logf("served %.3f, p99 %.2f, %+v", served, p99, w.b.Stats())
 			assert.Greater(t, served, 0.485)
+			assert.Less(t, p99, 2+8*spread, "nobody queues for long")
 		})
 		simulate(t, fmt.Sprint("overloaded, spread ", spread), func(t *testing.T) {
 			w := newWorld(t, 30, 10*time.Millisecond, spread)

@@ -9,6 +9,7 @@ const (
 	firstLimit = 4    // low enough to see the dependency unloaded
 	headroom   = 1.25 // the limit aimed at, as a multiple of capacity, less one
 	unloaded   = 1.1  // latency up to this multiple of the base shows no queueing
+	tolerated  = 2    // a limit that is not being reached is lowered only at this multiple
 	probeShare = 0.6  // of the limit, while the base is measured anew
 	probeEvery = 50   // rounds at the limit between such probes
 	soon       = 2    // rounds until the probe that checks a base that has moved
@@ -32,6 +33,7 @@ type tuner struct {
 	round          round
 
 	base       float64 // unloaded latency; 0 until known
+	last       float64 // the latest ordinary round's latency
 	before     reading // the last round before the limit began to fall
 	starting   bool    // no queueing has been seen yet
 	resume     int64   // while probing, the limit to go back to
@@ -45,8 +47,8 @@ type round struct {
 	skip                int64 // calls still to end that began under another limit
 	n, timeouts         float64
 	logs, squares, load float64
-	full                bool // the limit was reached
-	emptied, turnedAway bool // the queue was seen empty; a caller found no room in it
+	atLimit             float64 // samples that found the limit reached
+	emptied, turnedAway bool    // the queue was seen empty; a caller found no room in it
 }
 
 type reading struct{ load, latency float64 }
@@ -86,7 +88,9 @@ func (t *tuner) observe(took time.Duration, timedOut bool, running, waiting int6
 	r.logs += x
 	r.squares += x * x
 	r.load += float64(min(running+1, t.limit))
-	r.full = r.full || running+1 >= t.limit
+	if running+1 >= t.limit {
+		r.atLimit++
+	}
 	r.emptied = r.emptied || waiting == 0
 	if timedOut {
 		r.timeouts++
@@ -118,6 +122,7 @@ func (t *tuner) enough() bool {
 func (t *tuner) conclude(running int64) {
 	r, old, starting := t.round, t.limit, t.starting
 	now := reading{load: r.load / r.n, latency: math.Exp(r.logs / r.n)}
+	full := r.atLimit > r.n/3
 	var target float64
 	switch {
 	case r.timeouts >= r.n/2: // latency is cut off by the time limit, and says nothing
@@ -125,7 +130,7 @@ func (t *tuner) conclude(running int64) {
 	case t.resume > 0:
 		target = t.probed(now)
 	default:
-		target = t.aim(now, r.full)
+		target = t.aim(now, full)
 	}
 	t.limit = int64(min(max(target, 1), float64(t.ceiling)))
 	if starting && !t.starting && !r.emptied {
@@ -133,7 +138,7 @@ func (t *tuner) conclude(running int64) {
 	}
 	t.judgeOverload(r, float64(t.limit) > headroom*float64(old))
 
-	if r.full && !t.starting && t.limit > 1 {
+	if full && !t.starting && t.limit > 1 {
 		if t.untilProbe--; t.untilProbe <= 0 {
 			t.before, t.resume, t.limit = now, t.limit, max(int64(float64(t.limit)*probeShare), 1)
 		}
@@ -157,7 +162,7 @@ func (t *tuner) aim(now reading, full bool) float64 {
 		t.base, t.untilProbe = now.latency, soon
 	case now.latency < t.base:
 		t.base = (t.base + now.latency) / 2
-	case !full && now.latency < headroom*t.base:
+	case !full && now.latency < tolerated*t.base:
 		t.base += (now.latency - t.base) / 16
 	}
 	ratio := now.latency / t.base
@@ -170,12 +175,15 @@ func (t *tuner) aim(now reading, full bool) float64 {
 		target = max(2*now.load, float64(t.limit))
 	case ratio <= unloaded:
 		target = max(1.5*now.load+1, float64(t.limit))
-	case ratio <= headroom && !full:
+	case ratio < tolerated && !full:
 		target = max(target, float64(t.limit))
 	}
-	if target >= float64(t.limit) || fewer < 0.75 || t.before.load == 0 {
+	if now.latency > 1.5*t.last { // part of it may be from before the jump: no yardstick
+		t.before = reading{}
+	} else if target >= float64(t.limit) || fewer < 0.75 || t.before.load == 0 {
 		t.before = now
 	}
+	t.last = now.latency
 	return target
 }
 

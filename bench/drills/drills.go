@@ -78,7 +78,8 @@ func capacityLoss() drill {
 	return drill{
 		id: "capacity", title: "Capacity falls to a quarter, and returns",
 		about: "40 workers at 10ms, of which 30 are gone from second 4 to second 12, under 1.25 times the full capacity. " +
-			"A contender has settled at the start of the first second in which every 200ms has 90% of the capacity, counting calls answered within 50ms.",
+			"A contender has settled at the start of the first second in which every 200ms has 90% of the capacity, counting calls answered within 50ms. " +
+			"A limit that never came down has nothing to recover from.",
 		rate: 1.25 * workers / work.Seconds(), span: span, contenders: adaptive(workers),
 		behave: func(t time.Duration) behaviour {
 			if t >= falls && t < returns {
@@ -94,7 +95,7 @@ func slowTail(usual time.Duration) drill {
 	slow := min(40*usual, patience*9/10)
 	return drill{
 		id: fmt.Sprintf("tail-%v", usual), title: fmt.Sprintf("Slow tail: 3%% take %v, the rest %v", slow, usual),
-		about: "We run with `hedge.enabled`, which follows the 95th percentile. hystrix-go cannot hedge.",
+		about: "We run with `hedge.enabled`, which follows the 95th percentile. A hedged call takes at least twice the usual time. hystrix-go cannot hedge.",
 		rate:  1000, span: 8 * time.Second, warmUp: time.Second,
 		behave: func(time.Duration) behaviour {
 			if rand.Float64() < 0.03 {
