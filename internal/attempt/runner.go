@@ -37,7 +37,9 @@ func (r *Runner[J]) Do(parent context.Context, job *J, l Limits) (ctx *Context, 
 	eager := f.eager > 0
 	if eager {
 		f.eager--
-		ctx.real.Store(newReal(ctx))
+		built := newReal(ctx)
+		built.ctx.Done() // makes the channel
+		ctx.real.Store(built)
 	}
 	f.ctx, f.job = ctx, *job
 	f.alarm.set(ctx, l.Now)
