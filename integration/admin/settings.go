@@ -55,7 +55,7 @@ func (h *handler) settings(name string) (adminapi.Settings, error) {
 			lacks[f.Key()] = st.Lacks(f)
 		}
 	}
-	all := adminapi.Settings{Name: name, Group: group}
+	all := adminapi.Settings{Name: name, Group: group, IsGroup: member != name}
 	for i, key := range config.Keys() {
 		e := explained[i]
 		all.Settings = append(all.Settings, adminapi.Setting{

@@ -5,6 +5,7 @@ package adminapi
 type Settings struct {
 	Name     string    `json:"name"`
 	Group    string    `json:"group,omitempty"`
+	IsGroup  bool      `json:"is_group,omitempty"` // no command has the name
 	Settings []Setting `json:"settings"`
 }
 

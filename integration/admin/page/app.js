@@ -85,7 +85,7 @@ async function loadDetail({name}, signal) {
   // The overview's rows are kept, so that going back shows them at once.
   state.status = {...status, commands: state.status?.commands, matched: state.status?.matched};
   const settings = await api.get('settings', {name}, signal);
-  const isCommand = settings.settings.some(s => !s.shared) && name !== everyCommand;
+  const isCommand = !settings.is_group && name !== everyCommand;
   const [feed, detail] = await Promise.all([api.get('feed', {name, limit: 20}, signal), isCommand ? api.get('command', {name}, signal) : null]);
   return {settings, feed, detail};
 }
