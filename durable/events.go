@@ -77,7 +77,7 @@ type reporter struct {
 	jobLog      *rate.Limiter // of unreadable jobs, which may be a whole backlog
 
 	mu      sync.Mutex
-	ignored map[string]bool // the index keys of unreadable jobs
+	ignored map[string]bool // the index keys of unreadable jobs; false while being reported
 	recheck time.Time
 }
 
@@ -157,22 +157,29 @@ func (r *reporter) storeFailed(err error) {
 	r.emit(Event{Kind: StoreFailed, Err: err})
 }
 
-// unreadable has the job with that index key ignored for a while, and reports
-// err unless it was ignored already.
+// unreadable reports err, once, and then has the job with that index key ignored
+// for a while. In that order, a Drain cannot end before the report is out.
 func (r *reporter) unreadable(key string, err error) {
 	r.mu.Lock()
-	known := r.ignored[key]
+	if _, known := r.ignored[key]; known {
+		r.mu.Unlock()
+		return
+	}
 	if len(r.ignored) == 0 {
 		r.recheck = time.Now().Add(recheckEvery)
 	}
-	r.ignored[key] = true
+	r.ignored[key] = false
 	r.mu.Unlock()
-	if _, id := splitKey(key); !known {
-		if r.jobLog.Allow() {
-			r.warn("left a stored job alone", "id", id, "error", err)
-		}
-		r.emit(Event{Kind: Unreadable, ID: id, Err: err})
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.ignored[key] = true
+	}()
+	_, id := splitKey(key)
+	if r.jobLog.Allow() {
+		r.warn("left a stored job alone", "id", id, "error", err)
 	}
+	r.emit(Event{Kind: Unreadable, ID: id, Err: err})
 }
 
 func (r *reporter) ignoredCount() int {
