@@ -126,6 +126,23 @@ func TestForceOpenAsksFirstAndReleases(t *testing.T) {
 	assert.NoError(t, err)
 }
 
+// The browser reports a dialog's closing a frame later, when it may be open again.
+func TestQuestionAskedAgainAtOnceGetsItsOwnAnswer(t *testing.T) {
+	app := start(t, anybody)
+	c := app.add(spec{Name: "a"})
+	p := app.page("a")
+	p.click("#force")
+	p.sees("#confirm")
+	evaluate[chromedp.Void](p, `new Promise(resolve => {
+		document.querySelector('#confirm').addEventListener('close', () => resolve());
+		document.querySelector('#confirm .cancel').click();
+		document.querySelector('#force').click();
+	})`)
+	p.click("#confirm-yes")
+	p.sees(".heading", "forced open")
+	assert.Equal(t, circuit.ForceOpen, c.Settings().Circuit.Mode)
+}
+
 func TestResetFromTheGroupsPage(t *testing.T) {
 	app := start(t, anybody)
 	c := app.add(spec{Name: "db.read", Group: "db"})

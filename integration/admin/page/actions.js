@@ -8,14 +8,18 @@ export const readOnly = () => !state.access || !state.access.can_change && !stat
 
 /** Shows a dialog until accept says yes to its form, or it is cancelled. */
 function ask(dialog, accept = () => true) {
-  dialog.returnValue = '';
-  dialog.querySelector('.cancel').onclick = () => dialog.close();
-  dialog.querySelector('form').onsubmit = async event => {
-    event.preventDefault();
-    if (await accept()) dialog.close('yes');
-  };
-  dialog.showModal();
-  return new Promise(resolve => { dialog.onclose = () => resolve(dialog.returnValue === 'yes'); });
+  return new Promise(resolve => {
+    // This event comes a frame late, when the dialog may be asking its next question.
+    dialog.onclose = () => dialog.open || resolve(false);
+    dialog.querySelector('.cancel').onclick = () => dialog.close();
+    dialog.querySelector('form').onsubmit = async event => {
+      event.preventDefault();
+      if (!await accept()) return;
+      dialog.close();
+      resolve(true);
+    };
+    dialog.showModal();
+  });
 }
 
 function confirmed(title, text, verb) {
