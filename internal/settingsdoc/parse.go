@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/check"
@@ -68,7 +68,7 @@ func decode(data []byte) (root *yaml.Node, _ error) {
 var advice = map[string]string{
 	"found character that cannot start any token":    "indent with spaces, not tabs, and quote text that begins with `, @ or %",
 	"mapping values are not allowed in this context": "check the indentation, and begin a comment with #",
-	"found unknown escape character":                 `write / in place of \/, and \\ for a backslash`,
+	"found unknown escape character":                 `write \\ for a backslash`,
 	"found invalid Unicode character escape code":    `write the character itself, not a pair of \u escapes`,
 	"did not find expected key":                      "check the indentation of the lines below this one",
 }

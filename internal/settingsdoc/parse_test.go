@@ -90,6 +90,13 @@ func TestEverySpellingReadsLikeTheCleanFile(t *testing.T) {
 	}
 }
 
+// Some encoders escape each slash, and the name of every gRPC method has one.
+func TestJSONWithEscapedSlashesAndOuterTabs(t *testing.T) {
+	doc, err := settingsdoc.Parse("f", []byte("\t"+`{"commands": {"users\/acme.Users\/Get": {"retry.enabled": false}}}`+"\n\t\n"))
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"retry.enabled": "false"}, flat(doc)["users/acme.Users/Get"])
+}
+
 func TestWaysToGiveNoSettings(t *testing.T) {
 	for _, text := range []string{"{}", "# all off\n", "---\n", "defaults:\ncommands:\n", "null"} {
 		doc, err := settingsdoc.Parse("f", []byte(text))
@@ -121,7 +128,7 @@ var mistakes = map[string]string{
 	"defaults:\n  timeout.limit: [1s]":        "f:2: defaults: timeout.limit takes one value",
 	"defaults:\n  timeout.limit: 200":         "a duration needs a unit",
 	"defaults:\n  [a]: 1":                     "f:2: defaults: a key must be plain text",
-	`{"commands": {"a\/b": {}}}`:              `write / in place of \/`,
+	`{"commands": {"a\qb": {}}}`:              `write \\ for a backslash`,
 	`{"commands": {"\ud83d\ude00": {}}}`:      "write the character itself",
 	"defaults: {<<: 1}":                       `f:1: defaults: found the text "1"`,
 	"defaults: &a {<<: *a}":                   "refer to themselves",
