@@ -92,7 +92,7 @@ func (w *watcher) look() {
 	now := version{content: w.seen.content}
 	if now.modified, now.err = w.read(); now.err != nil {
 		now.content, now.problem = "", now.err.Error()
-	} else if string(w.buffer.Bytes()) != now.content { //nolint:staticcheck // String would copy
+	} else if w.differs() {
 		now.content = w.buffer.String()
 	}
 	if w.stillFor++; !now.sameAs(w.seen) || !now.modified.Equal(w.seen.modified) {
@@ -108,11 +108,20 @@ func (w *watcher) read() (modified time.Time, _ error) {
 		return modified, err
 	case !info.Mode().IsRegular(): // to open a pipe could block for ever
 		return modified, fmt.Errorf("%s: not a regular file", w.path)
-	case w.writers.busy(w.path):
-		return info.ModTime(), fmt.Errorf("%s: a program has written to it and not closed it: it is read once that program does", w.path)
 	}
 	w.buffer.Reset()
-	return info.ModTime(), readInto(&w.buffer, w.path)
+	err = readInto(&w.buffer, w.path)
+	// Asked after the read, so that it knows of each write that the read saw. A new
+	// modification time can pass for a write, but leaves the content as it was.
+	if w.writers.busy(w.path) && (w.seen.err != nil || w.differs()) {
+		err = fmt.Errorf("%s: a program has written to it and not closed it: it is read once that program does", w.path)
+	}
+	return info.ModTime(), err
+}
+
+// differs reports whether the buffer holds other content than was last seen.
+func (w *watcher) differs() bool {
+	return string(w.buffer.Bytes()) != w.seen.content //nolint:staticcheck // String would copy
 }
 
 func (w *watcher) apply() error {

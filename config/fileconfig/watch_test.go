@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -154,6 +155,20 @@ func TestAWriterThatStallsChangesNothingUntilItCloses(t *testing.T) {
 		command.Must(f.WriteString("commands:" + rest))
 		require.NoError(s, f.Close())
 		s.becomes(250)
+	})
+}
+
+// Linux reports a new modification time as a write, which no closing follows.
+func TestSettingOnlyTheModificationTimeIsNoWrite(t *testing.T) {
+	watching(t, func(s *service) {
+		for i, after := range []time.Duration{0, 300 * time.Millisecond, 2 * time.Second} {
+			s.write(withLimit(strconv.Itoa(101 + i)))
+			s.wait(after)
+			require.NoError(s, os.Chtimes(s.path, time.Time{}, time.Now()))
+			s.becomes(101 + i)
+			s.wait(time.Second)
+		}
+		assert.Empty(s, s.refused.C)
 	})
 }
 

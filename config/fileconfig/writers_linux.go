@@ -11,7 +11,8 @@ import (
 // to spare, its calls fail and it knows of none.
 type writers struct {
 	fd, watch int
-	open      bool // written to, and not closed since
+	closed    bool // a writer has closed it, and nobody has opened it since
+	writing   bool
 }
 
 func watchWriters() *writers {
@@ -20,19 +21,25 @@ func watchWriters() *writers {
 }
 
 func (w *writers) busy(path string) bool {
-	watch, _ := unix.InotifyAddWatch(w.fd, path, unix.IN_MODIFY|unix.IN_CLOSE_WRITE)
+	watch, _ := unix.InotifyAddWatch(w.fd, path, unix.IN_OPEN|unix.IN_MODIFY|unix.IN_CLOSE_WRITE)
 	if watch != w.watch { // another file has the name now
 		_, _ = unix.InotifyRmWatch(w.fd, uint32(w.watch))
-		w.watch, w.open = watch, false
+		w.watch, w.closed, w.writing = watch, false, false
 	}
 	for {
 		var raw [unix.SizeofInotifyEvent]byte // the events of a file carry no name
 		if n, _ := unix.Read(w.fd, raw[:]); n != len(raw) {
-			return w.open
+			return w.writing
 		}
 		from, mask := int32(binary.NativeEndian.Uint32(raw[:])), binary.NativeEndian.Uint32(raw[4:])
-		if int(from) == w.watch || mask&unix.IN_Q_OVERFLOW != 0 {
-			w.open = mask&unix.IN_MODIFY != 0
+		switch {
+		case int(from) != w.watch && mask&unix.IN_Q_OVERFLOW == 0:
+		case mask&unix.IN_OPEN != 0:
+			w.closed = false
+		case mask&unix.IN_MODIFY != 0: // also sent for a new modification time
+			w.writing = !w.closed
+		default:
+			w.closed, w.writing = mask&unix.IN_CLOSE_WRITE != 0, false
 		}
 	}
 }
