@@ -85,9 +85,22 @@ func TestThrottleSendsWhatTheDependencyServesPlusTheMargin(t *testing.T) {
 			return second(capacity)
 		}
 		assert.Equal(t, 1000, settle(900))
-		assert.InDelta(t, 300, settle(200), 90)
+		assert.InDelta(t, 400, settle(200), 90)
 		assert.InDelta(t, 50, settle(0), 45)
 		assert.Equal(t, 1000, settle(1000))
 		assert.Equal(t, circuit.Closed, b.State())
+	})
+}
+
+// Shedding cannot mend failures that do not come from load, such as those of two
+// dead hosts among five.
+func TestThrottleShedsNothingWhereTheCircuitWouldStayClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBreaker(t, func(s *circuit.Settings) { s.Mode = circuit.Throttle })
+		hosts := []error{nil, nil, errDown, nil, errDown}
+		for i := range 6000 {
+			time.Sleep(10 * time.Millisecond)
+			require.NotErrorIs(t, call(t.Context(), b, func() error { return hosts[i%len(hosts)] }), circuit.ErrThrottled)
+		}
 	})
 }

@@ -46,7 +46,8 @@ type Settings struct {
 	// Mode defaults to Auto.
 	Mode Mode
 	// ThrottleMargin is how much more than the dependency serves is still sent
-	// to it in Throttle mode. Default 0.5: half as much again.
+	// to it in Throttle mode. Default 1: as much again, so that shedding starts
+	// where the default FailureRate would open the circuit.
 	ThrottleMargin float64
 }
 
@@ -62,7 +63,7 @@ func DefaultSettings() Settings {
 		SlowRate:       0.5,
 		DeadlineFloor:  100 * time.Millisecond,
 		Mode:           Auto,
-		ThrottleMargin: 0.5,
+		ThrottleMargin: 1,
 	}
 }
 

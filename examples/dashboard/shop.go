@@ -90,7 +90,7 @@ func inventory() func(context.Context, int) (string, error) {
 
 // recommendations at times has room for only part of its calls.
 func recommendations() func(context.Context, int) (string, error) {
-	capacity := rate.NewLimiter(30, 5)
+	capacity := rate.NewLimiter(15, 5)
 	return func(ctx context.Context, _ int) (string, error) {
 		if during(35, 70) && !capacity.Allow() {
 			return "", errors.New("429 Too Many Requests")
