@@ -47,8 +47,8 @@ type call[In, Out any] struct {
 // begin readies the call, and reports whether it goes on.
 func (c *call[In, Out]) begin() bool {
 	reg := c.entry.reg
-	if hooks := reg.interceptors.Load(); hooks != nil {
-		c.ctx = intercept(c.ctx, c.entry.name, *hooks)
+	if hooks := reg.interceptors.All(); len(hooks) > 0 {
+		c.ctx = intercept(c.ctx, c.entry.name, hooks)
 	}
 	if reg.bus.WantsFinal() {
 		c.began, c.timed = reg.clock.Now(), true

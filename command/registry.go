@@ -14,6 +14,7 @@ import (
 	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/listeners"
 )
 
 // maxNames catches names made from request data before they exhaust memory.
@@ -24,7 +25,7 @@ const maxNames = 10000
 type Registry struct {
 	clock        *clock.Clock
 	bus          events.Bus
-	interceptors atomic.Pointer[[]*Interceptor]
+	interceptors listeners.List[Interceptor]
 	entries      sync.Map // name to *entry; written under mu
 	rejections   atomic.Uint64
 	allowsChaos  bool

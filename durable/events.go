@@ -5,12 +5,12 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/listeners"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -52,13 +52,7 @@ type Event struct {
 // given, until stop is called. fn runs on the goroutine that works on the job, so
 // it must be quick and safe for concurrent use. It may call q, and its panic is logged.
 func (q *Queue) Subscribe(fn func(Event), kinds ...EventKind) (stop func()) {
-	s := &subscriber{fn, slices.Clone(kinds)}
-	q.events.update(func(all []*subscriber) []*subscriber { return append(all, s) })
-	return func() {
-		q.events.update(func(all []*subscriber) []*subscriber {
-			return slices.DeleteFunc(all, func(other *subscriber) bool { return other == s })
-		})
-	}
+	return q.events.subscribers.Add(subscriber{fn, slices.Clone(kinds)})
 }
 
 type subscriber struct {
@@ -72,7 +66,7 @@ const recheckEvery = 10 * time.Minute
 // reporter tells subscribers what happens, and the log what goes wrong.
 type reporter struct {
 	logger      *slog.Logger
-	subscribers atomic.Pointer[[]*subscriber]
+	subscribers listeners.List[subscriber]
 	storeLog    rate.Sometimes
 	jobLog      *rate.Limiter // of unreadable jobs, which may be a whole backlog
 
@@ -82,21 +76,13 @@ type reporter struct {
 }
 
 func newReporter(logger *slog.Logger) *reporter {
-	r := &reporter{
+	return &reporter{
 		logger: logger, storeLog: rate.Sometimes{Interval: 10 * time.Second}, jobLog: rate.NewLimiter(1, 100), ignored: map[string]bool{},
 	}
-	r.subscribers.Store(new([]*subscriber))
-	return r
-}
-
-func (r *reporter) update(change func([]*subscriber) []*subscriber) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.subscribers.Store(new(change(slices.Clone(*r.subscribers.Load()))))
 }
 
 func (r *reporter) emit(e Event) {
-	for _, s := range *r.subscribers.Load() {
+	for _, s := range r.subscribers.All() {
 		if len(s.kinds) == 0 || slices.Contains(s.kinds, e.Kind) {
 			if e.Time.IsZero() {
 				e.Time = time.Now()

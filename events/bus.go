@@ -2,11 +2,11 @@ package events
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/listeners"
 	"github.com/resilient/resilient/internal/serial"
 )
 
@@ -14,9 +14,9 @@ import (
 // concurrent use.
 type Bus struct {
 	wanted    atomic.Uint64 // a bit for each kind that has a listener
-	listeners atomic.Pointer[[]*listener]
+	listeners listeners.List[listener]
 	changes   serial.Queue[Event]
-	mu        sync.Mutex // orders changes to listeners
+	mu        sync.Mutex // orders changes to wanted
 }
 
 type listener struct {
@@ -36,38 +36,29 @@ func (b *Bus) Observe(fn func(context.Context, Event), kinds ...Kind) (stop func
 }
 
 func (b *Bus) listen(kinds []Kind, deliver func(context.Context, Event)) (stop func()) {
-	l := &listener{deliver: deliver}
+	l := listener{deliver: deliver}
 	if len(kinds) == 0 {
 		l.kinds = 1<<NumKinds - 1
 	}
 	for _, k := range kinds {
 		l.kinds |= 1 << k
 	}
-	b.edit(func(all []*listener) []*listener { return append(all, l) })
+	remove := b.listeners.Add(l)
+	b.gatherWanted()
 	return func() {
-		b.edit(func(all []*listener) []*listener {
-			return slices.DeleteFunc(all, func(other *listener) bool { return other == l })
-		})
+		remove()
+		b.gatherWanted()
 	}
 }
 
-// edit replaces the listeners with a changed copy.
-func (b *Bus) edit(change func([]*listener) []*listener) {
+func (b *Bus) gatherWanted() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	all, wanted := change(slices.Clone(b.current())), uint64(0)
-	for _, l := range all {
+	var wanted uint64
+	for _, l := range b.listeners.All() {
 		wanted |= l.kinds
 	}
-	b.listeners.Store(&all)
 	b.wanted.Store(wanted)
-}
-
-func (b *Bus) current() []*listener {
-	if all := b.listeners.Load(); all != nil {
-		return *all
-	}
-	return nil
 }
 
 // Wants reports whether anybody listens for k. Ask before building an event.
@@ -101,7 +92,7 @@ func (b *Bus) Flush() {
 }
 
 func (b *Bus) deliver(ctx context.Context, e Event) {
-	for _, l := range b.current() {
+	for _, l := range b.listeners.All() {
 		if l.kinds&(1<<e.Kind) != 0 {
 			l.deliver(ctx, e)
 		}
