@@ -86,6 +86,9 @@ func (r *Registry) Names() []string {
 	return names
 }
 
+// Has reports whether there is a command of that name.
+func (r *Registry) Has(name string) bool { return r.lookup(name) != nil }
+
 // Stats returns the named command's statistics.
 func (r *Registry) Stats(name string) (Stats, error) {
 	e := r.lookup(name)

@@ -136,6 +136,7 @@ func TestBadSpecs(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	assert.Empty(t, reg.Names())
+	assert.False(t, reg.Has("a"))
 	assert.Panics(t, func() { command.Must(named(nil, "a", "", nil)) })
 	assert.ErrorContains(t, command.NewRegistry(command.WithDefaults(func(s *config.Settings) { s.Retry.Jitter = 2 })).Declare("a", nil),
 		"WithDefaults: retry.jitter")

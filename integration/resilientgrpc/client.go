@@ -139,7 +139,7 @@ func (c *ClientInterceptors) newCommands(name, group string, byTarget bool) (*co
 	if byTarget {
 		spec.Partition = func(_ context.Context, r runner) string { return public(r.target()) }
 	}
-	if adapter.Exists(c.reg, name) {
+	if c.reg.Has(name) {
 		spec.Settings, spec.Group = nil, ""
 	}
 	return adapter.NewCommands(c.reg, spec)

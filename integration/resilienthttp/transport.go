@@ -57,7 +57,7 @@ func NewTransport(reg *command.Registry, o Options) (*Transport, error) {
 	t := &Transport{options: o}
 	t.named.Make = func(name string) (*commands, error) {
 		spec := t.spec(name)
-		if name != o.Name && adapter.Exists(reg, name) {
+		if name != o.Name && reg.Has(name) {
 			spec.Settings, spec.Group = nil, ""
 		}
 		return adapter.NewCommands(reg, spec)

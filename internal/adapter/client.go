@@ -4,7 +4,6 @@ package adapter
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
@@ -45,14 +44,11 @@ func layered(reg *command.Registry, name string, defaults, user func(*config.Set
 	switch {
 	case user != nil:
 		return func(s *config.Settings) { defaults(s); user(s) }
-	case Exists(reg, name):
+	case reg.Has(name):
 		return nil
 	}
 	return defaults
 }
-
-// Exists reports whether reg has a command of that name.
-func Exists(reg *command.Registry, name string) bool { return slices.Contains(reg.Names(), name) }
 
 // Validate finds now what would be wrong with commands that are made on first use.
 func Validate(reg *command.Registry, name string, settings func(*config.Settings)) error {

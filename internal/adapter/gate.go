@@ -37,7 +37,7 @@ func NewGate(reg *command.Registry, name string, settings func(*config.Settings)
 		if r.stream {
 			r.name += streamSuffix
 		}
-		if r != (route{name: name}) && Exists(reg, r.name) {
+		if r != (route{name: name}) && reg.Has(r.name) {
 			own = nil
 		} else if r.stream && settings != nil {
 			// How long a stream lasts says nothing about the server's health.
