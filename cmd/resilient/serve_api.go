@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/repeat"
+	"github.com/resilient/resilient/internal/bearer"
 )
 
 const maxServeRequest = 32 << 10 // bytes of the headers, and of the body
@@ -44,11 +43,8 @@ func (a *serveAPI) handler(token string) http.Handler {
 		}
 		answerJob(w, job, err)
 	})
-	want := sha256.Sum256([]byte(token)) // hashes hide the token's length too
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(strings.TrimSpace(given)))
-		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
+		if _, right := bearer.Check(r, token); !right {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			answerRefusal(w, http.StatusUnauthorized, errors.New("send the header Authorization: Bearer TOKEN, with the server's token"))
 			return

@@ -2,13 +2,11 @@ package admin
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
 	"log/slog"
 	"net/http"
-	"strings"
 
 	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/bearer"
 )
 
 // admit decides whether r may make a change, and says by whom if that is known.
@@ -21,13 +19,9 @@ func (h *handler) admit(r *http.Request) (user string, err error) {
 		return "", refuse(http.StatusForbidden, "a change from another site is not allowed (a proxy must pass on the Host header): %v", err)
 	}
 	if token != "" {
-		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
+		if given, right := bearer.Check(r, token); !given {
 			return "", refuse(http.StatusUnauthorized, "a change needs the token: send it as Authorization: Bearer TOKEN")
-		}
-		// Digests are equally long, so the time taken tells nothing of the length.
-		got, want := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
-		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+		} else if !right {
 			return "", refuse(http.StatusUnauthorized, "the token is wrong")
 		}
 	}
