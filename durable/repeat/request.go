@@ -161,7 +161,7 @@ func statusText(status int) string {
 
 // askedWait marks err with resp's Retry-After, cut to longest so that the policy does not give up over it.
 func askedWait(err error, resp *http.Response, longest time.Duration) error {
-	if wait, ok := retryafter.Parse(resp.Header.Get("Retry-After"), time.Now()); ok {
+	if wait, ok := retryafter.Of(resp.Header); ok {
 		return retrypolicy.After(err, min(wait, longest))
 	}
 	return err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/errs"
@@ -81,12 +80,7 @@ func (t *Transport) check(r *reply) error {
 	if _, asked := retrypolicy.AskedWait(err); asked {
 		return err
 	}
-	// A date is counted from the server's own clock, where it shows it.
-	now, noDate := http.ParseTime(r.resp.Header.Get("Date"))
-	if noDate != nil {
-		now = time.Now()
-	}
-	if wait, ok := retryafter.Parse(r.resp.Header.Get("Retry-After"), now); ok {
+	if wait, ok := retryafter.Of(r.resp.Header); ok {
 		return retrypolicy.After(err, wait)
 	}
 	return err

@@ -9,6 +9,16 @@ import (
 	"time"
 )
 
+// Of returns the wait that a response's headers ask for. A date is counted from
+// the server's own clock, where it shows it.
+func Of(header http.Header) (time.Duration, bool) {
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return Parse(header.Get("Retry-After"), now)
+}
+
 // Parse returns the wait that value asks for, as a number of seconds or as a
 // date, which is counted from now. A date in the past is a wait of 0, and a wait
 // too long for a Duration is the longest one. Anything else gives false.
