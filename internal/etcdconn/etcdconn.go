@@ -82,21 +82,6 @@ func New(c Config) (*clientv3.Client, error) {
 	return client, nil
 }
 
-// Dial is [New], followed by a check that the cluster answers.
-func Dial(ctx context.Context, c Config) (*clientv3.Client, error) {
-	client, err := New(c)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	if _, err := client.MemberList(ctx, clientv3.WithSerializable()); err != nil {
-		client.Close()
-		return nil, Explain(client, err)
-	}
-	return client, nil
-}
-
 // Explain adds the cluster's address to an error from client. Nil stays nil.
 func Explain(client *clientv3.Client, err error) error {
 	if err == nil {

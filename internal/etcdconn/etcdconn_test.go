@@ -42,12 +42,12 @@ func TestTLSAndAuthentication(t *testing.T) {
 
 	wrong := cluster.Config()
 	wrong.Password = "hunter2"
-	_, err = etcdconn.Dial(t.Context(), wrong)
+	_, err = etcdtest.Dial(t.Context(), wrong)
 	require.ErrorContains(t, err, "authentication failed")
 
 	untrusted := cluster.Config()
 	untrusted.CAFile = ""
-	_, err = etcdconn.Dial(t.Context(), untrusted)
+	_, err = etcdtest.Dial(t.Context(), untrusted)
 	require.ErrorContains(t, err, "certificate")
 }
 
@@ -59,7 +59,7 @@ func TestOutageIsExplainedAndOutlived(t *testing.T) {
 	require.NoError(t, err)
 
 	cluster.Kill(0)
-	_, err = etcdconn.Dial(t.Context(), cluster.Config())
+	_, err = etcdtest.Dial(t.Context(), cluster.Config())
 	require.ErrorContains(t, err, "etcd at 127.0.0.1:")
 	require.ErrorContains(t, err, "refused")
 

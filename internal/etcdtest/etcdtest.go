@@ -140,10 +140,25 @@ func (c *Cluster) Config() etcdconn.Config { return c.config }
 // Client returns a new client, which is closed with the test.
 func (c *Cluster) Client() *clientv3.Client {
 	c.tb.Helper()
-	client, err := etcdconn.Dial(c.tb.Context(), c.config)
+	client, err := Dial(c.tb.Context(), c.config)
 	require.NoError(c.tb, err)
 	c.tb.Cleanup(func() { client.Close() })
 	return client
+}
+
+// Dial is [etcdconn.New], followed by a check that the cluster answers.
+func Dial(ctx context.Context, c etcdconn.Config) (*clientv3.Client, error) {
+	client, err := etcdconn.New(c)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, etcdconn.Timeout)
+	defer cancel()
+	if _, err := client.MemberList(ctx, clientv3.WithSerializable()); err != nil {
+		client.Close()
+		return nil, etcdconn.Explain(client, err)
+	}
+	return client, nil
 }
 
 // Stop shuts node i down cleanly and waits for it.
