@@ -2,39 +2,14 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os/signal"
-	"syscall"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/durable"
 )
-
-func jobCommands() []*cobra.Command {
-	commands := []*cobra.Command{stopAtHangup(repeatCommand()), stopAtHangup(workCommand()), jobsCommand(), stopAtHangup(serveCommand())}
-	for _, cmd := range commands {
-		cmd.SetFlagErrorFunc(jobFlagError)
-	}
-	return commands
-}
-
-// stopAtHangup makes a closed terminal a clean stop, which spends no attempt.
-func stopAtHangup(cmd *cobra.Command) *cobra.Command {
-	run := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
-			defer stop()
-			cmd.SetContext(ctx)
-		}
-		return run(cmd, args)
-	}
-	return cmd
-}
 
 func jobsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -45,7 +20,7 @@ take jobs of any kind, so they also serve programs that use the package durable.
 		Example: `  resilient jobs list --state failed
   resilient jobs show deploy-42
   resilient jobs retry deploy-42 && resilient work`,
-		Args: jobArgs(0, 0, "the commands are list, show, retry and cancel"),
+		Args: operands(0, 0, "the commands are list, show, retry and cancel"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(jobsListCommand(), jobsShowCommand(), jobsRetryCommand(), jobsCancelCommand())
@@ -63,7 +38,7 @@ func jobsListCommand() *cobra.Command {
 		Short: "List stored jobs",
 		Example: `  resilient jobs list
   resilient jobs list --state failed --json | jq -r .id`,
-		Args: jobArgs(0, 0, "it takes no argument: pick jobs with --state and --kind"),
+		Args: operands(0, 0, "it takes no argument: pick jobs with --state and --kind"),
 		RunE: store.run(mustExist, func(cmd *cobra.Command, _ []string, s *jobStore) error {
 			return listJobs(cmd, s, filter, asJSON)
 		}),
@@ -71,7 +46,7 @@ func jobsListCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only jobs in this `state`: waiting, running, succeeded, failed or canceled")
 	cmd.Flags().StringVar(&filter.Kind, "kind", "", "only jobs of this `kind`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each job")
-	completeJobFlag(cmd, "state", "waiting", "running", "succeeded", "failed", "canceled")
+	completeFlag(cmd, "state", "waiting", "running", "succeeded", "failed", "canceled")
 	store.add(cmd)
 	return cmd
 }
@@ -84,7 +59,7 @@ func listJobs(cmd *cobra.Command, s *jobStore, filter durable.Filter, asJSON boo
 	for job, err := range s.queue.List(cmd.Context(), filter) {
 		if errors.Is(err, durable.ErrUnreadable) {
 			unreadable++
-			fmt.Fprintln(cmd.ErrOrStderr(), "resilient:", jobText(err.Error()))
+			printNote(cmd, err.Error())
 			continue
 		} else if err != nil {
 			return err
@@ -92,7 +67,7 @@ func listJobs(cmd *cobra.Command, s *jobStore, filter durable.Filter, asJSON boo
 		view := s.view(cmd.Context(), job)
 		if asJSON {
 			view.History = nil
-			err = json.NewEncoder(cmd.OutOrStdout()).Encode(view)
+			err = printJSONLine(cmd.OutOrStdout(), view)
 		} else {
 			if listed == 0 {
 				fmt.Fprintln(table, jobColumns)
@@ -124,7 +99,7 @@ func jobsShowCommand() *cobra.Command {
 		Short: "Show a job and its attempts",
 		Example: `  resilient jobs show deploy-42
   resilient jobs show order-7 --store /var/lib/shop/jobs.db --payload --json`,
-		Args: jobArgs(1, 1, "give one job's id: `resilient jobs list` has them"),
+		Args: operands(1, 1, "give one job's id: `resilient jobs list` has them"),
 		RunE: store.run(mustExist, func(cmd *cobra.Command, args []string, s *jobStore) error {
 			job, err := s.queue.Get(cmd.Context(), args[0])
 			if err != nil {
@@ -135,7 +110,7 @@ func jobsShowCommand() *cobra.Command {
 				view.Input, view.Result = job.Input, job.Result
 			}
 			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(view)
+				return printJSONLine(cmd.OutOrStdout(), view)
 			}
 			return view.describe(cmd.OutOrStdout())
 		}),
@@ -170,13 +145,13 @@ sent. "resilient jobs retry" takes a canceled job up again.`,
 // jobsEditCommand goes on to the other ids if one is refused.
 func jobsEditCommand(cmd *cobra.Command, edit func(*durable.Queue, context.Context, string) (durable.Job, error), done string) *cobra.Command {
 	var store jobStoreFlags
-	cmd.Args = jobArgs(1, anyNumber, "give a job's id: `resilient jobs list` has them")
+	cmd.Args = operands(1, anyNumber, "give a job's id: `resilient jobs list` has them")
 	cmd.RunE = store.run(mustExist, func(cmd *cobra.Command, ids []string, s *jobStore) error {
 		var problems []error
 		for _, id := range ids {
 			_, err := edit(s.queue, cmd.Context(), id)
 			if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), "job", jobText(id), done)
+				fmt.Fprintln(cmd.OutOrStdout(), "job", flattened(id), done)
 				continue
 			}
 			problems = append(problems, s.explain(err))

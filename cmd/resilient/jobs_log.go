@@ -88,9 +88,9 @@ func (l *jobLog) print(line jobLine, text string) {
 	if l.json {
 		line.Time = line.Time.UTC()
 		data, _ := json.Marshal(line) // nothing in it can fail
-		l.write(l.out, string(data))
+		l.write(l.out, escaped(string(data)))
 	} else if text != "" {
-		l.write(l.out, line.Time.Local().Format(layout)+" "+jobText(text))
+		l.write(l.out, line.Time.Local().Format(layout)+" "+flattened(text))
 	}
 }
 
@@ -98,9 +98,9 @@ func (l *jobLog) print(line jobLine, text string) {
 func (l *jobLog) warn(e durable.Event) {
 	switch e.Kind {
 	case durable.StoreFailed:
-		l.troubles.Do(func() { l.write(l.errOut, jobText(fmt.Sprint("resilient: the store failed, trying again: ", e.Err))) })
+		l.troubles.Do(func() { l.write(l.errOut, flattened(fmt.Sprint("resilient: the store failed, trying again: ", e.Err))) })
 	case durable.LeaseLost:
-		l.write(l.errOut, jobText(fmt.Sprint("resilient: ", e.Err)))
+		l.write(l.errOut, flattened(fmt.Sprint("resilient: ", e.Err)))
 	}
 }
 

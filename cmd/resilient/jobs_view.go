@@ -11,7 +11,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/repeat"
@@ -187,19 +186,9 @@ func (c callView) String() string {
 
 func jobCells(cells ...string) string {
 	for i, cell := range cells {
-		cells[i] = jobText(cell)
+		cells[i] = flattened(cell)
 	}
 	return strings.TrimRight(strings.Join(cells, "\t"), " ")
-}
-
-// jobText keeps stored text on one line, and from steering the terminal.
-func jobText(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, s)
 }
 
 func jobTime(t time.Time) string {

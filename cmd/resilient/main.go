@@ -31,9 +31,33 @@ func newRoot() *cobra.Command {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		root.Version = info.Main.Version
 	}
+	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(operateCommands()...)
-	root.AddCommand(jobCommands()...)
+	root.AddCommand(stopAtHangup(repeatCommand()), stopAtHangup(workCommand()), jobsCommand(), stopAtHangup(serveCommand()))
 	return root
+}
+
+// operateCommands are those that look at a program or change its settings.
+func operateCommands() []*cobra.Command {
+	return []*cobra.Command{
+		statusCommand(), getCommand(), setCommand(), unsetCommand(),
+		switchCommand("enable", "on"), switchCommand("disable", "off"),
+		resetCommand(), eventsCommand(), configCommand(),
+	}
+}
+
+// stopAtHangup makes a closed terminal a clean stop, which spends no attempt.
+func stopAtHangup(cmd *cobra.Command) *cobra.Command {
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+			defer stop()
+			cmd.SetContext(ctx)
+		}
+		return run(cmd, args)
+	}
+	return cmd
 }
 
 // verdictError is a command's own "no", such as a file that does not pass or a

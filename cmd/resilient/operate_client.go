@@ -30,7 +30,7 @@ type adminClient struct{ address string }
 
 func (c *adminClient) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&c.address, "addr", "a", "", "`URL` where the program serves its admin handler (or $RESILIENT_ADDR)")
-	completeJobFlag(cmd, "addr")
+	completeFlag(cmd, "addr")
 }
 
 // base returns the handler's URL. Its errors quote nothing, since the address may hold a password.

@@ -23,7 +23,7 @@ func configCommand() *cobra.Command {
 its settings, sorted and with anchors resolved, or its errors with exit status 1.`,
 		Example: `  resilient config check settings.yaml
   resilient config check settings.yaml --addr localhost:8080/admin`,
-		Args: jobArgs(1, 1, "give one file"),
+		Args: operands(1, 1, "give one file"),
 		RunE: escapingErrors(func(cmd *cobra.Command, args []string) error {
 			doc, err := loadDocument(cmd.InOrStdin(), args[0])
 			if err != nil {
@@ -44,7 +44,7 @@ its settings, sorted and with anchors resolved, or its errors with exit status 1
 		Use:     "config",
 		Short:   "Work with settings files",
 		Example: "  resilient config check settings.yaml",
-		Args:    jobArgs(0, 0, "write resilient config check FILE"), // so that a typo in a script does not pass
+		Args:    operands(0, 0, "write resilient config check FILE"), // so that a typo in a script does not pass
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(checkCmd)

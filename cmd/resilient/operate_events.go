@@ -43,7 +43,7 @@ reported and made again.`,
 		Example: `  resilient events
   resilient events users.get --kind TimedOut,CallFailed
   resilient events payments --kind all --json`,
-		Args:              jobArgs(0, 1, "give at most one name"),
+		Args:              operands(0, 1, "give at most one name"),
 		ValidArgsFunction: completeOperands(s.client.names, nil),
 		RunE:              escapingErrors(s.run),
 	}
@@ -54,7 +54,7 @@ reported and made again.`,
 	for kind := range events.NumKinds {
 		kinds = append(kinds, kind.String())
 	}
-	completeJobFlag(cmd, "kind", kinds...)
+	completeFlag(cmd, "kind", kinds...)
 	return cmd
 }
 

@@ -29,8 +29,8 @@ func (p *settingsPlace) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&p.document, "etcd-document", etcdconfig.DefaultKey, "etcd `key` of that document")
 	p.credentials.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("addr", "etcd")
-	completeJobFlag(cmd, "etcd")
-	completeJobFlag(cmd, "etcd-document")
+	completeFlag(cmd, "etcd")
+	completeFlag(cmd, "etcd-document")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if p.etcd == "" && cmd.Flags().Changed("etcd-document") {
 			return errors.New("--etcd-document needs --etcd")

@@ -43,7 +43,7 @@ each. With --etcd, show what the document says of NAME, or with no NAME all of i
   resilient get users.get retry timeout.limit
   resilient get users.get --changed
   resilient get --etcd etcd://localhost`,
-		Args: jobArgs(0, anyNumber, ""),
+		Args: operands(0, anyNumber, ""),
 	}, completeKeys, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
 		if len(args) == 0 && (place.etcd == "" || asJSON) {
 			return errors.New("name a command, a group or '*'; resilient status lists them")
@@ -80,7 +80,7 @@ func setCommand() *cobra.Command {
 		Example: `  resilient set users.get timeout.limit=1s retry.max_attempts=5
   resilient set payments circuit.mode=force_open
   resilient set users.get circuit.failure_rate=30% --etcd etcd://localhost`,
-		Args: jobArgs(2, anyNumber, "give a name and at least one KEY=VALUE"),
+		Args: operands(2, anyNumber, "give a name and at least one KEY=VALUE"),
 	}, completeAssignments, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
 		values := make(map[string]string)
 		for _, arg := range args[1:] {
@@ -103,7 +103,7 @@ func switchCommand(verb, state string) *cobra.Command {
 		Short:   "Switch features " + state,
 		Long:    "Switch features " + state + ". They are:\n  " + strings.Join(featureNames(), ", ") + changeHelp,
 		Example: fmt.Sprintf("  resilient %s users.get retry\n  resilient %[1]s '*' retry hedge\n  resilient %[1]s users.get cache --etcd etcd://localhost", verb),
-		Args:    jobArgs(2, anyNumber, "give a name and at least one feature"),
+		Args:    operands(2, anyNumber, "give a name and at least one feature"),
 	}, completeFeatures, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
 		values := make(map[string]string)
 		for _, arg := range args[1:] {
@@ -159,7 +159,7 @@ func unsetCommand() *cobra.Command {
 		Example: `  resilient unset users.get timeout.limit
   resilient unset '*'
   resilient unset users.get --etcd etcd://localhost`,
-		Args: jobArgs(1, anyNumber, "give a name"),
+		Args: operands(1, anyNumber, "give a name"),
 	}, completeKeys, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
 		before, err := place.get(cmd.Context(), args[0])
 		if err != nil {
@@ -200,7 +200,7 @@ func resetCommand() *cobra.Command {
 		Long: `Close the circuits of a command or group in one process, and empty their windows.
 The token comes from $RESILIENT_TOKEN.`,
 		Example:           "  resilient reset payments",
-		Args:              jobArgs(1, 1, "give one name"),
+		Args:              operands(1, 1, "give one name"),
 		ValidArgsFunction: completeOperands(client.names, nil),
 		RunE: escapingErrors(func(cmd *cobra.Command, args []string) error {
 			all, err := changeAdmin(cmd.Context(), client, adminapi.PathReset, adminapi.ResetRequest{Name: args[0]})

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/adminapi"
@@ -35,7 +33,7 @@ WORD. Rates and latencies are of the last 5 to 10 seconds.`,
 		Example: `  resilient status --addr localhost:8080/admin
   resilient status users --watch
   resilient status --json | jq -r '.commands[] | select(.circuit == "open").name'`,
-		Args:              jobArgs(0, anyNumber, ""),
+		Args:              operands(0, anyNumber, ""),
 		ValidArgsFunction: completeOperands(v.client.names, nil),
 		RunE:              escapingErrors(v.run),
 	}
@@ -90,14 +88,6 @@ func (v *statusView) show(cmd *cobra.Command, status adminapi.Status, lost error
 		defer fmt.Fprintln(out)
 	}
 	return printStatus(out, status)
-}
-
-// terminalSize returns zeros unless w is a terminal that can be redrawn.
-func terminalSize(w io.Writer) (width, height int) {
-	if f, ok := w.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		width, height, _ = term.GetSize(int(f.Fd()))
-	}
-	return max(width, 0), max(height, 0)
 }
 
 // redrawn returns what replaces the screen with as much of page as fits, without flicker.

@@ -51,7 +51,7 @@ Exit status: 0 on success, 1 if it gave up, 2 for anything else.`,
   resilient repeat https://example.com/orders --body-file order.json \
     -H 'Content-Type: application/json' --secret-header Authorization=AUTH \
     --backoff exponential --max-attempts 32 --id order-7`,
-		Args:              jobArgs(1, 1, "give one URL, in quotes if it has & or ?, and a second one after --then"),
+		Args:              operands(1, 1, "give one URL, in quotes if it has & or ?, and a second one after --then"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
@@ -136,7 +136,7 @@ func (p *repeatProgress) conclude(s *jobStore, result durable.Result[repeat.Answ
 		if unsent := result.Failure.GiveUpError; unsent != "" {
 			text += "; its message was not sent: " + unsent
 		}
-		err = verdictError{errors.New(jobText(text) + s.advice("To try again, run %s, then this command with --id %s", "retry", p.id))}
+		err = verdictError{errors.New(flattened(text) + s.advice("To try again, run %s, then this command with --id %s", "retry", p.id))}
 	case durable.Canceled:
 		line.Event = string(durable.JobCanceled)
 		err = errors.New(job + " was canceled" + earlier + s.advice("To try again, run %s, then this command with --id %s", "retry", p.id))

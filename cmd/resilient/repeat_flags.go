@@ -24,7 +24,7 @@ func addScheduleFlags(cmd *cobra.Command, p *repeat.Plan) {
 	flags.DurationVar(&p.MaxWait, "max-wait", repeat.DefaultMaxWait, "longest wait that back-off or Retry-After can bring about")
 	flags.Float64Var(&p.Jitter, "jitter", 0, "spread each wait by up to this `share` of it, from 0 to 1")
 	flags.DurationVar(&p.Timeout, "timeout", repeat.DefaultTimeout, "time limit of one attempt")
-	completeJobFlag(cmd, "backoff", check.Strings([]retrypolicy.Backoff{retrypolicy.Constant, retrypolicy.Linear, retrypolicy.Exponential, retrypolicy.Fibonacci})...)
+	completeFlag(cmd, "backoff", check.Strings([]retrypolicy.Backoff{retrypolicy.Constant, retrypolicy.Linear, retrypolicy.Exponential, retrypolicy.Fibonacci})...)
 }
 
 // checkScheduleFlags refuses the zeros that a Plan would take for defaults.

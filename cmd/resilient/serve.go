@@ -54,7 +54,7 @@ worker runs it.
 
   curl -H "Authorization: Bearer $RESILIENT_SERVE_TOKEN" localhost:8470/jobs \
     --data-urlencode link=https://ci.example.com/builds/42 -d maxAttempts=30`,
-		Args: jobArgs(0, 0, "it takes no argument: give each host with --allow"),
+		Args: operands(0, 0, "it takes no argument: give each host with --allow"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	flags := cmd.Flags()

@@ -29,7 +29,7 @@ Exit status: 0 if every job that it finished succeeded, 1 if one gave up, 2 for
 anything else, such as a job that it had to leave. With --forever, 0 once stopped.`,
 		Example: `  resilient work
   resilient work --forever --store etcd://etcd-1:2379,etcd-2:2379,etcd-3:2379 --json`,
-		Args: jobArgs(0, 0, "it takes no argument: name the store with --store"),
+		Args: operands(0, 0, "it takes no argument: name the store with --store"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			notifiers, err := notifiersFromEnv()
 			if err != nil {

@@ -4,25 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 )
-
-func operateCommands() []*cobra.Command {
-	commands := []*cobra.Command{
-		statusCommand(), getCommand(), setCommand(), unsetCommand(),
-		switchCommand("enable", "on"), switchCommand("disable", "off"),
-		resetCommand(), eventsCommand(), configCommand(),
-	}
-	for _, cmd := range commands {
-		cmd.SetFlagErrorFunc(jobFlagError)
-	}
-	return commands
-}
 
 // escaped keeps text on one line and from steering a terminal. It writes what
 // is not printable as JSON would, so JSON keeps its meaning.
@@ -38,6 +28,17 @@ func escaped(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// flattened is escaped for prose, such as a job's error: what is not printable
+// becomes a space.
+func flattened(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
 }
 
 // escapedLines is escaped for text whose line breaks are meant.
@@ -94,4 +95,12 @@ func printRows(w io.Writer, rows [][]string) error {
 // printNote tells the user something beside a command's output.
 func printNote(cmd *cobra.Command, text string) {
 	fmt.Fprintln(cmd.ErrOrStderr(), "resilient:", escaped(text))
+}
+
+// terminalSize returns zeros unless w is a terminal that can be redrawn.
+func terminalSize(w io.Writer) (width, height int) {
+	if f, ok := w.(*os.File); ok && os.Getenv("TERM") != "dumb" {
+		width, height, _ = term.GetSize(int(f.Fd()))
+	}
+	return max(width, 0), max(height, 0)
 }

@@ -23,9 +23,9 @@ var shownFlags = []string{"id", "backoff", "body-file", "then-body-file", "state
 
 var privateURL = regexp.MustCompile(`://([^/]*@|.*\?)`)
 
-// jobArgs checks the number of arguments. It also refuses a flag with an empty
+// operands checks the number of arguments. It also refuses a flag with an empty
 // value: that is an unset shell variable, and must not pass for the default.
-func jobArgs(least, most int, advice string) cobra.PositionalArgs {
+func operands(least, most int, advice string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		if len(args) < least || len(args) > most {
 			return fmt.Errorf("%s; see %s --help", advice, cmd.CommandPath())
@@ -43,7 +43,7 @@ func jobArgs(least, most int, advice string) cobra.PositionalArgs {
 
 var urlInError = regexp.MustCompile(`[^\s"]*(://|[?@])[^\s"]*`)
 
-func jobFlagError(cmd *cobra.Command, err error) error {
+func flagError(cmd *cobra.Command, err error) error {
 	text := urlInError.ReplaceAllString(err.Error(), "...")
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
 		var names []string
@@ -55,7 +55,7 @@ func jobFlagError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%s; see %s --help", text, cmd.CommandPath())
 }
 
-func completeJobFlag(cmd *cobra.Command, flag string, choices ...string) {
+func completeFlag(cmd *cobra.Command, flag string, choices ...string) {
 	// It fails only for a flag that does not exist.
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 }
