@@ -16,6 +16,7 @@ func (c *call[In, Out]) race() {
 	var earlier atomic.Pointer[outcome[Out]] // a failure that a later run outlasted
 	c.permit, c.entered = false, true
 	o, err := hedge.Do(c.ctx, c.entry.hedger, hedge.Race[outcome[Out]]{
+		Inline: true, // each run has a goroutine already, which its leg leaves behind once it has lost
 		Admit: func() bool {
 			if !model.admitHedge() {
 				return false
@@ -25,7 +26,12 @@ func (c *call[In, Out]) race() {
 		},
 		Run: func(ctx context.Context, n int) (outcome[Out], error) {
 			leg := model.fork()
-			leg.ctx, leg.racing = ctx, true
+			leg.ctx, leg.racing, leg.permit = ctx, true, true
+			defer func() {
+				if leg.permit { // an observer called Goexit
+					leg.part.release()
+				}
+			}()
 			leg.now = model.entry.reg.clock.Now()
 			if n > 0 {
 				model.tell(events.Hedged, leg.now-began, nil)

@@ -3,6 +3,7 @@ package command_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"testing"
 	"time"
 
@@ -207,6 +208,16 @@ func TestHedgeNeedsConsentAPermitAndBudget(t *testing.T) {
 		assert.Equal(t, 1, hedging(t, spec{}, "retry.budget_floor", "0").do(slow).Attempts)
 		assert.Equal(t, 1, hedging(t, spec{}, "ratelimit.enabled", "on", "ratelimit.burst", "1", "ratelimit.rate", "1").do(slow).Attempts)
 		assert.Equal(t, 4, hedging(t, spec{}, "hedge.max", "3").do(slow).Attempts)
+	})
+}
+
+func TestObserverThatEndsAHedgesGoroutineLeaksNoPermit(t *testing.T) {
+	quiet.Capture(t)
+	bubble(t, func(t *testing.T) {
+		r := hedging(t, spec{})
+		r.reg.Events().Observe(func(context.Context, events.Event) { runtime.Goexit() }, events.Hedged)
+		assert.Equal(t, 1, r.do(within(time.Second, returns(1))).Value)
+		assert.Zero(t, r.Stats().InFlight)
 	})
 }
 

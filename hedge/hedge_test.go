@@ -84,11 +84,32 @@ func TestEveryResultIsReturnedOrDiscardedOnce(t *testing.T) {
 					}
 					return n, endings[n]
 				},
+				Inline:  rapid.Bool().Draw(t, "inline"),
 				Discard: func(int, error) { handed.Add(1) },
 			})
 			time.Sleep(time.Second)
 			require.Equal(t, started.Load(), handed.Load()+1)
 			require.Equal(t, successes.Load() > 0, err == nil)
 		})
+	})
+}
+
+func TestInlineRaceEndsWithItsWinnerOrAPanicInAdmit(t *testing.T) {
+	log := quiet.Capture(t)
+	synctest.Test(t, func(t *testing.T) {
+		race := hedge.Race[int]{Inline: true, Run: func(ctx context.Context, n int) (int, error) {
+			return n, clock.Sleep(ctx, []time.Duration{time.Hour, ms}[n])
+		}}
+		began := time.Now()
+		winner, err := hedge.Do(t.Context(), newHedger(t, 5*ms), race)
+		require.NoError(t, err)
+		assert.Equal(t, 1, winner)
+		assert.Equal(t, 6*ms, time.Since(began))
+
+		race.Admit = func() bool { panic("boom") }
+		_, err = hedge.Do(t.Context(), newHedger(t, 5*ms), race)
+		assert.ErrorContains(t, err, "boom")
+		assert.Equal(t, 11*ms, time.Since(began))
+		assert.Equal(t, 1, log.Panics())
 	})
 }

@@ -16,8 +16,11 @@ type Race[T any] struct {
 	// context ends with the race, so a result that is used afterwards is made
 	// under timeout.Keep, inside a timeout. Required.
 	Run func(ctx context.Context, n int) (T, error)
-	// Admit, if set, is asked before each further run, on the caller's
-	// goroutine. Run is called for each one that it allows.
+	// Inline makes the first run on the caller's goroutine, and so always waits
+	// for it. Fastest; for a Run that returns as soon as its context ends.
+	Inline bool
+	// Admit, if set, is asked before each further run, one at a time and before
+	// Do returns. Run is called for each one that it allows.
 	Admit func() bool
 	// Discard, if set, gets what each run returned that the caller does not get.
 	Discard func(T, error)
@@ -31,7 +34,15 @@ type finish[T any] struct {
 // track is where a race's runs meet its caller.
 type track[T any] struct {
 	Race[T]
-	wake chan struct{}
+	hedger      *Hedger
+	delay       time.Duration
+	hedges      int
+	began       time.Time
+	ctx, branch context.Context
+	cancel      context.CancelFunc // of branch
+	wake        chan struct{}
+	result      finish[T]
+	decided     sync.WaitGroup
 
 	mu       sync.Mutex
 	finished []finish[T]
@@ -42,48 +53,79 @@ type track[T any] struct {
 // every run has failed, Do returns the last failure. If ctx ends, Do waits for
 // the runs to notice. A panic in a run is logged and is a *command.PanicError.
 func Do[T any](ctx context.Context, h *Hedger, r Race[T]) (T, error) {
-	delay, hedges := h.plan()
-	t := &track[T]{Race: r, wake: make(chan struct{}, 1)}
-	branch, cancel := attempt.Branch(ctx)
-	defer t.end(cancel)
-	timer := time.NewTimer(delay)
-	defer timer.Stop()
+	t := &track[T]{Race: r, hedger: h, began: time.Now(), ctx: ctx, wake: make(chan struct{}, 1)}
+	t.delay, t.hedges = h.plan()
+	if t.branch, t.cancel = attempt.Branch(ctx); r.Inline {
+		t.inline()
+	} else {
+		go t.run(0)
+		t.decide()
+	}
+	return t.result.value, t.result.err
+}
 
-	began := time.Now()
-	go t.run(branch, 0)
+// inline makes the first run here. Only if that outlasts the delay does another
+// goroutine decide the race.
+func (t *track[T]) inline() {
+	t.decided.Add(1)
+	slow := time.AfterFunc(t.delay, func() {
+		guard.Run("a hedge's Admit", t.decide, func(e *guard.PanicError) {
+			if e != nil {
+				t.result.err = e
+			}
+			t.decided.Done()
+		})
+	})
+	defer func() {
+		if slow.Stop() {
+			t.decide()
+		} else {
+			t.decided.Wait()
+		}
+	}()
+	t.run(0)
+}
+
+// decide starts the further runs as they fall due, until there is a result.
+func (t *track[T]) decide() {
+	defer t.end()
+	var due <-chan time.Time
 	for started, running := 1, 1; ; {
 		f, ok := t.next()
 		if !ok {
+			if due == nil {
+				due = time.After(t.delay - time.Since(t.began))
+			}
 			select {
 			case <-t.wake:
-			case <-timer.C:
-				if started > hedges || ctx.Err() != nil || len(t.wake) > 0 || r.Admit != nil && !r.Admit() {
+			case <-due:
+				if started > t.hedges || t.ctx.Err() != nil || len(t.wake) > 0 || t.Admit != nil && !t.Admit() {
 					continue
 				}
-				go t.run(branch, started)
+				go t.run(started)
 				started++
 				running++
-				timer.Reset(delay)
+				due = time.After(t.delay)
 			}
 			continue
 		}
-		if f.err == nil {
-			h.record(time.Since(began))
-			return f.value, nil
-		}
-		if running--; running > 0 {
+		if running--; f.err != nil && running > 0 {
 			t.discard(f)
-		} else if ctx.Err() != nil {
-			return f.value, errs.After(errs.Ended(ctx), f.err)
-		} else {
-			return f.value, f.err
+			continue
 		}
+		if f.err == nil {
+			t.hedger.record(time.Since(t.began))
+		} else if t.ctx.Err() != nil {
+			f.err = errs.After(errs.Ended(t.ctx), f.err)
+		}
+		t.result = f
+		return
 	}
 }
 
-func (t *track[T]) run(ctx context.Context, n int) {
+func (t *track[T]) run(n int) {
 	var f finish[T]
-	guard.Run("a hedged run", func() { f.value, f.err = t.Run(ctx, n) }, func(e *guard.PanicError) {
+	guard.Run("a hedged run", func() { f.value, f.err = t.Run(t.branch, n) }, func(e *guard.PanicError) {
 		if e != nil {
 			f.err = e
 		}
@@ -113,11 +155,11 @@ func (t *track[T]) next() (f finish[T], ok bool) {
 }
 
 // end cancels the losers, and discards those that have already finished.
-func (t *track[T]) end(cancel context.CancelFunc) {
+func (t *track[T]) end() {
 	t.mu.Lock()
 	t.over = true
 	t.mu.Unlock()
-	cancel()
+	t.cancel()
 	for f, ok := t.next(); ok; f, ok = t.next() {
 		t.discard(f)
 	}

@@ -74,6 +74,12 @@ type branch struct {
 	trunk context.Context
 }
 
+// lost reports whether ctx is a branch whose race another has won.
+func lost(ctx context.Context) bool {
+	b, ok := ctx.(*branch)
+	return ok && b.Err() != nil && b.trunk.Err() == nil
+}
+
 // Branch is context.WithCancel for attempts that race each other. What such an
 // attempt keeps lives under ctx, so the winner's branch can be cancelled too.
 func Branch(ctx context.Context) (context.Context, context.CancelFunc) {

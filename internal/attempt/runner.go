@@ -58,6 +58,9 @@ func (r *Runner[J]) Do(parent context.Context, job *J, l Limits) (ctx *Context, 
 	}
 	f.alarm.release()
 	if ctx.End() != Returned {
+		if lost(parent) { // the winner's caller may be the one waiting here
+			l.Grace = 0
+		}
 		if now := r.Clock.Now(); !f.linger(l.Grace) {
 			return ctx, now, false
 		}
