@@ -38,5 +38,5 @@ soak:
 FUZZ ?= 30s
 fuzz:
 	for p in config durable internal/retryafter internal/settingsdoc; do \
-		go test ./$$p -run '^$$' -fuzz . -fuzztime $(FUZZ) || exit; \
+		go test ./$$p -run '^$$' -fuzz . -fuzztime $(FUZZ) -fuzzminimizetime 1s || exit; \
 	done
