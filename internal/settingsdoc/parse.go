@@ -70,13 +70,18 @@ var advice = map[string]string{
 	"mapping values are not allowed in this context": "check the indentation, and begin a comment with #",
 	"found unknown escape character":                 `write \\ for a backslash`,
 	"found invalid Unicode character escape code":    `write the character itself, not a pair of \u escapes`,
-	"did not find expected key":                      "check the indentation of the lines below this one",
+	"could not find expected ':'":                    `write "key: value", with a plain space after the colon`,
+	"did not find expected key":                      "check the indentation",
 }
 
 func unreadable(origin string, err error) error {
 	text := fmt.Sprintf("%.300s", strings.TrimPrefix(err.Error(), "yaml: "))
-	for complaint, cause := range advice {
-		if strings.HasSuffix(text, complaint) {
+	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
+		// A quote or bracket that was left open is noticed only further down.
+		if from := e.ContextMark.Line; from > 0 && from < e.Mark.Line {
+			text += fmt.Sprintf(" (%s that begins on line %d)", e.ContextMsg, from)
+		}
+		if cause, known := advice[e.Message]; known {
 			text += ": " + cause
 		}
 	}

@@ -140,6 +140,10 @@ var mistakes = map[string]string{
 	"defaults:\n  retry: {delay: 1s}\n  RETRY.delay: 1s":            `f:3: defaults: "retry.delay" is given twice, first on line 2`,
 	"defaults:\n  retry:\n    max_delay: 1s\n    max-delay: 2s":     `f:4: defaults: retry: "max_delay" is given twice, first on line 3`,
 	`{"defaults": {"retry.enabled": true, "retry.enabled": false}}`: "is given twice",
+
+	"defaults:\n  cache.ttl: \"1s\n  retry.delay: 1s\n":                       "that begins on line 2",
+	"defaults:\n  retry.enabled: on\n  cache.ttl:\u00a01s\n  retry.delay: 1s": `line 3): write "key: value", with a plain space`,
+	"commands:\n  a:\n    cache.ttl: 1s\n   retry.delay: 1s":                  "f:4: did not find expected key",
 }
 
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
