@@ -124,7 +124,7 @@ func (l *jobLog) draw(status string) {
 	}
 	l.status = status
 	// A status that wrapped could not be erased. Two columns are left for the echo of Ctrl-C.
-	if width, _, err := term.GetSize(int(l.terminal.Fd())); err == nil && width > 3 {
+	if width, _ := terminalSize(l.terminal); width > 3 {
 		status = status[:min(len(status), width-3)]
 	}
 	fmt.Fprint(l.terminal, "\r\x1b[K"+status)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -61,25 +60,8 @@ func (s toolShell) defaultStore() string {
 type toolProcess struct {
 	t              *testing.T
 	cmd            *exec.Cmd
-	stdout, stderr toolOutput
+	stdout, stderr transcript
 	exited         chan struct{}
-}
-
-type toolOutput struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (o *toolOutput) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *toolOutput) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
 }
 
 func (s toolShell) prepare(args ...string) *toolProcess {

@@ -11,11 +11,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/internal/httpstatus"
 	"github.com/resilient/resilient/internal/retryafter"
 	"github.com/resilient/resilient/retrypolicy"
 )
@@ -68,7 +68,7 @@ func (r *Repeater) attempt(ctx context.Context, in input) (Answer, error) {
 	}
 	defer resp.Body.Close()
 
-	status := statusText(resp.StatusCode)
+	status := httpstatus.Text(resp.StatusCode)
 	switch {
 	case unfollowed != nil:
 		err = fmt.Errorf("%s, not followed: %w", status, unfollowed)
@@ -152,11 +152,6 @@ func find(body io.Reader, text []byte) error {
 			kept = copy(window, window[kept-len(text):])
 		}
 	}
-}
-
-// statusText does not use the server's own words, which may echo the request.
-func statusText(status int) string {
-	return strings.TrimSpace(strconv.Itoa(status) + " " + http.StatusText(status))
 }
 
 // askedWait marks err with resp's Retry-After, cut to longest so that the policy does not give up over it.

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/resilient/resilient/internal/httpstatus"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -33,11 +34,11 @@ func Slack(url string) (Notifier, error) {
 			case status == http.StatusOK && body == "ok":
 				return nil
 			case slackReason.MatchString(body) && !strings.Contains(url, body):
-				return fmt.Errorf("%s (%s)", statusText(status), body)
+				return fmt.Errorf("%s (%s)", httpstatus.Text(status), body)
 			case status/100 == 2:
-				return fmt.Errorf("%s, but not Slack's \"ok\": check the address", statusText(status))
+				return fmt.Errorf("%s, but not Slack's \"ok\": check the address", httpstatus.Text(status))
 			}
-			return errors.New(statusText(status))
+			return errors.New(httpstatus.Text(status))
 		},
 	}.at(url)
 }
@@ -57,7 +58,7 @@ func Webhook(url string) (Notifier, error) {
 			if status/100 == 2 {
 				return nil
 			}
-			return errors.New(statusText(status))
+			return errors.New(httpstatus.Text(status))
 		},
 	}.at(url)
 }

@@ -2,11 +2,9 @@ package resilienthttp
 
 import (
 	"errors"
-	"net/http"
-	"strconv"
-	"strings"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/internal/httpstatus"
 	"github.com/resilient/resilient/internal/redact"
 )
 
@@ -14,11 +12,7 @@ import (
 // show it. The caller gets the response itself.
 type StatusError struct{ Code int }
 
-func (e *StatusError) Error() string { return "HTTP " + statusLine(e.Code) }
-
-func statusLine(code int) string {
-	return strings.TrimSpace(strconv.Itoa(code) + " " + http.StatusText(code))
-}
+func (e *StatusError) Error() string { return "HTTP " + httpstatus.Text(e.Code) }
 
 // attemptError is an attempt that got no response.
 type attemptError struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/adapter"
+	"github.com/resilient/resilient/internal/httpstatus"
 )
 
 // Options describe a [Transport]. Only Name is required. Its functions are
@@ -165,7 +166,7 @@ func (t *Transport) fallback(_ context.Context, x *exchange, cause error) (*repl
 		resp.ContentLength = -1
 	}
 	if resp.Status == "" {
-		resp.Status = statusLine(resp.StatusCode)
+		resp.Status = httpstatus.Text(resp.StatusCode)
 	}
 	if resp.ProtoMajor == 0 {
 		resp.Proto, resp.ProtoMajor, resp.ProtoMinor = "HTTP/1.1", 1, 1
