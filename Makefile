@@ -37,6 +37,6 @@ soak:
 
 FUZZ ?= 30s
 fuzz:
-	for p in config durable internal/retryafter internal/settingsdoc; do \
+	for p in config durable internal/httpx/retryafter internal/ops/settingsdoc; do \
 		go test ./$$p -run '^$$' -fuzz . -fuzztime $(FUZZ) -fuzzminimizetime 1s || exit; \
 	done

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/resilient/resilient/cache"
-	"github.com/resilient/resilient/internal/quiet"
+	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/resilient/resilient/circuit"
-	"github.com/resilient/resilient/internal/seeded"
+	"github.com/resilient/resilient/internal/testutil/seeded"
 )
 
 // model is a breaker written the plainest way: a list of every outcome.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/resilient/resilient/internal/quiet"
+	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/resilient/resilient/command/internal/latency"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/latency"
 	"github.com/resilient/resilient/retrypolicy"
 )
 

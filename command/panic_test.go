@@ -16,7 +16,7 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
-	"github.com/resilient/resilient/internal/quiet"
+	"github.com/resilient/resilient/internal/testutil/quiet"
 	"github.com/resilient/resilient/timeout"
 )
 

@@ -20,8 +20,8 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/fallback"
-	"github.com/resilient/resilient/internal/quiet"
-	"github.com/resilient/resilient/internal/seeded"
+	"github.com/resilient/resilient/internal/testutil/quiet"
+	"github.com/resilient/resilient/internal/testutil/seeded"
 )
 
 // flips are settings and the values that they are flipped between.

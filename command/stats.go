@@ -7,9 +7,9 @@ import (
 
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/command/internal/latency"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/latency"
 )
 
 // Stats is a command at one moment. Reading it blocks no call for long and uses

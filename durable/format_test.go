@@ -17,7 +17,7 @@ import (
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/etcdstore"
 	"github.com/resilient/resilient/durable/sqlitestore"
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
 // The files testdata/format1* hold a job in each state, as format 1 wrote them.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/quiet"
+	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
 func TestCallEventsCannotCrowdOutStateChanges(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 
 	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/quiet"
-	"github.com/resilient/resilient/internal/seeded"
+	"github.com/resilient/resilient/internal/testutil/quiet"
+	"github.com/resilient/resilient/internal/testutil/seeded"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -14,8 +14,8 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
-	"github.com/resilient/resilient/internal/quiet"
-	"github.com/resilient/resilient/internal/seeded"
+	"github.com/resilient/resilient/internal/testutil/quiet"
+	"github.com/resilient/resilient/internal/testutil/seeded"
 	"github.com/resilient/resilient/retrypolicy"
 )
 

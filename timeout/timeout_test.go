@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/resilient/resilient/internal/quiet"
+	"github.com/resilient/resilient/internal/testutil/quiet"
 	"github.com/resilient/resilient/timeout"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
 type noopArgs struct{}

@@ -13,7 +13,7 @@ import (
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/etcdstore"
 	"github.com/resilient/resilient/durable/sqlitestore"
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
 func BenchmarkSQLite(b *testing.B) {

@@ -17,7 +17,7 @@ import (
 	"github.com/resilient/resilient/config/etcdconfig"
 	"github.com/resilient/resilient/config/fileconfig"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
 // settingsFile has defaults and five keys for each command. Those of two

@@ -19,7 +19,7 @@ import (
 	"github.com/resilient/resilient/durable/etcdstore"
 	"github.com/resilient/resilient/durable/sqlitestore"
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/etcdconn"
+	"github.com/resilient/resilient/internal/etcd/etcdconn"
 )
 
 const memoryStoreName = "memory"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/repeat"
-	"github.com/resilient/resilient/internal/etcdconn"
+	"github.com/resilient/resilient/internal/etcd/etcdconn"
 )
 
 // jobView is all that the tool shows of a job. It is built field by field,

@@ -17,7 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 const (

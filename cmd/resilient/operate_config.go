@@ -11,7 +11,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/config/fileconfig"
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/settingsdoc"
+	"github.com/resilient/resilient/internal/ops/settingsdoc"
 )
 
 func configCommand() *cobra.Command {

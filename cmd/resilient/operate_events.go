@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/adminapi"
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/config/etcdconfig"
-	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 // settingsPlace is where settings are read and changed: one program, or with

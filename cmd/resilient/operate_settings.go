@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/adminapi"
 	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 const changeHelp = `

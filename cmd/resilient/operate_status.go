@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/adminapi"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/telemetry"
+	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/ops/telemetry"
 )
 
 type statusView struct {

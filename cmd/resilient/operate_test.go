@@ -25,8 +25,8 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/config/etcdconfig"
 	"github.com/resilient/resilient/integration/admin"
-	"github.com/resilient/resilient/internal/adminapi"
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 // steering would retitle a terminal, clear it and reverse its text.

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
 // TestMain makes the test binary the tool itself, for tests that need a process.

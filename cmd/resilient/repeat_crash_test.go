@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/durable"
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
 func etcdShell(t *testing.T, o etcdtest.Options) (toolShell, *etcdtest.Cluster) {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/repeat"
-	"github.com/resilient/resilient/internal/bearer"
+	"github.com/resilient/resilient/internal/ops/bearer"
 )
 
 const maxServeRequest = 32 << 10 // bytes of the headers, and of the body

@@ -18,7 +18,7 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
 	"github.com/resilient/resilient/durable"
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
 const serveTestToken = "a-long-token-" + canary

@@ -9,8 +9,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/etcdconn"
-	"github.com/resilient/resilient/internal/settingsdoc"
+	"github.com/resilient/resilient/internal/etcd/etcdconn"
+	"github.com/resilient/resilient/internal/ops/settingsdoc"
 )
 
 // Editor reads and changes the document. It is safe for concurrent use, also

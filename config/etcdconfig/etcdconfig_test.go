@@ -18,7 +18,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/config/etcdconfig"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
 const patience = 30 * time.Second

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/settingsdoc"
+	"github.com/resilient/resilient/internal/ops/settingsdoc"
 )
 
 // Load reads the file once and applies it to nothing. Its error has a line for

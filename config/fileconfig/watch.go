@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/settingsdoc"
+	"github.com/resilient/resilient/internal/ops/settingsdoc"
 )
 
 // The file is read by its path every interval, which follows renames, symlink

@@ -17,7 +17,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/etcdconn"
+	"github.com/resilient/resilient/internal/etcd/etcdconn"
 )
 
 // DefaultPrefix begins every key of a store that is given no other.

@@ -14,7 +14,7 @@ import (
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/etcdstore"
 	"github.com/resilient/resilient/durable/storetest"
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
 func config(cluster *etcdtest.Cluster, prefix string) etcdstore.Config {

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/durable"
-	"github.com/resilient/resilient/internal/httpstatus"
-	"github.com/resilient/resilient/internal/retryafter"
+	"github.com/resilient/resilient/internal/httpx/httpstatus"
+	"github.com/resilient/resilient/internal/httpx/retryafter"
 	"github.com/resilient/resilient/retrypolicy"
 )
 

@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/resilient/resilient/internal/httpstatus"
+	"github.com/resilient/resilient/internal/httpx/httpstatus"
 	"github.com/resilient/resilient/retrypolicy"
 )
 

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"net/http"
 
-	"github.com/resilient/resilient/internal/adminapi"
-	"github.com/resilient/resilient/internal/bearer"
+	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/ops/bearer"
 )
 
 // admit decides whether r may make a change, and says by whom if that is known.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/adminapi"
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/redact"
-	"github.com/resilient/resilient/internal/telemetry"
+	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/ops/redact"
+	"github.com/resilient/resilient/internal/ops/telemetry"
 )
 
 // maxStreams bounds what listeners can cost: each adds to every event that it wants.

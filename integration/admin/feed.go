@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 const (

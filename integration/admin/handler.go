@@ -10,7 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 // Options says who may make changes. With the zero value nobody may.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 // The history is ten minutes long.

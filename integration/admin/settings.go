@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 const everyCommand = "*"

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 const maxFilter = 512

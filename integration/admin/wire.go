@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/internal/adminapi"
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 // patience is how long a client may take to send a body, or to take a line of a stream.

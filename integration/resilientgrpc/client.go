@@ -15,7 +15,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/adapter"
+	"github.com/resilient/resilient/integration/internal/adapter"
 )
 
 // Options describe [ClientInterceptors]. None is required.

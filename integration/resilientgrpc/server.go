@@ -13,7 +13,7 @@ import (
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/adapter"
+	"github.com/resilient/resilient/integration/internal/adapter"
 )
 
 // ServerOptions describe [ServerInterceptors]. Only Name is required.

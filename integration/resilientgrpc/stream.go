@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/resilient/resilient/internal/adapter"
+	"github.com/resilient/resilient/integration/internal/adapter"
 	"github.com/resilient/resilient/timeout"
 )
 

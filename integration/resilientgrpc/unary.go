@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/resilient/resilient/internal/adapter"
+	"github.com/resilient/resilient/integration/internal/adapter"
 	"github.com/resilient/resilient/internal/errs"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/retryafter"
+	"github.com/resilient/resilient/internal/httpx/retryafter"
 	"github.com/resilient/resilient/retrypolicy"
 	"github.com/resilient/resilient/timeout"
 )

@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/internal/httpstatus"
-	"github.com/resilient/resilient/internal/redact"
+	"github.com/resilient/resilient/internal/httpx/httpstatus"
+	"github.com/resilient/resilient/internal/ops/redact"
 )
 
 // StatusError is a response that is a failure, as events and a fallback's cause

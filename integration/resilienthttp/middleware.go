@@ -11,8 +11,8 @@ import (
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/adapter"
-	"github.com/resilient/resilient/internal/retryafter"
+	"github.com/resilient/resilient/integration/internal/adapter"
+	"github.com/resilient/resilient/internal/httpx/retryafter"
 	"github.com/resilient/resilient/timeout"
 )
 

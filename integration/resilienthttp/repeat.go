@@ -5,7 +5,7 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/resilient/resilient/internal/adapter"
+	"github.com/resilient/resilient/integration/internal/adapter"
 )
 
 type idempotentKey struct{}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/adapter"
-	"github.com/resilient/resilient/internal/httpstatus"
+	"github.com/resilient/resilient/integration/internal/adapter"
+	"github.com/resilient/resilient/internal/httpx/httpstatus"
 )
 
 // Options describe a [Transport]. Only Name is required. Its functions are

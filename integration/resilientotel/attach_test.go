@@ -22,7 +22,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/fallback"
 	"github.com/resilient/resilient/integration/resilientotel"
-	"github.com/resilient/resilient/internal/quiet"
+	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
 var errDown = errors.New("down")

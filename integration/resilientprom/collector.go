@@ -10,7 +10,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/internal/telemetry"
+	"github.com/resilient/resilient/internal/ops/telemetry"
 )
 
 // Collector is a prometheus.Collector for one registry. To export several, tell

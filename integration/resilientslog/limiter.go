@@ -9,7 +9,7 @@ import (
 
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/telemetry"
+	"github.com/resilient/resilient/internal/ops/telemetry"
 )
 
 const (

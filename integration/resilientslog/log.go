@@ -9,7 +9,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/telemetry"
+	"github.com/resilient/resilient/internal/ops/telemetry"
 )
 
 // A topic has its own room in the log.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/resilientslog"
-	"github.com/resilient/resilient/internal/quiet"
+	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
 type line struct {

@@ -16,7 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/seeded"
+	"github.com/resilient/resilient/internal/testutil/seeded"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -28,7 +28,7 @@ func list(t *testing.T, args ...string) []string {
 // Internal packages have none; what they import counts against their importers.
 func rank(pkg string) int {
 	switch top, _, _ := strings.Cut(pkg, "/"); {
-	case top == "internal":
+	case top == "internal" || strings.Contains(pkg, "/internal/"):
 		return 0
 	case slices.Contains(layers, top):
 		return 1

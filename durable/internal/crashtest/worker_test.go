@@ -20,7 +20,7 @@ import (
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/etcdstore"
 	"github.com/resilient/resilient/durable/sqlitestore"
-	"github.com/resilient/resilient/internal/etcdconn"
+	"github.com/resilient/resilient/internal/etcd/etcdconn"
 	"github.com/resilient/resilient/retrypolicy"
 )
 

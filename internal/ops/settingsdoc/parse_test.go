@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/settingsdoc"
+	"github.com/resilient/resilient/internal/ops/settingsdoc"
 )
 
 const clean = `defaults:

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/resilient/resilient/internal/redact"
+	"github.com/resilient/resilient/internal/ops/redact"
 )
 
 func TestURLsLoseTheirSecrets(t *testing.T) {

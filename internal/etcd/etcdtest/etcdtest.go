@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/resilient/resilient/internal/etcdconn"
+	"github.com/resilient/resilient/internal/etcd/etcdconn"
 )
 
 // Options describe a cluster. The zero value is one open node.
@@ -57,7 +57,7 @@ var binary = sync.OnceValues(func() (string, error) {
 func build() (string, error) {
 	_, file, _, _ := runtime.Caller(0)
 	cmd := exec.Command("go", "tool", "-n", "go.etcd.io/etcd/server/v3")
-	cmd.Dir = filepath.Join(filepath.Dir(file), "..", "..", "tools", "etcd")
+	cmd.Dir = filepath.Join(filepath.Dir(file), "..", "..", "..", "tools", "etcd")
 	var problems strings.Builder
 	cmd.Stderr = &problems
 	out, err := cmd.Output()

@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/redact"
+	"github.com/resilient/resilient/internal/ops/redact"
 )
 
 var eventNames = func() (names [events.NumKinds]string) {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/resilient/resilient/internal/seeded"
+	"github.com/resilient/resilient/internal/testutil/seeded"
 )
 
 func TestQuantilesAreWithinABucketOfTheTruth(t *testing.T) {

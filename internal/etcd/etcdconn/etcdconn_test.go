@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/resilient/resilient/internal/etcdconn"
-	"github.com/resilient/resilient/internal/etcdtest"
+	"github.com/resilient/resilient/internal/etcd/etcdconn"
+	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
 func TestAddresses(t *testing.T) {
