@@ -1,0 +1,196 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/durable/repeat"
+	"github.com/resilient/resilient/internal/ops/bearer"
+)
+
+const maxServeRequest = 32 << 10 // bytes of the headers, and of the body
+
+// serveAPI is the HTTP side of serve. Its errors quote no parameter.
+type serveAPI struct {
+	queue        *durable.Queue
+	repeater     *repeat.Repeater
+	plan         repeat.Plan // without its requests
+	attemptLimit int
+}
+
+func (a *serveAPI) handler(token string) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /jobs", a.start)
+	mux.HandleFunc("GET /jobs/{id}", func(w http.ResponseWriter, r *http.Request) {
+		job, err := a.get(r.Context(), r.PathValue("id"))
+		answerJob(w, job, err)
+	})
+	mux.HandleFunc("DELETE /jobs/{id}", func(w http.ResponseWriter, r *http.Request) {
+		job, err := a.get(r.Context(), r.PathValue("id"))
+		if err == nil {
+			job, err = a.queue.Cancel(r.Context(), job.ID)
+		}
+		answerJob(w, job, err)
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, right := bearer.Check(r, token); !right {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			answerRefusal(w, http.StatusUnauthorized, errors.New("send the header Authorization: Bearer TOKEN, with the server's token"))
+			return
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, maxServeRequest)
+		mux.ServeHTTP(w, r)
+	})
+}
+
+var servedID = regexp.MustCompile(`^[A-Za-z0-9][\w.:-]{0,127}$`)
+
+func (a *serveAPI) get(ctx context.Context, id string) (durable.Job, error) {
+	if !servedID.MatchString(id) {
+		return durable.Job{}, durable.ErrNotFound
+	}
+	job, err := a.queue.Get(ctx, id)
+	if errors.Is(err, durable.ErrNotFound) || err == nil && job.Kind != servedKind {
+		return durable.Job{}, durable.ErrNotFound
+	}
+	return job, err
+}
+
+func (a *serveAPI) start(w http.ResponseWriter, r *http.Request) {
+	id, plan, err := a.read(r)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		answerRefusal(w, http.StatusRequestEntityTooLarge, fmt.Errorf("the body may have at most %d KiB", maxServeRequest>>10))
+		return
+	} else if err != nil {
+		answerRefusal(w, http.StatusBadRequest, err)
+		return
+	}
+	if err := a.enqueue(r.Context(), id, plan); err != nil {
+		answerJob(w, durable.Job{}, err)
+		return
+	}
+	w.Header().Set("Location", "/jobs/"+id)
+	answerJSON(w, http.StatusAccepted, map[string]string{"id": id})
+}
+
+// enqueue completes what was asked with the server's flags. For a known id it takes
+// those that were stored, so that only the caller's parameters can conflict.
+func (a *serveAPI) enqueue(ctx context.Context, id string, asked repeat.Plan) error {
+	submit := func(plan repeat.Plan) error {
+		plan.Until, plan.Then, plan.MaxAttempts = asked.Until, asked.Then, cmp.Or(asked.MaxAttempts, plan.MaxAttempts)
+		return a.repeater.Enqueue(ctx, id, plan)
+	}
+	conflict := submit(a.plan)
+	if !errors.Is(conflict, durable.ErrConflict) {
+		return conflict
+	}
+	job, err := a.get(ctx, id)
+	if err != nil && !errors.Is(err, durable.ErrNotFound) {
+		return err
+	}
+	if stored, err := repeat.PlanOf(job); err == nil {
+		return submit(stored)
+	}
+	return conflict
+}
+
+// read returns a plan with nothing but the caller's parameters.
+func (a *serveAPI) read(r *http.Request) (id string, plan repeat.Plan, err error) {
+	params, err := serveParameters(r)
+	if err != nil {
+		return "", plan, err
+	}
+	for name, values := range params {
+		if name != "link" && name != "finalLink" && name != "maxAttempts" && name != "id" {
+			return "", plan, errors.New("the parameters are link, finalLink, maxAttempts and id: percent-encode the links, and send JSON as application/json")
+		}
+		if len(values) > 1 {
+			return "", plan, fmt.Errorf("%s is given more than once", name)
+		}
+	}
+	if id = cmp.Or(params.Get("id"), newJobID()); !servedID.MatchString(id) {
+		return "", plan, errors.New("id: use up to 128 letters, digits and . _ : -, beginning with a letter or digit")
+	}
+	if text := params.Get("maxAttempts"); text != "" {
+		if plan.MaxAttempts, err = strconv.Atoi(text); err != nil || plan.MaxAttempts < 1 || plan.MaxAttempts > a.attemptLimit {
+			return "", plan, fmt.Errorf("maxAttempts: use a whole number from 1 to %d", a.attemptLimit)
+		}
+	}
+	plan.Until.URL = params.Get("link")
+	if err := plan.Validate(); err != nil {
+		return "", plan, fmt.Errorf("link: %w", err)
+	}
+	plan.Then.URL = params.Get("finalLink")
+	if err := plan.Validate(); err != nil {
+		return "", plan, fmt.Errorf("finalLink: %s", strings.TrimPrefix(err.Error(), "then: "))
+	}
+	return id, plan, nil
+}
+
+// serveParameters joins those of the query and of the body, which is JSON or else a form.
+func serveParameters(r *http.Request) (url.Values, error) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return nil, err
+	}
+	form, fields := r.URL.RawQuery, map[string]any{}
+	if media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); media != "application/json" {
+		form += "&" + string(body)
+	} else if len(body) > 0 && json.Unmarshal(body, &fields) != nil {
+		return nil, errors.New("the body is not a JSON object")
+	}
+	params, err := url.ParseQuery(form)
+	if err != nil {
+		return nil, errors.New("the parameters cannot be read: percent-encode the links, and send a form or application/json")
+	}
+	for name, value := range fields {
+		switch value := value.(type) {
+		case nil:
+		case string:
+			params.Add(name, value)
+		case float64:
+			params.Add(name, strconv.FormatFloat(value, 'f', -1, 64))
+		default:
+			return nil, errors.New("each parameter must be a string or a number")
+		}
+	}
+	return params, nil
+}
+
+func answerJob(w http.ResponseWriter, job durable.Job, err error) {
+	switch {
+	case err == nil:
+		answerJSON(w, http.StatusOK, viewJob(job))
+	case errors.Is(err, repeat.ErrNotAllowed):
+		answerRefusal(w, http.StatusForbidden, err)
+	case errors.Is(err, durable.ErrNotFound):
+		answerRefusal(w, http.StatusNotFound, err)
+	case errors.Is(err, durable.ErrConflict), errors.Is(err, durable.ErrWrongState):
+		answerRefusal(w, http.StatusConflict, err)
+	default:
+		answerRefusal(w, http.StatusServiceUnavailable, err)
+	}
+}
+
+func answerRefusal(w http.ResponseWriter, status int, err error) {
+	answerJSON(w, status, map[string]string{"error": err.Error()})
+}
+
+func answerJSON(w http.ResponseWriter, status int, v any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(v) // the caller has gone
+}

@@ -1,0 +1,180 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/resilient/resilient/cmd/resilient/internal/cli"
+	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/durable/etcdstore"
+	"github.com/resilient/resilient/durable/sqlitestore"
+	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/etcd/etcdconn"
+)
+
+const memoryStoreName = "memory"
+
+// storeUse says whether a command may start with an empty store.
+type storeUse bool
+
+const (
+	mayCreate storeUse = true
+	mustExist storeUse = false
+)
+
+// jobStoreFlags say where the jobs are kept.
+type jobStoreFlags struct {
+	name, prefix string
+	etcd         cli.EtcdFlags
+	lease        time.Duration
+}
+
+func (f *jobStoreFlags) add(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVar(&f.name, "store", "", "`store` of the jobs: a file, memory or etcd://host:port,... (or $RESILIENT_STORE; default ~/.local/state/resilient/jobs.db)")
+	cmd.Flags().StringVar(&f.prefix, "etcd-prefix", etcdstore.DefaultPrefix, "`prefix` of the jobs' keys in etcd")
+	f.etcd.Add(cmd)
+	f.lease = cmp.Or(f.lease, time.Second) // a command without --lease takes none
+}
+
+// addWithLease is add for a command that runs jobs.
+func (f *jobStoreFlags) addWithLease(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.lease, "lease", 10*time.Second, "how long others wait to take over if this process dies")
+	f.add(cmd)
+}
+
+// jobStore is an open store with its queue.
+type jobStore struct {
+	queue *durable.Queue
+	store closableStore
+	name  string
+	flags string          // what another command needs to find it
+	alive map[string]bool // by owner, as first seen
+}
+
+type closableStore interface {
+	durable.Store
+	Close() error
+}
+
+// run makes a command's RunE of fn.
+func (f *jobStoreFlags) run(use storeUse, fn func(*cobra.Command, []string, *jobStore) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		s, err := f.open(cmd.Context(), use)
+		if err != nil {
+			return err
+		}
+		defer s.close()
+		return fn(cmd, args, s)
+	}
+}
+
+func (f *jobStoreFlags) open(ctx context.Context, use storeUse) (_ *jobStore, err error) {
+	if err := check.AtLeast("--lease", f.lease, 100*time.Millisecond); err != nil {
+		return nil, err
+	}
+	s := &jobStore{name: cmp.Or(f.name, os.Getenv("RESILIENT_STORE")), alive: map[string]bool{}}
+	if f.name != "" {
+		s.flags = " --store " + shellWord(f.name)
+	}
+	if f.prefix != etcdstore.DefaultPrefix {
+		s.flags += " --etcd-prefix " + shellWord(f.prefix)
+	}
+	switch {
+	case s.name == memoryStoreName && use == mustExist:
+		err = errors.New("the store memory ends with its process, so it holds no jobs here: give a file or etcd://host:port")
+	case s.name == memoryStoreName:
+		s.store = durable.NewMemoryStore()
+	case etcdconn.IsURL(s.name):
+		c := f.etcd.Config(s.name)
+		s.store, err = etcdstore.Open(ctx, etcdstore.Config{
+			URL: c.URL, Prefix: f.prefix, CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, Username: c.Username, Password: c.Password,
+		})
+	default:
+		err = s.openFile(ctx, use)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A log would tear the countdown; jobLog reports the same troubles from events.
+	if s.queue, err = durable.New(s.store, durable.Options{Lease: f.lease, Logger: slog.New(slog.DiscardHandler)}); err != nil {
+		s.store.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// addressLike leaves out a drive's letter.
+var addressLike = regexp.MustCompile(`^[^/\\]{2,}:|^etcds?//`)
+
+func (s *jobStore) openFile(ctx context.Context, use storeUse) (err error) {
+	if addressLike.MatchString(s.name) {
+		return errors.New("the store is not valid: give a file, memory or etcd://host:port,host:port; begin a file's name with ./ if it has a colon")
+	}
+	given := s.name != ""
+	if state := os.Getenv("XDG_STATE_HOME"); !given && filepath.IsAbs(state) {
+		s.name = filepath.Join(state, "resilient", "jobs.db")
+	}
+	// The shell leaves the tilde in --store=~/jobs.db.
+	if rest, ok := strings.CutPrefix(cmp.Or(s.name, "~/.local/state/resilient/jobs.db"), "~/"); ok {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return fmt.Errorf("finding a place for the jobs: %w: give --store", err)
+		}
+		s.name = filepath.Join(home, rest)
+	}
+	if _, err := os.Stat(s.name); use == mustExist && errors.Is(err, fs.ErrNotExist) {
+		if given {
+			return fmt.Errorf("job store %s: no such file: check the path", s.name)
+		}
+		s.store = durable.NewMemoryStore() // nothing was ever stored, and looking leaves no file
+		return nil
+	}
+	s.store, err = sqlitestore.Open(ctx, s.name)
+	return err
+}
+
+// close reports nothing: all that was acknowledged is stored, and the lease ends by itself.
+func (s *jobStore) close() {
+	s.queue.Close()
+	s.store.Close()
+}
+
+// explain names the store in which a job was not found, as that may be the mistake.
+func (s *jobStore) explain(err error) error {
+	switch {
+	case !errors.Is(err, durable.ErrNotFound):
+		return err
+	case strings.Contains(err.Error(), "://"):
+		return fmt.Errorf("%w: give its id, not its URL: `resilient jobs list` has both", durable.ErrNotFound)
+	}
+	return fmt.Errorf("%w in %s", err, s.name)
+}
+
+// command returns a command line for the job, to suggest to the user.
+func (s *jobStore) command(verb, id string) string {
+	if strings.HasPrefix(id, "-") {
+		return "`resilient jobs " + verb + s.flags + " -- " + shellWord(id) + "`"
+	}
+	return "`resilient jobs " + verb + " " + shellWord(id) + s.flags + "`"
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:,=@+-]+$`)
+
+func shellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

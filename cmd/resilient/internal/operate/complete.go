@@ -1,0 +1,67 @@
+package operate
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/resilient/resilient/cmd/resilient/internal/cli"
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/internal/check"
+)
+
+// operandCompleter offers what may follow a name.
+type operandCompleter func(typed string) ([]cobra.Completion, cobra.ShellCompDirective)
+
+// completeOperands offers the names in a program or in etcd, and then what rest does.
+func completeOperands(names func(context.Context) ([]string, error), rest operandCompleter) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) (offers []cobra.Completion, directive cobra.ShellCompDirective) {
+		switch {
+		case len(args) == 0:
+			ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+			defer cancel()
+			offers, _ = names(ctx) // a prompt is no place for an error
+			// Some shells expand what they are offered.
+			offers = slices.DeleteFunc(offers, func(name string) bool { return name != cli.Escape(name) || strings.ContainsAny(name, "$`<>\\") })
+		case rest != nil:
+			offers, directive = rest(typed)
+		}
+		return slices.DeleteFunc(offers, func(offer string) bool { return !strings.HasPrefix(offer, typed) }),
+			directive | cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func featureNames() []string { return check.Strings(config.Features()) }
+
+func completeFeatures(string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return featureNames(), 0
+}
+
+func completeKeys(string) ([]cobra.Completion, cobra.ShellCompDirective) { return keyOffers(""), 0 }
+
+func keyOffers(suffix string) (offers []cobra.Completion) {
+	for _, key := range config.Keys() {
+		offers = append(offers, cobra.CompletionWithDesc(key.Name+suffix, key.Help))
+	}
+	return offers
+}
+
+// completeAssignments offers "key=", and after it the values of a switch or a choice.
+func completeAssignments(typed string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
+	name, _, hasValue := strings.Cut(typed, "=")
+	if !hasValue {
+		return keyOffers("="), cobra.ShellCompDirectiveNoSpace
+	}
+	key, _ := config.LookupKey(name) // an unknown one has no values
+	values := key.Choices
+	if key.Type == config.TypeSwitch {
+		values = []string{"true", "false"}
+	}
+	for _, value := range values {
+		offers = append(offers, name+"="+value)
+	}
+	return offers, 0
+}

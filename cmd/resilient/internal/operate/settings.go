@@ -1,0 +1,246 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/resilient/resilient/cmd/resilient/internal/cli"
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/ops/adminapi"
+)
+
+const changeHelp = `
+
+NAME is a command, a group, or '*' for every command. The change is an override
+in one process, until that ends; the token comes from $RESILIENT_TOKEN. With
+--etcd it is stored for every process that watches the document, and '*' is the
+document's defaults, which a command's own settings beat.`
+
+// settingsCommand completes cmd as one whose first operand is a name.
+func settingsCommand(cmd *cobra.Command, rest operandCompleter, run func(*cobra.Command, *settingsPlace, []string) error) *cobra.Command {
+	place := new(settingsPlace)
+	place.addFlags(cmd)
+	cmd.ValidArgsFunction = completeOperands(place.names, rest)
+	cmd.RunE = cli.EscapeErrors(func(cmd *cobra.Command, args []string) error { return run(cmd, place, args) })
+	return cmd
+}
+
+func getCommand() *cobra.Command {
+	var asJSON, changed bool
+	cmd := settingsCommand(&cobra.Command{
+		Use:   "get NAME [KEY|FEATURE...]",
+		Short: "Show settings, and the level that set each",
+		Long: `Show the settings in force for a command, a group or '*', and the level that set
+each. With --etcd, show what the document says of NAME, or with no NAME all of it.`,
+		Example: `  resilient get users.get
+  resilient get users.get retry timeout.limit
+  resilient get users.get --changed
+  resilient get --etcd etcd://localhost`,
+		Args: cli.Operands(0, cli.AnyNumber, ""),
+	}, completeKeys, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
+		if len(args) == 0 && (place.etcd == "" || asJSON) {
+			return errors.New("name a command, a group or '*'; resilient status lists them")
+		} else if len(args) == 0 {
+			doc, err := place.inEtcd(cmd.Context(), nil)
+			if err != nil {
+				return err
+			}
+			return printDocument(cmd.OutOrStdout(), doc)
+		}
+		all, err := place.get(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		if all.Settings, err = pickSettings(all, args[1:]); err != nil {
+			return err
+		}
+		all.Settings = slices.DeleteFunc(all.Settings, func(s adminapi.Setting) bool { return changed && s.Level == config.BuiltIn.String() })
+		if asJSON {
+			return cli.PrintJSONLine(cmd.OutOrStdout(), all)
+		}
+		return printSettings(cmd.OutOrStdout(), all)
+	})
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&changed, "changed", false, "leave out the keys that have their built-in value")
+	return cmd
+}
+
+func setCommand() *cobra.Command {
+	return settingsCommand(&cobra.Command{
+		Use:   "set NAME KEY=VALUE...",
+		Short: "Change settings while calls run",
+		Long:  "Change settings while calls run. All are applied, or none." + changeHelp,
+		Example: `  resilient set users.get timeout.limit=1s retry.max_attempts=5
+  resilient set payments circuit.mode=force_open
+  resilient set users.get circuit.failure_rate=30% --etcd etcd://localhost`,
+		Args: cli.Operands(2, cli.AnyNumber, "give a name and at least one KEY=VALUE"),
+	}, completeAssignments, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
+		values := make(map[string]string)
+		for _, arg := range args[1:] {
+			key, value, ok := strings.Cut(arg, "=")
+			if !ok {
+				return fmt.Errorf("%.64q is not KEY=VALUE: write one such as timeout.limit=1s, and '*' in quotes", arg)
+			} else if _, again := values[key]; again {
+				return fmt.Errorf("%.64q is given twice: keep one", key)
+			}
+			values[key] = value
+		}
+		return place.setAndShow(cmd, args[0], values)
+	})
+}
+
+// switchCommand makes enable or disable.
+func switchCommand(verb, state string) *cobra.Command {
+	return settingsCommand(&cobra.Command{
+		Use:     verb + " NAME FEATURE...",
+		Short:   "Switch features " + state,
+		Long:    "Switch features " + state + ". They are:\n  " + strings.Join(featureNames(), ", ") + changeHelp,
+		Example: fmt.Sprintf("  resilient %s users.get retry\n  resilient %[1]s '*' retry hedge\n  resilient %[1]s users.get cache --etcd etcd://localhost", verb),
+		Args:    cli.Operands(2, cli.AnyNumber, "give a name and at least one feature"),
+	}, completeFeatures, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
+		values := make(map[string]string)
+		for _, arg := range args[1:] {
+			feature, err := config.ParseFeature(arg)
+			if err != nil {
+				return cli.Failure{Err: err}
+			}
+			values[feature.Key()] = state
+		}
+		return place.setAndShow(cmd, args[0], values)
+	})
+}
+
+func (p *settingsPlace) setAndShow(cmd *cobra.Command, name string, values map[string]string) error {
+	all, err := p.set(cmd.Context(), name, values)
+	if err != nil {
+		return err
+	}
+	if all.Settings, err = pickSettings(all, slices.Collect(maps.Keys(values))); err != nil {
+		return err
+	}
+	if p.etcd != "" && name == "*" {
+		cli.PrintNote(cmd, "in etcd '*' is the defaults: a command whose code or section sets a key keeps its own value")
+	}
+	for _, s := range all.Settings {
+		switch {
+		case s.Value != "true":
+		case s.Key == config.Chaos.Key() && p.forbidsChaos(cmd.Context()):
+			cli.PrintNote(cmd, "the program does not allow chaos, so nothing is injected: it needs command.AllowChaos")
+		case s.Lacks != "":
+			cli.PrintNote(cmd, s.Key+" has no effect: the code must "+s.Lacks)
+		}
+	}
+	if all.Group != "" && all.Group != name && slices.ContainsFunc(all.Settings, func(s adminapi.Setting) bool { return s.Shared }) {
+		cli.PrintNote(cmd, fmt.Sprintf("this changes every command of group %q", all.Group))
+	}
+	return printSettings(cmd.OutOrStdout(), all)
+}
+
+func (p *settingsPlace) forbidsChaos(ctx context.Context) bool {
+	if p.etcd != "" {
+		return false
+	}
+	status, err := p.admin.status(ctx, "")
+	return err == nil && !status.AllowsChaos
+}
+
+func unsetCommand() *cobra.Command {
+	return settingsCommand(&cobra.Command{
+		Use:   "unset NAME [KEY...]",
+		Short: "Undo changes, so that the levels below apply again",
+		Long:  "Undo what set, enable and disable did to the keys, or with no KEY to all of NAME's." + changeHelp,
+		Example: `  resilient unset users.get timeout.limit
+  resilient unset '*'
+  resilient unset users.get --etcd etcd://localhost`,
+		Args: cli.Operands(1, cli.AnyNumber, "give a name"),
+	}, completeKeys, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
+		before, err := place.get(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		after, err := place.unset(cmd.Context(), args[0], args[1:])
+		if err != nil {
+			return err
+		}
+		undone := undoneSettings(before, after)
+		if len(undone.Settings) == 0 {
+			cli.PrintNote(cmd, "nothing was set there to undo; resilient get shows the level that sets each key")
+			return nil
+		}
+		return printSettings(cmd.OutOrStdout(), undone)
+	})
+}
+
+// undoneSettings returns, as they are after, the keys that have lost an override.
+func undoneSettings(before, after adminapi.Settings) (undone adminapi.Settings) {
+	for _, old := range before.Settings {
+		now := adminapi.Setting{Key: old.Key, Value: "-", Level: "removed"}
+		if i := slices.IndexFunc(after.Settings, func(s adminapi.Setting) bool { return s.Key == old.Key }); i >= 0 {
+			now = after.Settings[i]
+		}
+		if old.Overridden && !now.Overridden {
+			undone.Settings = append(undone.Settings, now)
+		}
+	}
+	return undone
+}
+
+func resetCommand() *cobra.Command {
+	client := new(adminClient)
+	cmd := &cobra.Command{
+		Use:   "reset NAME",
+		Short: "Close a circuit now",
+		Long: `Close the circuits of a command or group in one process, and empty their windows.
+The token comes from $RESILIENT_TOKEN.`,
+		Example:           "  resilient reset payments",
+		Args:              cli.Operands(1, 1, "give one name"),
+		ValidArgsFunction: completeOperands(client.names, nil),
+		RunE: cli.EscapeErrors(func(cmd *cobra.Command, args []string) error {
+			all, err := changeAdmin(cmd.Context(), client, adminapi.PathReset, adminapi.ResetRequest{Name: args[0]})
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(all.Settings, func(s adminapi.Setting) bool { return s.Key == "circuit.mode" && s.Value == "force_open" }) {
+				return cli.Failure{Err: errors.New("the circuit stays open, because circuit.mode is force_open: unset that key, or set it to auto")}
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "closed the circuits of %s\n", cli.Escape(all.Group))
+			return err
+		}),
+	}
+	client.addFlags(cmd)
+	return cmd
+}
+
+// pickSettings returns the settings that the keys and features name, or with none, all.
+func pickSettings(all adminapi.Settings, wanted []string) ([]adminapi.Setting, error) {
+	picked := make(map[string]bool)
+	for _, word := range wanted {
+		spelled, found := check.Fold(word), false
+		for _, s := range all.Settings {
+			if s.Key == spelled || strings.HasPrefix(s.Key, spelled+".") {
+				picked[s.Key], found = true, true
+			}
+		}
+		if _, err := config.LookupKey(word); !found && err != nil && !slices.Contains(featureNames(), spelled) {
+			return nil, cli.Failure{Err: err}
+		}
+	}
+	kept := append([]adminapi.Setting{}, all.Settings...) // never null in JSON
+	return slices.DeleteFunc(kept, func(s adminapi.Setting) bool { return len(wanted) > 0 && !picked[s.Key] }), nil
+}
+
+func printSettings(w io.Writer, all adminapi.Settings) error {
+	rows := [][]string{{"KEY", "VALUE", "LEVEL"}}
+	for _, s := range all.Settings {
+		rows = append(rows, []string{s.Key, s.Value, s.Level})
+	}
+	return cli.PrintRows(w, rows)
+}
