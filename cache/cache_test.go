@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/resilient/resilient/cache"
+	"github.com/resilient/resilient/internal/layers/caching"
 	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
@@ -87,7 +88,7 @@ func TestLifeOfAnEntry(t *testing.T) {
 			time.Sleep(time.Minute)
 			assert.Equal(t, []int{-1, 3}, []int{r.fetch("k", -1), r.fetch("k", 3)})
 
-			fill := r.Begin("k")
+			fill := (*caching.Cache[int])(r.Cache).Begin("k")
 			r.Invalidate(t.Context(), "k")
 			fill.Store(t.Context(), 3)
 			fill.End()
@@ -149,7 +150,7 @@ func TestSlowSetThatLandsAfterAnInvalidationIsDeleted(t *testing.T) {
 		r.fetch("k", 1)
 		r.Invalidate(t.Context(), "k")
 		time.Sleep(2 * time.Second)
-		_, _, found := newRig(t, s, 10).Get(t.Context(), "k")
+		_, _, found := (*caching.Cache[int])(newRig(t, s, 10).Cache).Get(t.Context(), "k")
 		assert.False(t, found)
 	})
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"time"
 
-	"github.com/resilient/resilient/cache"
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/layers/caching"
 )
 
 // call is the state of one call. It lives on its caller's stack: what another
@@ -31,7 +31,7 @@ type call[In, Out any] struct {
 	ticket circuit.Ticket
 	permit bool
 	inline *attempt.Context // set while Run is on this goroutine
-	fill   *cache.Fill[Out]
+	fill   *caching.Fill[Out]
 
 	runs      int
 	entered   bool  // Run was entered, by this call or one whose run it shared

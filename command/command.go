@@ -14,6 +14,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/layers/caching"
 )
 
 // Command is a call to a dependency, with its protections.
@@ -26,7 +27,7 @@ type Command[In, Out any] struct {
 
 	// The cache and collapser belong to this value, which the registry does not
 	// know of, so they catch up with the settings as calls pass.
-	cache     *cache.Cache[Out]
+	cache     *caching.Cache[Out]
 	collapser *collapser.Collapser[outcome[Out]]
 	keyPrefix string
 	applied   atomic.Pointer[snapshot]
@@ -64,12 +65,12 @@ func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 	s := e.snapshot.Load() // valid, so the layers accept it
 	c.applied.Store(s)
 	if spec.CacheKey != nil {
-		c.cache = Must(cache.New(s.Cache, cache.Options[Out]{
+		c.cache = (*caching.Cache[Out])(Must(cache.New(s.Cache, cache.Options[Out]{
 			Store: spec.CacheStore,
 			OnStoreError: func(ctx context.Context, err error) {
 				(&origin{entry: e}).note(ctx, events.CacheStoreFailed, 0, err)
 			},
-		}))
+		})))
 	}
 	if spec.CacheStore != nil {
 		c.keyPrefix = url.PathEscape(e.name) + "/"

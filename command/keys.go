@@ -3,6 +3,8 @@ package command
 import (
 	"context"
 	"net/url"
+
+	"github.com/resilient/resilient/internal/layers/caching"
 )
 
 // findKeys asks the Spec for the call's partition and keys.
@@ -66,7 +68,7 @@ func (c *Command[In, Out]) catchUp() {
 		if old.cacheOffs != s.cacheOffs {
 			c.InvalidateAll()
 		}
-		_ = c.cache.Configure(s.Cache)
+		c.cache.Configure(caching.Settings(s.Cache))
 	}
 	c.applied.Store(s)
 }

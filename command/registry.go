@@ -14,6 +14,7 @@ import (
 	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/eventbus"
 	"github.com/resilient/resilient/internal/listeners"
 )
 
@@ -24,7 +25,7 @@ const maxNames = 10000
 // the event bus. A test that uses testing/synctest makes its own in the bubble.
 type Registry struct {
 	clock        *clock.Clock
-	bus          events.Bus
+	bus          eventbus.Bus
 	interceptors listeners.List[Interceptor]
 	entries      sync.Map // name to *entry; written under mu
 	rejections   atomic.Uint64
@@ -65,7 +66,7 @@ func NewRegistry(options ...Option) *Registry {
 }
 
 // Events returns the bus that all the registry's commands report to.
-func (r *Registry) Events() *events.Bus { return &r.bus }
+func (r *Registry) Events() *events.Bus { return r.bus.Public() }
 
 // AllowsChaos reports whether the registry was made with [AllowChaos].
 func (r *Registry) AllowsChaos() bool { return r.allowsChaos }

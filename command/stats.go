@@ -43,11 +43,11 @@ type Stats struct {
 
 // Lacks returns what the program must do before switching f on has any effect,
 // such as "set Spec.CacheKey"; or "" if some command of this name is ready for it.
-func (s *Stats) Lacks(f config.Feature) string { return s.abilities.lacks(f) }
+func (s Stats) Lacks(f config.Feature) string { return s.abilities.lacks(f) }
 
 // Count returns how often kind has happened, whether or not anybody listened.
 // Changes of the circuit are the group's.
-func (s *Stats) Count(kind events.Kind) uint64 { return s.counts[kind] }
+func (s Stats) Count(kind events.Kind) uint64 { return s.counts[kind] }
 
 // PartitionStats is one partition at one moment.
 type PartitionStats struct {

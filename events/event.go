@@ -84,6 +84,7 @@ type Event struct {
 	Attempt   int // from 1
 	Duration  time.Duration
 	Err       error
+	Reason    string   // why the circuit or the limit acted, in a sentence
 	Changes   []Change // shared by all listeners: do not modify
 }
 
@@ -104,6 +105,9 @@ func (e Event) String() string {
 	}
 	for _, c := range e.Changes {
 		b = fmt.Appendf(b, " %s=%s (was %s)", c.Key, c.To, c.From)
+	}
+	if e.Reason != "" {
+		b = fmt.Appendf(b, " reason=%q", e.Reason)
 	}
 	if e.Err != nil {
 		b = fmt.Appendf(b, " error=%q", e.Err)

@@ -2,17 +2,24 @@ package events_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
 
+	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
 )
 
 func Example() {
-	ctx := context.Background()
-	var bus events.Bus // a registry has its own: reg.Events()
-	stop := bus.Observe(func(_ context.Context, e events.Event) { fmt.Println(e) }, events.TimedOut)
+	reg := command.NewRegistry()
+	stop := reg.Events().Observe(func(_ context.Context, e events.Event) {
+		fmt.Println(e.Command, e.Kind, e.Err)
+	}, events.AttemptFailed)
 	defer stop()
-	bus.Publish(ctx, events.Event{Kind: events.TimedOut, Command: "users.get", Attempt: 2, Duration: time.Second})
-	// Output: users.get TimedOut attempt=2 duration=1s
+
+	getUser := command.Must(command.New(reg, command.Spec[int, string]{
+		Name: "users.get",
+		Run:  func(context.Context, int) (string, error) { return "", errors.New("connection refused") },
+	}))
+	_, _ = getUser.Execute(context.Background(), 42)
+	// Output: users.get AttemptFailed connection refused
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/eventbus"
 	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
@@ -132,7 +133,7 @@ func TestStreamsAreBoundedAndStalledOnesAreDropped(t *testing.T) {
 		f.listen(client, "kind=all")
 
 		pass(time.Minute) // and nobody reads
-		assert.False(t, f.reg.Events().Wants(events.CallSucceeded))
+		assert.False(t, eventbus.Of(f.reg.Events()).Wants(events.CallSucceeded))
 		f.listen(client, "")
 	})
 }
@@ -145,7 +146,7 @@ func TestEndingTheContextLeavesNothingBehind(t *testing.T) {
 		assert.ErrorIs(t, s.decoder.Decode(new(adminapi.Event)), io.EOF)
 		synctest.Wait()
 		for kind := range events.NumKinds {
-			assert.False(t, f.reg.Events().Wants(kind), kind)
+			assert.False(t, eventbus.Of(f.reg.Events()).Wants(kind), kind)
 		}
 		assert.Equal(t, http.StatusServiceUnavailable, f.do(http.MethodGet, "api/v1/status", "").Code)
 	})

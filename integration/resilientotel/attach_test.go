@@ -22,6 +22,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/fallback"
 	"github.com/resilient/resilient/integration/resilientotel"
+	"github.com/resilient/resilient/internal/eventbus"
 	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
@@ -200,7 +201,7 @@ func TestStopInTheMiddleOfACallLeavesItsSpanWhole(t *testing.T) {
 		}))
 		require.Len(s, s.spans.Ended(), 1)
 		assert.Equal(s, "succeeded", attr(s.spans.Ended()[0], "resilient.outcome"))
-		assert.False(s, s.reg.Events().WantsFinal())
+		assert.False(s, eventbus.Of(s.reg.Events()).WantsFinal())
 	})
 }
 
@@ -218,7 +219,7 @@ func TestStopDuringManyCallsLosesNoSpan(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		assert.False(s, s.reg.Events().WantsFinal())
+		assert.False(s, eventbus.Of(s.reg.Events()).WantsFinal())
 	})
 }
 
@@ -275,5 +276,5 @@ func TestMetricsCountAGroupOnce(t *testing.T) {
 func TestWithNeitherProviderNothingIsAttached(t *testing.T) {
 	reg := command.NewRegistry()
 	defer command.Must(resilientotel.Attach(reg, resilientotel.WithTracerProvider(nil), resilientotel.WithMeterProvider(nil)))()
-	assert.False(t, reg.Events().WantsFinal())
+	assert.False(t, eventbus.Of(reg.Events()).WantsFinal())
 }

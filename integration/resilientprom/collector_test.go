@@ -24,6 +24,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/resilientprom"
+	"github.com/resilient/resilient/internal/eventbus"
 )
 
 var errDown = errors.New("down")
@@ -86,7 +87,7 @@ func TestCountsCallsAndLatencyFromBeforeItWasMade(t *testing.T) {
 			`run_duration_seconds_bucket{command="d\"b",le="+Inf"} 4`,
 			`run_duration_seconds_sum{command="d\"b"} 2.031`,
 			`settings_rejections_total 1`)
-		assert.False(t, reg.Events().WantsFinal(), "it must add nothing to a call")
+		assert.False(t, eventbus.Of(reg.Events()).WantsFinal(), "it must add nothing to a call")
 
 		text := scrape(t, pedantic(resilientprom.NewCollector(reg,
 			resilientprom.WithBuckets(time.Hour, time.Minute, 29*time.Millisecond, 26*time.Millisecond))))

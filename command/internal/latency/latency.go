@@ -70,7 +70,7 @@ type Histogram struct {
 }
 
 // Count returns how many durations there are.
-func (h *Histogram) Count() (n uint64) {
+func (h Histogram) Count() (n uint64) {
 	for _, c := range h.counts {
 		n += c
 	}
@@ -78,10 +78,10 @@ func (h *Histogram) Count() (n uint64) {
 }
 
 // Seconds returns their sum.
-func (h *Histogram) Seconds() float64 { return float64(h.sum) * sumUnit.Seconds() }
+func (h Histogram) Seconds() float64 { return float64(h.sum) * sumUnit.Seconds() }
 
 // Since returns what was added after an earlier snapshot of the same source.
-func (h *Histogram) Since(earlier *Histogram) Histogram {
+func (h Histogram) Since(earlier *Histogram) Histogram {
 	d := Histogram{sum: h.sum - earlier.sum}
 	for i := range d.counts {
 		d.counts[i] = h.counts[i] - earlier.counts[i]
@@ -91,7 +91,7 @@ func (h *Histogram) Since(earlier *Histogram) Histogram {
 
 // Quantile estimates the duration that a share q of all do not exceed, within
 // the width of a bucket (at most a third). It is 0 for an empty histogram.
-func (h *Histogram) Quantile(q float64) time.Duration {
+func (h Histogram) Quantile(q float64) time.Duration {
 	rank, lower := min(max(q, 0), 1)*float64(h.Count()), time.Duration(0)
 	for i, c := range h.counts[:buckets-1] {
 		if c > 0 && rank <= float64(c) {
@@ -108,7 +108,7 @@ func (h *Histogram) Quantile(q float64) time.Duration {
 // Cumulative yields each finite bound, rising, with the count of durations up
 // to and including it. The bounds are 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6 and 8
 // times the powers of ten.
-func (h *Histogram) Cumulative() iter.Seq2[time.Duration, uint64] {
+func (h Histogram) Cumulative() iter.Seq2[time.Duration, uint64] {
 	return func(yield func(time.Duration, uint64) bool) {
 		var n uint64
 		for i, c := range h.counts[:buckets-1] {

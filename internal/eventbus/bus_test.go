@@ -1,4 +1,4 @@
-package events_test
+package eventbus_test
 
 import (
 	"context"
@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/eventbus"
 	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
 func TestCallEventsCannotCrowdOutStateChanges(t *testing.T) {
-	var bus events.Bus
-	sub := bus.Subscribe()
+	var bus eventbus.Bus
+	sub := bus.Public().Subscribe()
 	for range 5000 {
 		bus.Publish(t.Context(), events.Event{Kind: events.CallSucceeded})
 	}
@@ -31,9 +32,9 @@ func TestCallEventsCannotCrowdOutStateChanges(t *testing.T) {
 }
 
 func TestOnlyWhatIsListenedForIsWanted(t *testing.T) {
-	var bus events.Bus
-	sub := bus.Subscribe(events.TimedOut)
-	stop := bus.Observe(func(context.Context, events.Event) {}, events.CallFailed)
+	var bus eventbus.Bus
+	sub := bus.Public().Subscribe(events.TimedOut)
+	stop := bus.Public().Observe(func(context.Context, events.Event) {}, events.CallFailed)
 	for k := range events.NumKinds {
 		assert.Equal(t, k == events.TimedOut || k == events.CallFailed, bus.Wants(k))
 		assert.NotEmpty(t, k.String())
@@ -46,9 +47,9 @@ func TestOnlyWhatIsListenedForIsWanted(t *testing.T) {
 }
 
 func TestStateChangesAreDeliveredInOrderOneAtATime(t *testing.T) {
-	var bus events.Bus
+	var bus eventbus.Bus
 	var got []int // unguarded, so the race detector sees any overlap
-	bus.Observe(func(_ context.Context, e events.Event) { got = append(got, e.Attempt) })
+	bus.Public().Observe(func(_ context.Context, e events.Event) { got = append(got, e.Attempt) })
 	var order sync.Mutex
 	var senders sync.WaitGroup
 	next := 0
@@ -70,9 +71,9 @@ func TestStateChangesAreDeliveredInOrderOneAtATime(t *testing.T) {
 
 func TestObserverThatEndsItsGoroutineDoesNotWedgeTheBus(t *testing.T) {
 	quiet.Capture(t)
-	var bus events.Bus
-	sub := bus.Subscribe()
-	bus.Observe(func(context.Context, events.Event) { runtime.Goexit() }, events.CircuitOpened)
+	var bus eventbus.Bus
+	sub := bus.Public().Subscribe()
+	bus.Public().Observe(func(context.Context, events.Event) { runtime.Goexit() }, events.CircuitOpened)
 	var sender sync.WaitGroup
 	sender.Go(func() { bus.Publish(t.Context(), events.Event{Kind: events.CircuitOpened}) })
 	sender.Wait()
