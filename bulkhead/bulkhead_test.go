@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -108,4 +109,43 @@ func TestPermitComesBackAfterAPanicAndCannotBeInvented(t *testing.T) {
 	assert.Panics(t, func() { _, _ = bulkhead.Do(t.Context(), b, func(context.Context) (int, error) { panic("boom") }) })
 	assert.Panics(t, b.Release)
 	assert.Equal(t, bulkhead.Stats{Limit: 256}, b.Stats())
+}
+
+func TestNewRefusesSettingsThatWouldDoNothing(t *testing.T) {
+	_, err := bulkhead.New(bulkhead.Settings{Limit: 1})
+	require.ErrorContains(t, err, "set Enabled to true")
+
+	b := newBulkhead(t, func(s *bulkhead.Settings) { s.Enabled = false })
+	require.True(t, b.TryAcquire())
+	require.NoError(t, b.Configure(bulkhead.Settings{Enabled: true, Limit: 1}))
+	assert.False(t, b.TryAcquire())
+}
+
+func TestABurstOfSlowCallsIsForgotten(t *testing.T) {
+	for name, limit := range map[string]int{"a number": 256, "the default": bulkhead.DefaultSettings().Limit} {
+		simulate(t, name, func(t *testing.T) {
+			b := newBulkhead(t, func(s *bulkhead.Settings) { s.Limit = limit })
+			burst := func(calls int, each time.Duration) int64 {
+				var callers sync.WaitGroup
+				var refused atomic.Int64
+				for range calls {
+					callers.Go(func() {
+						ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+						defer cancel()
+						if _, err := bulkhead.Do(ctx, b, func(context.Context) (int, error) { time.Sleep(each); return 0, nil }); err != nil {
+							refused.Add(1)
+						}
+					})
+				}
+				callers.Wait()
+				return refused.Load()
+			}
+			burst(256, 4500*time.Millisecond)
+			for range 3600 {
+				burst(1, 10*time.Millisecond)
+				time.Sleep(time.Second)
+			}
+			assert.Zero(t, burst(600, 10*time.Millisecond))
+		})
+	}
 }

@@ -104,3 +104,17 @@ func TestThrottleShedsNothingWhereTheCircuitWouldStayClosed(t *testing.T) {
 		}
 	})
 }
+
+func TestNewRefusesSettingsThatWouldDoNothing(t *testing.T) {
+	s := circuit.DefaultSettings()
+	s.Enabled, s.MinCalls = false, 5
+	_, err := circuit.New(s, circuit.Options{})
+	require.ErrorContains(t, err, "set Enabled to true")
+	assert.True(t, newBreaker(t, func(s *circuit.Settings) { s.Enabled = false }).Healthy())
+}
+
+func TestForcedOpenIsNotHealthy(t *testing.T) {
+	for _, enabled := range []bool{true, false} {
+		assert.False(t, newBreaker(t, func(s *circuit.Settings) { s.Enabled, s.Mode = enabled, circuit.ForceOpen }).Healthy())
+	}
+}

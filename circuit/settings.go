@@ -5,17 +5,18 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/layers/breaker"
 )
 
 // Mode is what a breaker does with what it knows.
-type Mode string
+type Mode = breaker.Mode
 
 // The modes.
 const (
-	Auto      Mode = "auto"       // reject while open
-	ForceOpen Mode = "force_open" // reject everything, even if not enabled
-	Observe   Mode = "observe"    // keep state and report changes, but reject nothing
-	Throttle  Mode = "throttle"   // never open; shed a share of calls as the dependency fails them
+	Auto      = breaker.Auto      // reject while open
+	ForceOpen = breaker.ForceOpen // reject everything, even if not enabled
+	Observe   = breaker.Observe   // keep state and report changes, but reject nothing
+	Throttle  = breaker.Throttle  // never open; shed a share of calls as the dependency fails them
 )
 
 // Settings are the circuit.* keys. Start from [DefaultSettings].

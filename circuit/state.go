@@ -1,27 +1,26 @@
 package circuit
 
-// State is a breaker's position. A greater state is a worse one.
-type State uint8
+import "github.com/resilient/resilient/internal/layers/breaker"
+
+// State is a breaker's position. A greater state is a worse one. It prints as
+// "closed", "half-open" or "open".
+type State = breaker.State
 
 // The states.
 const (
-	Closed   State = iota // calls pass
-	HalfOpen              // probes pass
-	Open                  // nothing passes
+	Closed   = breaker.Closed   // calls pass
+	HalfOpen = breaker.HalfOpen // probes pass
+	Open     = breaker.Open     // nothing passes
 )
 
-func (s State) String() string {
-	return [...]string{Closed: "closed", HalfOpen: "half-open", Open: "open"}[s]
-}
-
 // Outcome is what one call says about the dependency.
-type Outcome uint8
+type Outcome = breaker.Outcome
 
 // The outcomes.
 const (
-	Ignored Outcome = iota // nothing: it never got there, or its caller gave up
-	Success
-	Failure
+	Ignored = breaker.Ignored // nothing: it never got there, or its caller gave up
+	Success = breaker.Success
+	Failure = breaker.Failure
 )
 
 // Stats is a breaker at one moment.

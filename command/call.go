@@ -9,6 +9,7 @@ import (
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/layers/breaker"
 	"github.com/resilient/resilient/internal/layers/caching"
 )
 
@@ -28,7 +29,7 @@ type call[In, Out any] struct {
 	timed                          bool // began is set
 
 	// What must be given back if the call is cut short.
-	ticket circuit.Ticket
+	ticket breaker.Ticket
 	permit bool
 	inline *attempt.Context // set while Run is on this goroutine
 	fill   *caching.Fill[Out]
@@ -106,7 +107,7 @@ func (c *call[In, Out]) finish() {
 }
 
 func (c *call[In, Out]) giveBack() {
-	if c.ticket != (circuit.Ticket{}) {
+	if c.ticket != (breaker.Ticket{}) {
 		c.settle(circuit.Ignored)
 	}
 	if c.permit {

@@ -8,10 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/layers/breaker"
+	"github.com/resilient/resilient/internal/layers/permits"
 	"github.com/resilient/resilient/ratelimit"
 	"github.com/resilient/resilient/retrypolicy"
 )
@@ -45,10 +46,10 @@ func (g *group) newPartition(name string) *partition {
 	s := g.settings // valid, so the layers accept it
 	return &partition{
 		name:     name,
-		bulkhead: Must(bulkhead.New(s.Bulkhead)),
+		bulkhead: permits.New(permits.Settings(s.Bulkhead)),
 		limiter:  Must(ratelimit.New(s.RateLimit)),
 		budget:   Must(retrypolicy.NewBudget(s.Retry)),
-		circuit: Must(circuit.New(s.Circuit, circuit.Options{
+		circuit: breaker.New(breaker.Settings(s.Circuit), breaker.Options{
 			Epoch: g.reg.clock.Epoch(),
 			OnChange: func(state circuit.State) {
 				g.changes[state].Add(1)
@@ -56,7 +57,7 @@ func (g *group) newPartition(name string) *partition {
 					g.reg.bus.Publish(context.Background(), events.Event{Kind: kind, Command: g.name, Partition: name, Time: time.Now()})
 				}
 			},
-		})),
+		}),
 	}
 }
 
@@ -73,8 +74,8 @@ func (g *group) configure(s *config.Settings) bool {
 	}
 	g.shrink(s.Partitions.Max)
 	for _, p := range g.all() {
-		_ = p.circuit.Configure(s.Circuit)
-		_ = p.bulkhead.Configure(s.Bulkhead)
+		p.circuit.Configure(breaker.Settings(s.Circuit))
+		p.bulkhead.Configure(permits.Settings(s.Bulkhead))
 		_ = p.limiter.Configure(s.RateLimit)
 		_ = p.budget.Configure(s.Retry)
 	}

@@ -3,16 +3,16 @@ package command
 import (
 	"sync/atomic"
 
-	"github.com/resilient/resilient/bulkhead"
-	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/internal/layers/breaker"
+	"github.com/resilient/resilient/internal/layers/permits"
 	"github.com/resilient/resilient/ratelimit"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
 // partition is the shared state for one host or tenant.
 type partition struct {
-	circuit  *circuit.Breaker
-	bulkhead *bulkhead.Bulkhead
+	circuit  *breaker.Breaker
+	bulkhead *permits.Bulkhead
 	limiter  *ratelimit.Limiter
 	budget   *retrypolicy.Budget
 	name     string

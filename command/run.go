@@ -8,6 +8,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/layers/breaker"
 	"github.com/resilient/resilient/timeout"
 )
 
@@ -133,9 +134,9 @@ func (c *call[In, Out]) health() circuit.Outcome {
 	case c.verdict <= answered:
 		return circuit.Success
 	case c.total:
-		return c.settings.Circuit.CutShort(context.DeadlineExceeded, c.took)
+		return c.part.circuit.CutShort(context.DeadlineExceeded, c.took)
 	case c.verdict == interrupted:
-		return c.settings.Circuit.CutShort(errs.Reason(c.ctx), c.took)
+		return c.part.circuit.CutShort(errs.Reason(c.ctx), c.took)
 	}
 	return circuit.Failure
 }
@@ -159,6 +160,6 @@ func (c *call[In, Out]) report() {
 // settle hands in the circuit's ticket.
 func (c *call[In, Out]) settle(health circuit.Outcome) {
 	ticket := c.ticket
-	c.ticket = circuit.Ticket{}
+	c.ticket = breaker.Ticket{}
 	ticket.DoneAt(health, c.took, c.now)
 }

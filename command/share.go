@@ -7,6 +7,7 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/layers/breaker"
 )
 
 // sharedRun is what a shared run tells its waiters beside its outcome.
@@ -25,7 +26,7 @@ func (c *call[In, Out]) share() {
 	c.part.retain()
 	share := c.cmd.collapser.Join(c.ctx, c.collapseKey, c.settings.limit, f.runShared, f.reportShared)
 	if share.Started {
-		c.ticket, c.source = circuit.Ticket{}, FromRun
+		c.ticket, c.source = breaker.Ticket{}, FromRun
 	} else {
 		c.part.leave()
 		c.settle(circuit.Ignored)

@@ -70,7 +70,7 @@ func (e *entry) stats() Stats {
 	all := g.partitions()
 	st.Partitions = slices.Grow(st.Partitions, len(all)-1)
 	for _, p := range all {
-		ps := PartitionStats{Name: p.name, Circuit: p.circuit.Stats(), Bulkhead: p.bulkhead.Stats()}
+		ps := PartitionStats{Name: p.name, Circuit: circuit.Stats(p.circuit.Stats()), Bulkhead: bulkhead.Stats(p.bulkhead.Stats())}
 		st.Circuit, st.Shedding = max(st.Circuit, ps.Circuit.State), max(st.Shedding, ps.Circuit.Shedding)
 		st.InFlight += ps.Bulkhead.InFlight
 		st.Queued += ps.Bulkhead.Queued

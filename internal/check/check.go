@@ -100,3 +100,14 @@ func distance(a, b string) int {
 	}
 	return len(a) + len(b) - 2*common[len(b)]
 }
+
+// Acts refuses to make a layer alone from settings that are switched off, since
+// a forgotten Enabled would silently protect nothing. Settings that are
+// otherwise the defaults ask for nothing, and are accepted.
+func Acts(feature string, enabled, otherwiseDefault bool) error {
+	if enabled || otherwiseDefault {
+		return nil
+	}
+	return fmt.Errorf("%s.enabled: false is not allowed here, because the other settings would do nothing: "+
+		"set Enabled to true; to start switched off, give New the defaults and then call Configure", feature)
+}

@@ -1,8 +1,10 @@
-package bulkhead
+package permits
 
 import (
 	"math"
 	"time"
+
+	"github.com/resilient/resilient/internal/layers/priority"
 )
 
 const (
@@ -65,12 +67,12 @@ func (t *tuner) setCeiling(ceiling int64) int64 {
 }
 
 // room returns how many callers may wait, of the configured number.
-func (t *tuner) room(configured int64, p Priority) int64 {
+func (t *tuner) room(configured int64, p priority.Priority) int64 {
 	if !t.lasting {
 		return configured
 	}
 	short := t.limit / 4
-	if p == High {
+	if p == priority.High {
 		short = max(short, 1)
 	}
 	return min(configured, short)

@@ -1,4 +1,4 @@
-package circuit
+package breaker
 
 import (
 	"math"
