@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 // Settings returns the settings in force.
@@ -62,7 +63,7 @@ func (c *Command[In, Out]) Enable(f config.Feature) error {
 func (c *Command[In, Out]) Disable(f config.Feature) error { return c.toggle(f, false) }
 
 func (c *Command[In, Out]) toggle(f config.Feature, on bool) error {
-	return c.entry.reg.Set(c.entry.name, map[string]string{f.Key(): strconv.FormatBool(on)})
+	return c.entry.reg.Set(c.entry.name, map[string]string{setting.Switch(f): strconv.FormatBool(on)})
 }
 
 // ResetCircuit closes the group's circuits and empties their windows.

@@ -6,6 +6,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 // This file resolves levels into snapshots. All of it but assigned runs under
@@ -22,8 +23,8 @@ type registryLevels struct {
 	override  config.Values
 }
 
-func (l *registryLevels) below() config.Stack {
-	return config.Stack{
+func (l *registryLevels) below() levelStack {
+	return levelStack{
 		config.RegistryDefaults: l.defaults,
 		config.FileDefaults:     l.documents[config.FromFile].Defaults,
 		config.EtcdDefaults:     l.documents[config.FromEtcd].Defaults,
@@ -33,7 +34,7 @@ func (l *registryLevels) below() config.Stack {
 // base returns the settings that Spec.Settings is run over.
 func (l *registryLevels) base() config.Settings {
 	stack := l.below()
-	return stack.Resolve()
+	return stack.resolve()
 }
 
 // groupLevels are a group's own values for the keys that belong to it. Its
@@ -50,7 +51,7 @@ type groupLevels struct {
 func (g *group) gather() {
 	g.code = config.Values{}
 	for i, doc := range g.reg.documents {
-		_, g.sections[i] = doc.Commands[g.name].Split()
+		g.sections[i] = setting.Shared(doc.Commands[g.name])
 	}
 	for _, e := range g.members {
 		g.absorb(e)
@@ -58,16 +59,16 @@ func (g *group) gather() {
 }
 
 func (g *group) absorb(e *entry) {
-	_, code := e.code.Split()
-	g.code, g.hasNamesake = code.Merge(g.code), g.hasNamesake || e.name == g.name
+	code := setting.Shared(e.code)
+	g.code, g.hasNamesake = setting.Merge(code, g.code), g.hasNamesake || e.name == g.name
 	for i, doc := range g.reg.documents {
-		_, section := doc.Commands[e.name].Split()
-		g.sections[i] = section.Merge(g.sections[i])
+		section := setting.Shared(doc.Commands[e.name])
+		g.sections[i] = setting.Merge(section, g.sections[i])
 	}
 }
 
 // stack returns the levels that decide the group's keys.
-func (g *group) stack() config.Stack {
+func (g *group) stack() levelStack {
 	stack := g.reg.below()
 	stack[config.Code], stack[config.OverrideAll], stack[config.Override] = g.code, g.reg.override, g.override
 	for i, level := range sectionLevels {
@@ -77,12 +78,12 @@ func (g *group) stack() config.Stack {
 }
 
 // stack returns the levels that decide all of the command's keys.
-func (e *entry) stack() config.Stack {
+func (e *entry) stack() levelStack {
 	g := e.group
 	stack := g.stack()
 	add := func(level config.Level, v config.Values) {
-		own, _ := v.Split()
-		stack[level] = stack[level].Merge(own)
+		own := setting.Own(v)
+		stack[level] = setting.Merge(stack[level], own)
 	}
 	add(config.Code, e.code)
 	add(config.Override, e.override)
@@ -100,7 +101,7 @@ func (e *entry) stack() config.Stack {
 // them if what they share has changed.
 func (r *Registry) publish(g *group, members ...*entry) {
 	stack := g.stack()
-	if g.configure(new(stack.Resolve())) || len(members) == 1 && members[0].name == g.name {
+	if g.configure(new(stack.resolve())) || len(members) == 1 && members[0].name == g.name {
 		members = g.members
 	}
 	for _, e := range members {
@@ -117,7 +118,7 @@ func (r *Registry) publishAll() {
 
 func (e *entry) publish() {
 	stack, old := e.stack(), e.snapshot.Load()
-	s := stack.Resolve()
+	s := stack.resolve()
 	if old != nil && old.Settings == s {
 		return
 	}
@@ -127,16 +128,16 @@ func (e *entry) publish() {
 		return
 	}
 	var changes []events.Change
-	for name, value := range config.Changed(&old.Settings, &s).All() {
-		changes = append(changes, events.Change{Key: name, From: Must(config.LookupKey(name)).Format(&old.Settings), To: value})
+	for name, value := range setting.Changed(&old.Settings, &s).All() {
+		changes = append(changes, events.Change{Key: name, From: Must(setting.Lookup(name)).Format(&old.Settings), To: value})
 	}
 	e.reg.bus.Queue(events.Event{Kind: events.SettingsChanged, Command: e.name, Time: time.Now(), Changes: changes})
 }
 
-// assigned is config.Assigned with a panic in change as its error, since a
+// assigned is setting.Assigned with a panic in change as its error, since a
 // source's goroutine may be the one to run it.
 func assigned(base config.Settings, change func(*config.Settings)) (v config.Values, err error) {
-	guard.Run("a settings function", func() { v, err = config.Assigned(base, change) }, func(e *guard.PanicError) {
+	guard.Run("a settings function", func() { v, err = setting.Assigned(base, change) }, func(e *guard.PanicError) {
 		if e != nil {
 			err = e
 		}

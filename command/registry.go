@@ -16,6 +16,7 @@ import (
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/eventbus"
 	"github.com/resilient/resilient/internal/listeners"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 // maxNames catches names made from request data before they exhaust memory.
@@ -49,7 +50,7 @@ func WithDefaults(change func(*config.Settings)) Option {
 		if err != nil {
 			r.err = fmt.Errorf("WithDefaults: %w", err)
 		}
-		r.defaults = r.defaults.Merge(values)
+		r.defaults = setting.Merge(r.defaults, values)
 	}
 }
 
@@ -188,7 +189,7 @@ func (r *Registry) add(e *entry, groupName string, base config.Settings) (*entry
 		g = &group{reg: r, name: groupName}
 		g.gather()
 	}
-	for key, value := range g.code.Conflicts(e.code).All() {
+	for key, value := range setting.Conflicts(g.code, e.code).All() {
 		return nil, fmt.Errorf("Spec.Settings: %s belongs to group %q, where another command set it to %s: use the same value, or set it in one only", key, g.name, value)
 	}
 	e.group, e.hedger = g, Must(hedge.New(base.Hedge))
@@ -212,7 +213,7 @@ func (e *entry) agrees(later *entry, groupName string, base config.Settings) err
 	have, want := base, base
 	e.code.ApplyTo(&have)
 	later.code.ApplyTo(&want)
-	if differing := maps.Collect(config.Changed(&want, &have).All()); len(differing) > 0 {
+	if differing := maps.Collect(setting.Changed(&want, &have).All()); len(differing) > 0 {
 		key := slices.Min(slices.Collect(maps.Keys(differing)))
 		return fmt.Errorf("Spec.Settings disagrees with the first command of this name, which has %s = %s: leave Settings nil, or use another name", key, differing[key])
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 // Set overrides settings while calls run. name is a command, a group for all its
@@ -21,7 +22,7 @@ func (r *Registry) Set(name string, values map[string]string) error {
 	}
 	if name == everyCommand {
 		r.update(func() {
-			r.override = r.override.Merge(v)
+			r.override = setting.Merge(r.override, v)
 			r.publishAll()
 		})
 		return nil
@@ -37,23 +38,23 @@ func (r *Registry) Set(name string, values map[string]string) error {
 // overrideWith adds overrides to a group and, unless it is nil, its member e.
 func (r *Registry) overrideWith(e *entry, g *group, v config.Values) {
 	if e == nil {
-		g.override = g.override.Merge(v)
+		g.override = setting.Merge(g.override, v)
 		r.publish(g, g.members...)
 		return
 	}
-	own, shared := v.Split()
-	e.override, g.override = e.override.Merge(own), g.override.Merge(shared)
+	own, shared := setting.Own(v), setting.Shared(v)
+	e.override, g.override = setting.Merge(e.override, own), setting.Merge(g.override, shared)
 	r.publish(g, e)
 }
 
 // Unset removes the overrides of the given keys, or with none all of name's
 // overrides, including its group's. The levels below apply again.
 func (r *Registry) Unset(name string, keys ...string) error {
-	if _, err := (config.Values{}).Without(keys...); err != nil {
+	if _, err := setting.Without(config.Values{}, keys...); err != nil {
 		return r.refuse(name, err)
 	}
 	remove := func(v *config.Values) {
-		if *v, _ = v.Without(keys...); len(keys) == 0 {
+		if *v, _ = setting.Without(*v, keys...); len(keys) == 0 {
 			*v = config.Values{}
 		}
 	}
@@ -90,7 +91,7 @@ func (r *Registry) configure(e *entry, change func(*config.Settings)) error {
 		}
 		r.update(func() {
 			if done = e.snapshot.Load() == before; done {
-				r.overrideWith(e, e.group, config.Changed(&before.Settings, &after))
+				r.overrideWith(e, e.group, setting.Changed(&before.Settings, &after))
 			}
 		})
 	}
@@ -171,7 +172,7 @@ func (r *Registry) Explain(name string) ([]config.Explanation, error) {
 		stack = e.stack()
 	}
 	r.mu.Unlock()
-	return stack.Explain(), nil
+	return stack.explain(), nil
 }
 
 // update runs change under the lock, then delivers the events that it queued.

@@ -1,11 +1,12 @@
 // Package config holds a command's settings and reads them from text.
 //
 // [Settings] has a field for each key: retry.max_attempts is Retry.MaxAttempts.
-// [Keys] lists them. [Values] is some keys with their values, as one [Level]
-// gives them, and a [Stack] of levels resolves to the settings in force.
+// A value can come from several places, such as the code, a file or a change at
+// run time. Each place is a [Level], and the strongest level that gives a key wins.
 //
-// Text is read as people type it: any letter case, spaces around, - for _ in
-// keys, on/off/yes/no for switches and 50% for rates. Durations need a unit.
+// Text is read as people type it: in any letter case, with spaces around it and
+// with - for _ in keys. A switch is on, off, yes or no, and a rate may be 50%.
+// Durations need a unit.
 //
 // The packages fileconfig and etcdconfig feed a [Document] to a registry.
 package config

@@ -1,69 +1,27 @@
 package config
 
-import (
-	"errors"
+import "github.com/resilient/resilient/internal/setting"
 
-	"github.com/resilient/resilient/bulkhead"
-	"github.com/resilient/resilient/cache"
-	"github.com/resilient/resilient/chaos"
-	"github.com/resilient/resilient/circuit"
-	"github.com/resilient/resilient/collapser"
-	"github.com/resilient/resilient/fallback"
-	"github.com/resilient/resilient/hedge"
-	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/ratelimit"
-	"github.com/resilient/resilient/retrypolicy"
-	"github.com/resilient/resilient/timeout"
-)
+// Settings is everything about a command that can change while it runs. It is a
+// struct with one field for each layer, whose type is the Settings of that
+// layer's package: Timeout is a timeout.Settings, and Retry a
+// retrypolicy.Settings. Its Validate method names each value that is not allowed.
+type Settings = setting.Settings
 
-// Settings is everything about a command that can change while it runs.
-type Settings struct {
-	Timeout    timeout.Settings
-	Circuit    circuit.Settings
-	Bulkhead   bulkhead.Settings
-	Collapser  collapser.Settings
-	Cache      cache.Settings
-	Retry      retrypolicy.Settings
-	Fallback   fallback.Settings
-	Hedge      hedge.Settings
-	RateLimit  ratelimit.Settings
-	Chaos      chaos.Settings
-	Partitions PartitionSettings
-}
-
-// PartitionSettings are the partitions.* keys.
-type PartitionSettings struct {
-	// Max bounds a group's partitions. Beyond it an idle one is dropped, closed
-	// circuits first; if none is idle, new ones share one. Default 1000.
-	Max int
-}
+// PartitionSettings is the type of Settings.Partitions.
+type PartitionSettings = setting.PartitionSettings
 
 // Default returns the built-in settings.
-func Default() Settings {
-	return Settings{
-		Timeout:    timeout.DefaultSettings(),
-		Circuit:    circuit.DefaultSettings(),
-		Bulkhead:   bulkhead.DefaultSettings(),
-		Collapser:  collapser.DefaultSettings(),
-		Cache:      cache.DefaultSettings(),
-		Retry:      retrypolicy.DefaultSettings(),
-		Fallback:   fallback.DefaultSettings(),
-		Hedge:      hedge.DefaultSettings(),
-		RateLimit:  ratelimit.DefaultSettings(),
-		Chaos:      chaos.DefaultSettings(),
-		Partitions: PartitionSettings{Max: 1000},
-	}
-}
+func Default() Settings { return setting.Default() }
 
-// Validate names each key whose value is not allowed. No rule spans two keys,
-// so any mix of valid levels is valid.
-func (s Settings) Validate() error {
-	return errors.Join(
-		s.Timeout.Validate(), s.Circuit.Validate(), s.Bulkhead.Validate(), s.Collapser.Validate(),
-		s.Cache.Validate(), s.Retry.Validate(), s.Fallback.Validate(), s.Hedge.Validate(),
-		s.RateLimit.Validate(), s.Chaos.Validate(), check.AtLeast("partitions.max", s.Partitions.Max, 1),
-	)
-}
+// Values is some keys, each with a valid value. It is immutable, and the zero
+// value is empty. Len counts the keys, All yields them as text, and ApplyTo
+// assigns them in a [Settings].
+type Values = setting.Values
+
+// ParseValues reads keys and values as people type them. Its error names each
+// one that is unknown, not allowed, or given twice in different spellings.
+func ParseValues(text map[string]string) (Values, error) { return setting.Parse(text) }
 
 // Feature is a layer that can be switched on and off.
 type Feature string
@@ -81,17 +39,3 @@ const (
 	RateLimit Feature = "ratelimit"
 	Chaos     Feature = "chaos"
 )
-
-// Features returns every feature.
-func Features() []Feature {
-	return []Feature{Timeout, Circuit, Bulkhead, Collapser, Cache, Retry, Fallback, Hedge, RateLimit, Chaos}
-}
-
-// Key returns the name of the key that switches f.
-func (f Feature) Key() string { return string(f) + ".enabled" }
-
-// ParseFeature reads a feature's name as people type it.
-func ParseFeature(text string) (Feature, error) {
-	f := Feature(check.Fold(text))
-	return f, check.OneOf("feature", f, Features()...)
-}

@@ -16,6 +16,7 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
+	table "github.com/resilient/resilient/internal/setting"
 )
 
 func TestEveryKeyHasAControlAndReadOnlyDisablesIt(t *testing.T) {
@@ -24,7 +25,7 @@ func TestEveryKeyHasAControlAndReadOnlyDisablesIt(t *testing.T) {
 	p := app.page("a")
 	p.sees(".scope", "read-only")
 	p.fill("#filter", ".")
-	for _, key := range config.Keys() {
+	for _, key := range table.Keys() {
 		p.sees(control(key.Name) + ":disabled")
 	}
 	p.sees("#force:disabled")
@@ -36,8 +37,8 @@ func TestEachFeatureSwitchesAndUndoes(t *testing.T) {
 	c := app.add(spec{Name: "a"})
 	before := c.Settings()
 	p := app.page("a")
-	for _, feature := range config.Features() {
-		key, err := config.LookupKey(feature.Key())
+	for _, feature := range table.Features() {
+		key, err := table.Lookup(table.Switch(feature))
 		require.NoError(t, err)
 		wasOn := key.Format(&before) == "true"
 		p.click(control(key.Name))

@@ -11,6 +11,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/etcd/etcdconn"
 	"github.com/resilient/resilient/internal/ops/settingsdoc"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 // Editor reads and changes the document. It is safe for concurrent use, also
@@ -48,7 +49,7 @@ func (e *Editor) Set(ctx context.Context, name string, values map[string]string)
 	if err != nil {
 		return err
 	}
-	return e.edit(ctx, name, func(v config.Values) (config.Values, error) { return v.Merge(added), nil })
+	return e.edit(ctx, name, func(v config.Values) (config.Values, error) { return setting.Merge(v, added), nil })
 }
 
 // Unset removes keys from name's section, or with none the whole section.
@@ -57,7 +58,7 @@ func (e *Editor) Unset(ctx context.Context, name string, keys ...string) error {
 		if len(keys) == 0 {
 			return config.Values{}, nil
 		}
-		return v.Without(keys...)
+		return setting.Without(v, keys...)
 	})
 }
 

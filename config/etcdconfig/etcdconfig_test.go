@@ -19,6 +19,7 @@ import (
 	"github.com/resilient/resilient/config/etcdconfig"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 const patience = 30 * time.Second
@@ -113,7 +114,7 @@ func TestConcurrentEditsLoseNothing(t *testing.T) {
 			for j := range 8 {
 				assert.NoError(t, e.Set(t.Context(), fmt.Sprint("c", i, j), map[string]string{"retry.enabled": "on"}))
 			}
-			assert.NoError(t, e.Set(t.Context(), "*", map[string]string{config.Features()[i].Key(): "off"}))
+			assert.NoError(t, e.Set(t.Context(), "*", map[string]string{setting.Switch(setting.Features()[i]): "off"}))
 		})
 	}
 	wg.Wait()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 const everyCommand = "*"
@@ -51,16 +52,16 @@ func (h *handler) settings(name string) (adminapi.Settings, error) {
 	}
 	lacks := make(map[string]string)
 	if st, err := h.reg.Stats(name); err == nil { // it is a command
-		for _, f := range config.Features() {
-			lacks[f.Key()] = st.Lacks(f)
+		for _, f := range setting.Features() {
+			lacks[setting.Switch(f)] = st.Lacks(config.Feature(f))
 		}
 	}
 	all := adminapi.Settings{Name: name, Group: group, IsGroup: member != name}
-	for i, key := range config.Keys() {
+	for i, key := range setting.Keys() {
 		e := explained[i]
 		all.Settings = append(all.Settings, adminapi.Setting{
 			Key: key.Name, Value: e.Value, Level: e.Level.String(), Overridden: e.Level == own, Lacks: lacks[key.Name],
-			Type: string(key.Type), Choices: key.Choices, Help: key.Help, Shared: key.Group,
+			Type: string(key.Type), Choices: key.Choices, Help: key.Help, Shared: key.Shared,
 		})
 	}
 	return all, nil

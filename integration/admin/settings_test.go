@@ -19,6 +19,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 const enableRetry = `{"name": "a", "values": {"retry.enabled": "true"}}`
@@ -30,7 +31,7 @@ func TestUnsetUncoversEachLevel(t *testing.T) {
 		s := settings["timeout.limit"]
 		return []any{s.Value, s.Level, s.Overridden}
 	}
-	assert.Len(t, get[adminapi.Settings](f, "settings?name=a").Settings, len(config.Keys()))
+	assert.Len(t, get[adminapi.Settings](f, "settings?name=a").Settings, len(setting.Keys()))
 	assert.Equal(t, []any{"2s", "override for *", true}, limit(f.post("set", `{"name": "*", "values": {"timeout.limit": "2s"}}`)))
 	assert.Equal(t, []any{"3s", "override", true}, limit(f.post("set", "\uFEFF"+`{"name": "a", "values": {"Timeout.Limit": " 3 s"}}`+"\r\n")))
 	assert.Equal(t, 3*time.Second, c.Settings().Timeout.Limit)

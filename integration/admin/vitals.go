@@ -7,9 +7,9 @@ import (
 
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 // vitals is a command now, beside its recent past.
@@ -78,9 +78,9 @@ func (v *vitals) rank() int {
 	return rank
 }
 
-var switches = func() (keys []config.Key) {
-	for _, f := range config.Features() {
-		keys = append(keys, command.Must(config.LookupKey(f.Key())))
+var switches = func() (keys []*setting.Key) {
+	for _, f := range setting.Features() {
+		keys = append(keys, command.Must(setting.Lookup(setting.Switch(f))))
 	}
 	return keys
 }()
@@ -100,7 +100,7 @@ func (h *handler) describe(v *vitals) adminapi.Command {
 	if !s.Circuit.Enabled && s.Circuit.Mode != circuit.ForceOpen {
 		c.CircuitMode = "off"
 	}
-	for i, f := range config.Features() {
+	for i, f := range setting.Features() {
 		if switches[i].Format(&s) == "true" {
 			c.Features = append(c.Features, string(f))
 		}

@@ -1,7 +1,7 @@
 package adminapi
 
 // Settings has the keys of a command, of a group (as its first command has
-// them) or of "*", in the order of config.Keys.
+// them) or of "*", in the order of setting.Keys.
 type Settings struct {
 	Name     string    `json:"name"`
 	Group    string    `json:"group,omitempty"`
@@ -20,7 +20,7 @@ type Setting struct {
 	// the switch has any effect.
 	Lacks string `json:"lacks,omitempty"`
 
-	Type    string   `json:"type"` // a config.Type
+	Type    string   `json:"type"` // a setting.Type
 	Choices []string `json:"choices,omitempty"`
 	Help    string   `json:"help"`
 	Shared  bool     `json:"shared"` // belongs to the group

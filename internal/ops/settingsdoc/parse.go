@@ -14,6 +14,7 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 // MaxSize is the size of the largest document, in bytes.
@@ -181,7 +182,7 @@ func (r *reader) section(n *yaml.Node, path string) (values config.Values) {
 // features has the first part of every key.
 var features, featureNames = func() (set map[string]bool, names []string) {
 	set = make(map[string]bool)
-	for _, k := range config.Keys() {
+	for _, k := range setting.Keys() {
 		if name, _, _ := strings.Cut(k.Name, "."); !set[name] {
 			set[name], names = true, append(names, name)
 		}
@@ -194,11 +195,11 @@ var wholeNumber = regexp.MustCompile(`^(\d+)\.0$`)
 func with(values config.Values, name string, value *yaml.Node) (config.Values, error) {
 	if value.Kind == yaml.ScalarNode && !isBlank(value) && !features[name] {
 		if value.Tag == "!!float" { // some encoders write 4 as 4.0; 4.000 may mean 4,000, and is no count
-			return values.With(name, wholeNumber.ReplaceAllString(value.Value, "$1"))
+			return setting.With(values, name, wholeNumber.ReplaceAllString(value.Value, "$1"))
 		}
-		return values.With(name, value.Value)
+		return setting.With(values, name, value.Value)
 	}
-	switch _, err := config.LookupKey(name); {
+	switch _, err := setting.Lookup(name); {
 	case features[name] && (value.Tag == "!!bool" || value.Value == "on" || value.Value == "off"):
 		return values, fmt.Errorf("%s takes keys: to switch it, write %[1]s.enabled", name)
 	case features[name]:

@@ -211,8 +211,10 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for _, values := range doc.Commands {
-			stack := config.Stack{config.FileDefaults: doc.Defaults, config.File: values}
-			require.NoError(t, stack.Resolve().Validate())
+			s := config.Default()
+			doc.Defaults.ApplyTo(&s)
+			values.ApplyTo(&s)
+			require.NoError(t, s.Validate())
 		}
 		back, err := settingsdoc.Parse("f", settingsdoc.Format(doc))
 		require.NoError(t, err)

@@ -9,8 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
-	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 // operandCompleter offers what may follow a name.
@@ -34,7 +33,7 @@ func completeOperands(names func(context.Context) ([]string, error), rest operan
 	}
 }
 
-func featureNames() []string { return check.Strings(config.Features()) }
+func featureNames() []string { return setting.Features() }
 
 func completeFeatures(string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	return featureNames(), 0
@@ -43,7 +42,7 @@ func completeFeatures(string) ([]cobra.Completion, cobra.ShellCompDirective) {
 func completeKeys(string) ([]cobra.Completion, cobra.ShellCompDirective) { return keyOffers(""), 0 }
 
 func keyOffers(suffix string) (offers []cobra.Completion) {
-	for _, key := range config.Keys() {
+	for _, key := range setting.Keys() {
 		offers = append(offers, cobra.CompletionWithDesc(key.Name+suffix, key.Help))
 	}
 	return offers
@@ -55,10 +54,16 @@ func completeAssignments(typed string) (offers []cobra.Completion, _ cobra.Shell
 	if !hasValue {
 		return keyOffers("="), cobra.ShellCompDirectiveNoSpace
 	}
-	key, _ := config.LookupKey(name) // an unknown one has no values
+	key, err := setting.Lookup(name)
+	if err != nil {
+		return nil, 0
+	}
 	values := key.Choices
-	if key.Type == config.TypeSwitch {
+	if key.Type == setting.TypeSwitch {
 		values = []string{"true", "false"}
+	}
+	if key.Auto {
+		values = []string{"auto"}
 	}
 	for _, value := range values {
 		offers = append(offers, name+"="+value)

@@ -28,6 +28,7 @@ import (
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 // steering would retitle a terminal, clear it and reverse its text.
@@ -109,7 +110,7 @@ func TestOperateSetGetAndUnset(t *testing.T) {
 		operate(t, 0, "set users.get Retry.Max-Attempts=5 timeout.limit=1500ms"))
 	assert.Equal(t, 5, p.settings("users.get").Retry.MaxAttempts)
 
-	assert.Len(t, strings.Split(operate(t, 0, "get users.get"), "\n"), len(config.Keys())+2)
+	assert.Len(t, strings.Split(operate(t, 0, "get users.get"), "\n"), len(setting.Keys())+2)
 	assert.Equal(t, 3, strings.Count(operate(t, 0, "get users.get --changed"), "\n"))
 	var some adminapi.Settings
 	require.NoError(t, json.Unmarshal([]byte(operate(t, 0, "get users.get fallback timeout.limit --json")), &some))

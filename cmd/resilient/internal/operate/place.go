@@ -13,6 +13,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/config/etcdconfig"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 // settingsPlace is where settings are read and changed: one program, or with
@@ -70,10 +71,10 @@ func (p *settingsPlace) sectionInEtcd(ctx context.Context, name string, edit fun
 	}
 	section := adminapi.Settings{Name: name}
 	for name, value := range values.All() {
-		key, _ := config.LookupKey(name)
+		key, _ := setting.Lookup(name)
 		section.Settings = append(section.Settings, adminapi.Setting{
 			Key: name, Value: value, Level: level.String(), Overridden: true,
-			Type: string(key.Type), Choices: key.Choices, Help: key.Help, Shared: key.Group,
+			Type: string(key.Type), Choices: key.Choices, Help: key.Help, Shared: key.Shared,
 		})
 	}
 	return section, err
@@ -100,7 +101,7 @@ func (p *settingsPlace) unset(ctx context.Context, name string, keys []string) (
 	if p.etcd == "" {
 		return changeAdmin(ctx, &p.admin, adminapi.PathUnset, adminapi.UnsetRequest{Name: name, Keys: keys})
 	}
-	if _, err := (config.Values{}).Without(keys...); err != nil {
+	if _, err := setting.Without(config.Values{}, keys...); err != nil {
 		return adminapi.Settings{}, cli.Failure{Err: err}
 	}
 	return p.sectionInEtcd(ctx, name, func(e *etcdconfig.Editor) error { return e.Unset(ctx, name, keys...) })

@@ -15,6 +15,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 const changeHelp = `
@@ -108,11 +109,11 @@ func switchCommand(verb, state string) *cobra.Command {
 	}, completeFeatures, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
 		values := make(map[string]string)
 		for _, arg := range args[1:] {
-			feature, err := config.ParseFeature(arg)
+			feature, err := setting.ParseFeature(arg)
 			if err != nil {
 				return cli.Failure{Err: err}
 			}
-			values[feature.Key()] = state
+			values[setting.Switch(feature)] = state
 		}
 		return place.setAndShow(cmd, args[0], values)
 	})
@@ -132,7 +133,7 @@ func (p *settingsPlace) setAndShow(cmd *cobra.Command, name string, values map[s
 	for _, s := range all.Settings {
 		switch {
 		case s.Value != "true":
-		case s.Key == config.Chaos.Key() && p.forbidsChaos(cmd.Context()):
+		case s.Key == setting.Switch(config.Chaos) && p.forbidsChaos(cmd.Context()):
 			cli.PrintNote(cmd, "the program does not allow chaos, so nothing is injected: it needs command.AllowChaos")
 		case s.Lacks != "":
 			cli.PrintNote(cmd, s.Key+" has no effect: the code must "+s.Lacks)
@@ -229,7 +230,7 @@ func pickSettings(all adminapi.Settings, wanted []string) ([]adminapi.Setting, e
 				picked[s.Key], found = true, true
 			}
 		}
-		if _, err := config.LookupKey(word); !found && err != nil && !slices.Contains(featureNames(), spelled) {
+		if _, err := setting.Lookup(word); !found && err != nil && !slices.Contains(featureNames(), spelled) {
 			return nil, cli.Failure{Err: err}
 		}
 	}

@@ -1,4 +1,4 @@
-package config
+package setting
 
 import (
 	"errors"
@@ -28,9 +28,10 @@ const (
 type codec[T comparable] struct {
 	kind    Type
 	choices []string
+	auto    bool
 	parse   func(string) (T, error) // of trimmed, lower-case text; the error says what to use
 	format  func(T) string
-	other   func(T) T // a different value that is as plausible
+	other   func(T) T // a different value that is as plausible, for Assigned
 }
 
 var flag = codec[bool]{
@@ -114,6 +115,34 @@ func float(kind Type, advice string, prepare func(string) string) codec[float64]
 			return v / 2
 		},
 	}
+}
+
+// orAuto makes a codec also take the word "auto", for which the field holds the
+// value auto. That value is refused as a number, so that a 0 typed to mean
+// "none" is never taken for "auto".
+func orAuto[T comparable](c codec[T], auto T) codec[T] {
+	parse, format := c.parse, c.format
+	c.auto = true
+	c.parse = func(text string) (T, error) {
+		if text == "auto" {
+			return auto, nil
+		}
+		v, err := parse(text)
+		switch {
+		case err != nil:
+			return v, fmt.Errorf("%w, or auto", err)
+		case v == auto:
+			return v, errors.New("use a value above 0, or auto")
+		}
+		return v, nil
+	}
+	c.format = func(v T) string {
+		if v == auto {
+			return "auto"
+		}
+		return format(v)
+	}
+	return c
 }
 
 // choice leaves it to validation to refuse what is not among the choices.

@@ -1,10 +1,12 @@
-package config_test
+package setting_test
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/internal/setting"
 )
 
 func read(key, text string) (string, error) {
@@ -76,10 +79,9 @@ func TestBadTextNamesTheKeyAndTheFix(t *testing.T) {
 
 func TestEveryFieldIsItsKeyInGoSpelling(t *testing.T) {
 	keys := map[string]string{}
-	for _, k := range config.Keys() {
+	for _, k := range setting.Keys() {
 		keys[strings.ReplaceAll(k.Name, "_", "")] = k.Name
 	}
-	require.LessOrEqual(t, len(keys), 64)
 	for section := range reflect.TypeFor[config.Settings]().Fields() {
 		for field := range section.Type.Fields() {
 			spelling := strings.ToLower(section.Name + "." + field.Name)
@@ -95,28 +97,37 @@ func TestEveryFieldIsItsKeyInGoSpelling(t *testing.T) {
 			default:
 				v.SetInt(v.Int() + 1)
 			}
-			assert.Equal(t, []string{keys[spelling]}, slices.Collect(maps.Keys(maps.Collect(config.Changed(&before, &after).All()))))
+			assert.Equal(t, []string{keys[spelling]}, slices.Collect(maps.Keys(maps.Collect(setting.Changed(&before, &after).All()))))
 		}
 	}
 }
 
 func TestAssignedSeesEveryKeyThatKeepsItsValue(t *testing.T) {
-	all, err := config.Assigned(config.Default(), func(s *config.Settings) { *s = config.Default() })
+	all, err := setting.Assigned(config.Default(), func(s *config.Settings) { *s = config.Default() })
 	require.NoError(t, err)
-	assert.Equal(t, len(config.Keys()), all.Len())
+	assert.Equal(t, len(setting.Keys()), all.Len())
 }
 
+var update = flag.Bool("update", false, "rewrite the table of keys in docs/settings.md")
+
 func TestReferenceListsEveryKeyWithItsDefault(t *testing.T) {
-	page, err := os.ReadFile("../docs/settings.md")
-	require.NoError(t, err)
-	defaults := config.Default()
-	for _, k := range config.Keys() {
-		assert.True(t, strings.Contains(string(page), fmt.Sprintf("| `%s` | %s | %s |", k.Name, k.Format(&defaults), k.Help)), k.Name)
+	const path, header = "../../docs/settings.md", "| Key | Default | Meaning | Belongs to |\n|---|---|---|---|\n"
+	want, defaults := header, config.Default()
+	for _, k := range setting.Keys() {
+		want += fmt.Sprintf("| `%s` | %s | %s | %s |\n", k.Name, k.Format(&defaults), k.Help, map[bool]string{true: "group"}[k.Shared])
 	}
+	page, err := os.ReadFile(path)
+	require.NoError(t, err)
+	table := regexp.MustCompile(regexp.QuoteMeta(header) + `(\|.*\n)*`)
+	if *update {
+		page = table.ReplaceAllLiteral(page, []byte(want))
+		require.NoError(t, os.WriteFile(path, page, 0o600))
+	}
+	assert.Equal(t, want, string(table.Find(page)), "run go test ./internal/setting -update")
 }
 
 func FuzzValue(f *testing.F) {
-	keys := config.Keys()
+	keys := setting.Keys()
 	for i, text := range []string{"on", "1m 30s", "0", "5.", "1e-2%", "force-open", "33.3%", "-0", "1 µs", "\xff"} {
 		f.Add(uint8(i), text)
 	}
@@ -132,16 +143,27 @@ func FuzzValue(f *testing.F) {
 		require.NoError(t, s.Validate())
 		again, err := config.ParseValues(maps.Collect(v.All()))
 		require.NoError(t, err)
-		require.Zero(t, v.Conflicts(again).Len())
+		require.Zero(t, setting.Conflicts(v, again).Len())
 	})
 }
 
 func TestAssignedIgnoresABranchThatWasNotTaken(t *testing.T) {
-	v, err := config.Assigned(config.Default(), func(s *config.Settings) {
+	v, err := setting.Assigned(config.Default(), func(s *config.Settings) {
 		if s.Cache.Enabled = true; s.Retry.Enabled {
 			s.Bulkhead.Limit = 10
 		}
 	})
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"cache.enabled": "true"}, maps.Collect(v.All()))
+}
+
+func TestAssignedRunsTheFunctionTwice(t *testing.T) {
+	runs := 0
+	v, err := setting.Assigned(config.Default(), func(s *config.Settings) {
+		runs++
+		s.Retry.Enabled, s.Retry.MaxAttempts = false, s.Retry.MaxAttempts+1
+	})
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"retry.enabled": "false", "retry.max_attempts": "4"}, maps.Collect(v.All()))
+	assert.Equal(t, 2, runs)
 }

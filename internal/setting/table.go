@@ -1,4 +1,4 @@
-package config
+package setting
 
 import (
 	"time"
@@ -7,9 +7,11 @@ import (
 	"github.com/resilient/resilient/retrypolicy"
 )
 
-// table has a row for each field of Settings. A Values has a bit for each row,
-// so there is room for 64.
-var table = [...]Key{
+// shared has the beginnings of the keys that are the same for all commands of a group.
+var shared = []string{"circuit.", "bulkhead.", "ratelimit.", "retry.budget", "partitions."}
+
+// table has a row for each field of Settings.
+var table = []Key{
 	key("timeout.enabled", flag, func(s *Settings) *bool { return &s.Timeout.Enabled },
 		"Limit the time of calls."),
 	key("timeout.limit", duration, func(s *Settings) *time.Duration { return &s.Timeout.Limit },

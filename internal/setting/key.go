@@ -1,0 +1,109 @@
+package setting
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/resilient/resilient/internal/check"
+)
+
+// maxText bounds a value given as text.
+const maxText = 128
+
+// Key describes one setting.
+type Key struct {
+	Name    string // such as "retry.max_attempts"
+	Type    Type
+	Choices []string // for TypeChoice; do not modify
+	Auto    bool     // it takes the word "auto" as well as a value of its Type
+	Shared  bool     // it is the same for all commands of a group
+	Help    string
+
+	row    int // in the table
+	format func(*Settings) string
+	parse  func(*Settings, string) error
+	equal  func(a, b *Settings) bool
+	alter  func(*Settings)
+	// read returns a function that assigns the value that the key has now.
+	read func(*Settings) func(*Settings)
+}
+
+// key makes a row of the table.
+func key[T comparable](name string, c codec[T], field func(*Settings) *T, help string) Key {
+	return Key{
+		Name: name, Type: c.kind, Choices: c.choices, Auto: c.auto, Help: help,
+		Shared: slices.ContainsFunc(shared, func(prefix string) bool { return strings.HasPrefix(name, prefix) }),
+		format: func(s *Settings) string { return c.format(*field(s)) },
+		parse: func(s *Settings, text string) error {
+			if len(text) > maxText {
+				return fmt.Errorf("%s: a value of %d bytes is not allowed: use at most %d", name, len(text), maxText)
+			}
+			v, err := c.parse(strings.ToLower(strings.TrimSpace(text)))
+			if err != nil {
+				return fmt.Errorf("%s: %q is not allowed: %w", name, text, err)
+			}
+			*field(s) = v
+			return nil
+		},
+		equal: func(a, b *Settings) bool { return *field(a) == *field(b) },
+		alter: func(s *Settings) { *field(s) = c.other(*field(s)) },
+		read: func(from *Settings) func(*Settings) {
+			v := *field(from)
+			return func(to *Settings) { *field(to) = v }
+		},
+	}
+}
+
+// Format returns the key's value in s, as text that reads back the same.
+func (k *Key) Format(s *Settings) string { return k.format(s) }
+
+// Equal reports whether the key has the same value in a and b.
+func (k *Key) Equal(a, b *Settings) bool { return k.equal(a, b) }
+
+var keys, keysByName, keyNames = func() (all []*Key, byName map[string]*Key, names []string) {
+	byName = make(map[string]*Key)
+	for row, k := range table {
+		k.row = row
+		all, names, byName[k.Name] = append(all, &k), append(names, k.Name), &k
+	}
+	return all, byName, names
+}()
+
+// Keys returns every key, feature by feature. The keys must not be modified.
+func Keys() []*Key { return slices.Clone(keys) }
+
+// Lookup finds a key by its name as people type it. The error for an unknown
+// one suggests the nearest.
+func Lookup(name string) (*Key, error) {
+	clean := check.Fold(name)
+	if k, ok := keysByName[clean]; ok {
+		return k, nil
+	}
+	nearest := Switch(clean)
+	if keysByName[nearest] == nil {
+		nearest = check.Nearest(clean, keyNames)
+	}
+	return nil, fmt.Errorf("unknown key %.128q: did you mean %q?", name, nearest)
+}
+
+const switchSuffix = ".enabled"
+
+// Switch returns the name of the key that switches a feature on and off.
+func Switch[F ~string](feature F) string { return string(feature) + switchSuffix }
+
+// Features returns the names of the layers that can be switched on and off.
+func Features() (features []string) {
+	for _, name := range keyNames {
+		if feature, ok := strings.CutSuffix(name, switchSuffix); ok {
+			features = append(features, feature)
+		}
+	}
+	return features
+}
+
+// ParseFeature reads a feature's name as people type it.
+func ParseFeature(text string) (string, error) {
+	feature := check.Fold(text)
+	return feature, check.OneOf("feature", feature, Features()...)
+}

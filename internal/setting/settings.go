@@ -1,0 +1,66 @@
+package setting
+
+import (
+	"errors"
+
+	"github.com/resilient/resilient/bulkhead"
+	"github.com/resilient/resilient/cache"
+	"github.com/resilient/resilient/chaos"
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/collapser"
+	"github.com/resilient/resilient/fallback"
+	"github.com/resilient/resilient/hedge"
+	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/ratelimit"
+	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/timeout"
+)
+
+// Settings is everything about a command that can change while it runs.
+type Settings struct {
+	Timeout    timeout.Settings
+	Circuit    circuit.Settings
+	Bulkhead   bulkhead.Settings
+	Collapser  collapser.Settings
+	Cache      cache.Settings
+	Retry      retrypolicy.Settings
+	Fallback   fallback.Settings
+	Hedge      hedge.Settings
+	RateLimit  ratelimit.Settings
+	Chaos      chaos.Settings
+	Partitions PartitionSettings
+}
+
+// PartitionSettings are the partitions.* keys.
+type PartitionSettings struct {
+	// Max bounds a group's partitions. Beyond it an idle one is dropped, closed
+	// circuits first; if none is idle, new ones share one. Default 1000.
+	Max int
+}
+
+// Default returns the built-in settings.
+func Default() Settings {
+	return Settings{
+		Timeout:    timeout.DefaultSettings(),
+		Circuit:    circuit.DefaultSettings(),
+		Bulkhead:   bulkhead.DefaultSettings(),
+		Collapser:  collapser.DefaultSettings(),
+		Cache:      cache.DefaultSettings(),
+		Retry:      retrypolicy.DefaultSettings(),
+		Fallback:   fallback.DefaultSettings(),
+		Hedge:      hedge.DefaultSettings(),
+		RateLimit:  ratelimit.DefaultSettings(),
+		Chaos:      chaos.DefaultSettings(),
+		Partitions: PartitionSettings{Max: 1000},
+	}
+}
+
+// Validate names each key whose value is not allowed. No rule spans two keys,
+// so any mix of valid levels is valid.
+func (s Settings) Validate() error {
+	return errors.Join(
+		s.Timeout.Validate(), s.Circuit.Validate(), s.Bulkhead.Validate(), s.Collapser.Validate(),
+		s.Cache.Validate(), s.Retry.Validate(), s.Fallback.Validate(), s.Hedge.Validate(),
+		s.RateLimit.Validate(), s.Chaos.Validate(), check.AtLeast("partitions.max", s.Partitions.Max, 1),
+	)
+}
