@@ -3,11 +3,10 @@ package durable
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/resilient/resilient/internal/redact"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -187,12 +186,7 @@ func (r *record) remember(a Attempt) {
 	r.History = slices.Delete(history, 1, max(len(history)-MaxHistory+1, 1))
 }
 
-// errorText is short, valid and never empty, even if err's Error method panics.
+// errorText is short, valid, without the secrets of URLs and never empty, even if err's Error method panics.
 func errorText(err error) string {
-	const limit = 1 << 10
-	text := fmt.Sprint(err)
-	if len(text) > limit {
-		text = text[:limit] + "..."
-	}
-	return cmp.Or(strings.ToValidUTF8(text, "?"), "an error without text")
+	return cmp.Or(redact.Error(err, 1<<10), "an error without text")
 }

@@ -20,8 +20,9 @@ const allKinds hub.Kinds = 1<<NumKinds - 1
 // concurrently for different calls, and may still be running when stop returns.
 // Its panics are logged and contained.
 func (b *Bus) Observe(fn func(context.Context, Event), kinds ...Kind) (stop func()) {
+	var g guard.Guard
 	return b.listen(kinds, func(ctx context.Context, e Event) {
-		guard.Contain("an observer", func() { fn(ctx, e) })
+		g.Contain("an observer", func() { fn(ctx, e) })
 	})
 }
 

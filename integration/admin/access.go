@@ -7,6 +7,7 @@ import (
 
 	"github.com/resilient/resilient/internal/ops/adminapi"
 	"github.com/resilient/resilient/internal/ops/bearer"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 // admit decides whether r may make a change, and says by whom if that is known.
@@ -55,7 +56,9 @@ func changing[T any](prepare func(*handler, T) change) func(*handler, http.Respo
 		log := cmp.Or(h.options.Logger, slog.Default()).With("remote", r.RemoteAddr)
 		user, err := h.admit(r)
 		if err != nil {
-			h.denials.Do(func() { log.WarnContext(r.Context(), "resilient: admin change denied", "error", err.Error()) })
+			h.denials.Do(func() {
+				log.WarnContext(r.Context(), "resilient: admin change denied", "error", redact.Error(err, maxEventError))
+			})
 			return err
 		}
 		if user != "" {
@@ -70,9 +73,9 @@ func changing[T any](prepare func(*handler, T) change) func(*handler, http.Respo
 		if err == nil {
 			err = c.apply()
 		}
-		log = log.With("action", c.action, "name", clip(c.name, maxPartition), "asked", clip(c.asked, maxEventError))
+		log = log.With("action", c.action, "name", redact.Clip(c.name, maxPartition), "asked", redact.Clip(c.asked, maxEventError))
 		if err != nil {
-			log.WarnContext(r.Context(), "resilient: admin change refused", "error", clip(err.Error(), maxEventError))
+			log.WarnContext(r.Context(), "resilient: admin change refused", "error", redact.Error(err, maxEventError))
 			return err
 		}
 		after, _ := h.settings(c.name) // a name is never removed

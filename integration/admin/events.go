@@ -3,7 +3,6 @@ package admin
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,8 +12,8 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/redact"
 	"github.com/resilient/resilient/internal/ops/telemetry"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 // maxStreams bounds what listeners can cost: each adds to every event that it wants.
@@ -81,16 +80,13 @@ func (s subject) concerns(kind events.Kind, name string) bool {
 	return s.groups[name] == s.group
 }
 
-// errorText goes through fmt, which contains a panic in the Error method.
-func errorText(err error, limit int) string { return clip(redact.URLs(fmt.Sprint(err)), limit) }
-
 func toWire(e events.Event) adminapi.Event {
 	wire := adminapi.Event{
-		Kind: e.Kind.String(), Time: e.Time, Command: e.Command, Partition: clip(e.Partition, maxPartition),
+		Kind: e.Kind.String(), Time: e.Time, Command: e.Command, Partition: redact.Clip(e.Partition, maxPartition),
 		Attempt: e.Attempt, DurationMS: milliseconds(e.Duration),
 	}
 	if e.Err != nil {
-		wire.Error = errorText(e.Err, maxEventError)
+		wire.Error = redact.Error(e.Err, maxEventError)
 	}
 	for _, c := range e.Changes {
 		wire.Changes = append(wire.Changes, adminapi.Change(c))

@@ -9,6 +9,7 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 // The history is ten minutes long.
@@ -92,5 +93,5 @@ func (h *history) noteError(_ context.Context, e events.Event) {
 	if last := t.lastError.Load(); e.Err == nil || last != nil && e.Time.Sub(last.Time) < time.Second {
 		return
 	}
-	t.lastError.Store(&adminapi.LastError{Time: e.Time, Partition: clip(e.Partition, maxPartition), Error: errorText(e.Err, maxLastError)})
+	t.lastError.Store(&adminapi.LastError{Time: e.Time, Partition: redact.Clip(e.Partition, maxPartition), Error: redact.Error(e.Err, maxLastError)})
 }

@@ -227,7 +227,7 @@ func TestLastErrorIsBoundedText(t *testing.T) {
 		c := f.add(spec{Name: "a"})
 		call(c, 1, errors.New("x"+strings.Repeat("é", 100_000)))
 		text := f.detail("a").LastError.Error
-		assert.True(t, len(text) < 520 && utf8.ValidString(text) && strings.HasSuffix(text, "é…"), text)
+		assert.True(t, len(text) < 520 && utf8.ValidString(text) && strings.Contains(text, "é … é"), text)
 
 		pass(time.Second)
 		call(c, 1, hostileError{})

@@ -9,6 +9,7 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/redact"
 	"github.com/resilient/resilient/internal/setting"
 )
 
@@ -133,7 +134,7 @@ func (v *vitals) worstPartitions() []adminapi.Partition {
 	for i := range worst {
 		p := v.Partitions[i]
 		worst[i] = adminapi.Partition{
-			Name: clip(p.Name, maxPartition), Circuit: p.Circuit.State.String(), Shedding: rounded(p.Circuit.Shedding, 1e4),
+			Name: redact.Clip(p.Name, maxPartition), Circuit: p.Circuit.State.String(), Shedding: rounded(p.Circuit.Shedding, 1e4),
 			Calls: p.Circuit.Calls, Failures: p.Circuit.Failures,
 			InFlight: p.Bulkhead.InFlight, Queued: p.Bulkhead.Queued, Limit: p.Bulkhead.Limit,
 		}

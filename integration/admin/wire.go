@@ -11,11 +11,11 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 // patience is how long a client may take to send a body, or to take a line of a stream.
@@ -44,7 +44,7 @@ func writeProblem(w http.ResponseWriter, err error) {
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	writeJSON(w, status, adminapi.Problem{Error: clip(err.Error(), maxEventError)})
+	writeJSON(w, status, adminapi.Problem{Error: redact.Error(err, maxEventError)})
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {
@@ -136,14 +136,6 @@ const (
 	maxLastError  = 512
 	maxEventError = 4096
 )
-
-// clip shortens text to about n bytes, without keeping the original alive.
-func clip(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	return strings.ToValidUTF8(text[:n], "") + "…"
-}
 
 // milliseconds is exact to a microsecond.
 func milliseconds(d time.Duration) float64 { return rounded(float64(d)/1e6, 1e3) }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/httpx/httpstatus"
-	"github.com/resilient/resilient/internal/ops/redact"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 // StatusError is a response that is a failure, as events and a fallback's cause
@@ -25,7 +25,7 @@ type attemptError struct {
 // quote a URL. Its text leaves out secrets, since events and logs carry it.
 type scrubbed struct{ err error }
 
-func (e *scrubbed) Error() string { return redact.URLs(e.err.Error()) }
+func (e *scrubbed) Error() string { return redact.Error(e.err, redact.LogLimit) }
 func (e *scrubbed) Unwrap() error { return e.err }
 
 // plain returns a call's error as users of net/http expect it: the base

@@ -20,7 +20,8 @@ const (
 // limiter lets the first event of a subject through, and holds its repeats
 // until the period ends. It has a timer only while it knows a subject.
 type limiter struct {
-	out output
+	out   output
+	guard guard.Guard
 
 	mu       sync.Mutex // never held while logging
 	held     map[subject]*repeats
@@ -88,7 +89,7 @@ func (l *limiter) admit(s subject, e *events.Event) bool {
 func (l *limiter) flush() {
 	owed, overflow := l.endPeriod()
 	slices.SortFunc(owed, func(a, b repeats) int { return cmp.Compare(a.number, b.number) })
-	guard.Contain("a log handler", func() {
+	l.guard.Contain("a log handler", func() {
 		for _, r := range owed {
 			l.out.event(context.Background(), &r.latest, r.count)
 		}

@@ -5,8 +5,8 @@ package guard
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"runtime/debug"
+	"sync/atomic"
 )
 
 // ErrGoexit is the Value of a PanicError that stands for runtime.Goexit.
@@ -35,20 +35,32 @@ func Capture(recovered any) *PanicError {
 	return &PanicError{Value: recovered, Stack: debug.Stack()}
 }
 
-// Log writes e to slog's default logger. where names the function.
-func (e *PanicError) Log(where string) {
-	slog.Error("resilient: recovered a panic", "in", where, "panic", fmt.Sprint(e.Value), "stack", string(e.Stack))
+// Guard runs users' functions and logs their panics to slog's default logger.
+// The first panic in each place is logged at once, with its stack; those that
+// follow within ten seconds become one line with their count. Keep a Guard in
+// whatever outlives the calls, such as a registry or a layer. The zero value is
+// ready, takes one word, and is safe for concurrent use.
+type Guard struct {
+	log atomic.Pointer[panicLog] // made by the first panic
+}
+
+// Log logs e. where names the function that panicked.
+func (g *Guard) Log(where string, e *PanicError) {
+	if g.log.Load() == nil {
+		g.log.CompareAndSwap(nil, &panicLog{periods: make(map[string]*repeats)})
+	}
+	g.log.Load().write(where, e)
 }
 
 // Run calls fn and then, however fn ends, done. A panic stops here and Goexit
 // goes on; done gets either as a logged PanicError, and otherwise nil.
-func Run(where string, fn func(), done func(*PanicError)) {
+func (g *Guard) Run(where string, fn func(), done func(*PanicError)) {
 	returned := false
 	defer func() {
 		var e *PanicError
 		if !returned {
 			e = Capture(recover())
-			e.Log(where)
+			g.Log(where, e)
 		}
 		done(e)
 	}()
@@ -57,6 +69,15 @@ func Run(where string, fn func(), done func(*PanicError)) {
 }
 
 // Contain calls fn, logging a panic instead of passing it on.
-func Contain(where string, fn func()) {
-	Run(where, fn, func(*PanicError) {})
+func (g *Guard) Contain(where string, fn func()) {
+	g.Run(where, fn, func(*PanicError) {})
 }
+
+// Log is [Guard.Log] with no bound on the log.
+func (e *PanicError) Log(where string) { new(Guard).Log(where, e) }
+
+// Run is [Guard.Run] with no bound on the log.
+func Run(where string, fn func(), done func(*PanicError)) { new(Guard).Run(where, fn, done) }
+
+// Contain is [Guard.Contain] with no bound on the log.
+func Contain(where string, fn func()) { new(Guard).Contain(where, fn) }

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/guard"
 )
 
 // Settings is cache.Settings, which documents and validates it.
@@ -34,6 +35,7 @@ type Options[T any] struct {
 type Cache[T any] struct {
 	settings atomic.Pointer[Settings]
 	clock    *clock.Clock
+	guard    guard.Guard
 	remote   *remote[T] // nil without a Store
 
 	mu      sync.Mutex

@@ -57,7 +57,7 @@ func newRemote[T any](c *Cache[T], o Options[T]) *remote[T] {
 	r.runner.Clock = c.clock
 	r.runner.Late = func(*operation[T]) { r.abandoned.Add(-1) }
 	r.runner.Work = func(op *operation[T], ctx *attempt.Context) {
-		guard.Run("a cache store", func() { op.err = op.do(ctx, op) }, func(e *guard.PanicError) {
+		c.guard.Run("a cache store", func() { op.err = op.do(ctx, op) }, func(e *guard.PanicError) {
 			if e != nil {
 				op.err = e
 			}
@@ -139,7 +139,7 @@ func (r *remote[T]) run(ctx context.Context, name string, do func(context.Contex
 		return op
 	}
 	if report := r.options.OnStoreError; report != nil && ctx.Err() == nil {
-		guard.Contain("a cache's OnStoreError", func() { report(ctx, fmt.Errorf("cache store: %s: %w", name, op.err)) })
+		r.cache.guard.Contain("a cache's OnStoreError", func() { report(ctx, fmt.Errorf("cache store: %s: %w", name, op.err)) })
 	}
 	return operation[T]{}
 }

@@ -1,13 +1,12 @@
 package telemetry
 
 import (
-	"fmt"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/ops/redact"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 var eventNames = func() (names [events.NumKinds]string) {
@@ -33,13 +32,11 @@ func OfCircuit(kind events.Kind) bool {
 	return kind == events.CircuitOpened || kind == events.CircuitHalfOpened || kind == events.CircuitClosed
 }
 
-// ErrorText returns err's text without the secrets of URLs, bounded, and as valid
-// UTF-8, since an exporter drops a whole batch for one bad string. It survives a
-// panic in err's Error.
-func ErrorText(err error) string { return Valid(fmt.Sprintf("%.2048s", redact.URLs(fmt.Sprint(err)))) }
+// ErrorText returns err's text as logs and spans show it.
+func ErrorText(err error) string { return redact.Error(err, redact.LogLimit) }
 
 // Valid returns text as valid UTF-8.
-func Valid(text string) string { return strings.ToValidUTF8(text, "\ufffd") }
+func Valid(text string) string { return redact.Valid(text) }
 
 // Buckets are the default bounds of a histogram. Each is a bound of command.Histogram.
 var Buckets = []time.Duration{

@@ -35,3 +35,10 @@ func (l *Log) Panics() int {
 	defer l.mu.Unlock()
 	return strings.Count(l.text.String(), "recovered a panic")
 }
+
+// String returns all that was logged.
+func (l *Log) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
