@@ -1,20 +1,39 @@
-# Everything here needs only Go and make.
-MODULES := . bench e2e
+# Everything here needs only Go and make. The modules are those that go.work lists.
+MODULES = $(patsubst $(CURDIR)%,.%,$(shell go list -m -f '{{.Dir}}'))
+# Users import the libraries. The other modules are programs and tests.
+LIBRARIES = $(filter-out ./bench ./cmd/% ./e2e% ./examples% %test,$(MODULES))
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+MAINTAIN := GOWORK=off go run ./internal/project/modules
 ROUNDS ?= 7
 
-.PHONY: test lint bench drills chaos soak fuzz
+.PHONY: test test-oldest lint tidy pin check-pins bench drills chaos soak fuzz
 
-# Allocation counts are checked without the race detector, which changes them.
-# The detector itself needs a C compiler.
+# The race detector needs a C compiler. It changes allocation counts, and slows
+# the browser tests and the builds of the benchmarks' peers, so those run without it.
 test:
-	@[ "$$(go env CGO_ENABLED)" = 1 ] || echo "No C compiler: testing without the race detector."
-	go test $$([ "$$(go env CGO_ENABLED)" = 1 ] && echo -race) ./...
-	go test -run Alloc ./command
-	cd e2e && go test -count=1 ./...
+	@[ -n "$(RACE)" ] || echo "No C compiler: testing without the race detector."
+	go test $(RACE) $(addsuffix /...,$(filter-out ./bench ./e2e,$(MODULES)))
+	go test -run Alloc $(addsuffix /...,$(LIBRARIES))
+	go test -count=1 ./bench/... ./e2e/...
+
+# The workspace builds with the newest version of each dependency. This tests
+# each library with the oldest, which its go.mod names.
+test-oldest:
+	$(MAINTAIN) oldest $(LIBRARIES)
 
 lint:
-	cd tools && go build -o ../bin/ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
-	for m in $(MODULES); do (cd $$m && $(CURDIR)/bin/golangci-lint run ./... && go vet ./...) || exit; done
+	cd tools && GOWORK=off go build -o ../bin/ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	bin/golangci-lint run $(addsuffix /...,$(MODULES))
+	go vet $(addsuffix /...,$(MODULES))
+
+tidy:
+	$(MAINTAIN) tidy
+
+pin:
+	$(MAINTAIN) pin
+
+check-pins:
+	$(MAINTAIN) check
 
 # Contenders take turns in each round, so that a busy moment hits them alike.
 BENCH ?= Context|Done|Open|CacheHit|Retry

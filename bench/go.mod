@@ -12,7 +12,14 @@ require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
-	github.com/resilient/resilient v0.0.0
+	github.com/resilient/resilient v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/config/etcdconfig v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/durable/etcdstore v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/durable/sqlitestore v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/integration/resilientgrpc v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/integration/resilientotel v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/integration/resilientprom v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/internal/etcd v0.0.0-00010101000000-000000000000
 	github.com/sony/gobreaker/v2 v2.4.0
 	github.com/stretchr/testify v1.12.1
 	go.etcd.io/etcd/client/v3 v3.7.4
@@ -82,5 +89,3 @@ require (
 	modernc.org/memory v1.12.1 // indirect
 	modernc.org/sqlite v1.63.0 // indirect
 )
-
-replace github.com/resilient/resilient => ../

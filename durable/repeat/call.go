@@ -14,8 +14,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/net/http/httpguts"
 )
 
 // Call is one HTTP request, and the answer that counts as its success.
@@ -85,6 +83,11 @@ var (
 	statusList   = regexp.MustCompile(`^[2-5](\d\d|xx)(,[2-5](\d\d|xx))*$`)
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
+	// A method or a header's name is a token, and a header's value holds no
+	// control character but the tab (RFC 9110, sections 5.6.2 and 5.5).
+	token            = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+	controlCharacter = regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)
+
 	errHeaderName = errors.New("a header's name is not valid: use letters, digits and hyphens")
 )
 
@@ -93,7 +96,7 @@ func (c Call) validate() error {
 		return fmt.Errorf("the URL %w", err)
 	}
 	switch {
-	case !httpguts.ValidHeaderFieldName(c.Method): // both are tokens
+	case !token.MatchString(c.Method):
 		return errors.New("the method is not valid: use one word, such as GET or POST")
 	case !statusList.MatchString(c.Status):
 		return errors.New("the expected status is not valid: list statuses from 200 to 599, as in 200,404 or 2xx,3xx")
@@ -104,11 +107,11 @@ func (c Call) validate() error {
 	}
 	for name, values := range c.Header {
 		switch {
-		case !httpguts.ValidHeaderFieldName(name):
+		case !token.MatchString(name):
 			return errHeaderName
 		case name == "Authorization" || name == "Proxy-Authorization" || name == "Cookie":
 			return fmt.Errorf("the header %s would be stored with the job: give it as a secret header, by the name of an environment variable", name)
-		case !httpguts.ValidHeaderFieldValue(strings.Join(values, "")):
+		case controlCharacter.MatchString(strings.Join(values, "")):
 			return fmt.Errorf("the value of the header %s holds a line break or another control character", name)
 		case !utf8.ValidString(strings.Join(values, " ")):
 			return fmt.Errorf("the value of the header %s is not UTF-8: encode it, or give it as a secret header", name)
@@ -116,7 +119,7 @@ func (c Call) validate() error {
 	}
 	for name, variable := range c.SecretHeader {
 		switch {
-		case !httpguts.ValidHeaderFieldName(name):
+		case !token.MatchString(name):
 			return errHeaderName
 		case !variableName.MatchString(variable):
 			return fmt.Errorf("the secret header %s needs the name of an environment variable, without $, and not its value", name)
@@ -145,7 +148,7 @@ func (c Call) secrets(trusted bool) (http.Header, error) {
 			return nil, fmt.Errorf("%w: the environment variable for the header %s is not set: export it, and give its name without $", ErrNotReady, name)
 		case value == "":
 			return nil, fmt.Errorf("%w: the environment variable %s, for the header %s, is not set", ErrNotReady, variable, name)
-		case !httpguts.ValidHeaderFieldValue(value):
+		case controlCharacter.MatchString(value):
 			return nil, fmt.Errorf("%w: the environment variable %s, for the header %s, holds a line break or another control character", ErrNotReady, variable, name)
 		}
 		header.Set(name, value)

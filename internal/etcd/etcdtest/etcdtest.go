@@ -4,12 +4,12 @@ package etcdtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -55,9 +55,12 @@ var binary = sync.OnceValues(func() (string, error) {
 })
 
 func build() (string, error) {
-	_, file, _, _ := runtime.Caller(0)
+	dir, err := toolDir()
+	if err != nil {
+		return "", err
+	}
 	cmd := exec.Command("go", "tool", "-n", "go.etcd.io/etcd/server/v3")
-	cmd.Dir = filepath.Join(filepath.Dir(file), "..", "..", "..", "tools", "etcd")
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off")
 	var problems strings.Builder
 	cmd.Stderr = &problems
 	out, err := cmd.Output()
@@ -65,6 +68,22 @@ func build() (string, error) {
 		return "", fmt.Errorf("building etcd: %w: %s", err, problems.String())
 	}
 	return strings.TrimSpace(string(out)), nil
+}
+
+// toolDir looks for tools/etcd above the test's directory. It cannot start from
+// this file, which is in the module cache when go.work is off.
+func toolDir() (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		tool := filepath.Join(dir, "tools", "etcd")
+		if _, err := os.Stat(tool); err == nil {
+			return tool, nil
+		}
+	}
+	return "", errors.New("building etcd: tools/etcd is not above the working directory")
 }
 
 // Start returns a cluster that is ready for requests. It ends with the test.

@@ -1,4 +1,4 @@
-package integration_test
+package resilientotel_test
 
 import (
 	"context"
