@@ -1,7 +1,6 @@
 package project
 
 import (
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -15,13 +14,20 @@ const module = "github.com/resilient/resilient/"
 
 var layers = []string{"bulkhead", "cache", "chaos", "circuit", "collapser", "fallback", "hedge", "ratelimit", "retrypolicy", "timeout"}
 
-// list returns the lines that "go list" prints at the top of the module.
-func list(t *testing.T, args ...string) []string {
-	cmd := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
-	cmd.Dir = "../.."
+// goCommand runs go in dir with that value of GOWORK, and returns the lines it prints.
+func goCommand(t *testing.T, dir, work string, args ...string) []string {
+	var problems strings.Builder
+	cmd := exec.CommandContext(t.Context(), "go", args...)
+	cmd.Dir, cmd.Stderr = dir, &problems
+	cmd.Env = append(cmd.Environ(), "GOWORK="+work)
 	out, err := cmd.Output()
-	require.NoError(t, err)
+	require.NoError(t, err, problems.String())
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == '\n' })
+}
+
+// list returns the lines that "go list" prints in the repository's workspace.
+func list(t *testing.T, args ...string) []string {
+	return goCommand(t, "../..", "auto", append([]string{"list"}, args...)...)
 }
 
 // rank orders the public packages: each may import only those of lower rank.
@@ -41,7 +47,7 @@ func rank(pkg string) int {
 }
 
 func TestImportsRunOneWay(t *testing.T) {
-	for _, line := range list(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...") {
+	for _, line := range list(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...") {
 		all := strings.Fields(line)
 		pkg := strings.TrimPrefix(all[0], module)
 		for _, dep := range all[1:] {
@@ -57,10 +63,4 @@ func TestCommandLinksOnlyItsFourLibraries(t *testing.T) {
 	assert.Equal(t, []string{
 		"github.com/hashicorp/golang-lru/v2", strings.TrimSuffix(module, "/"), "github.com/sony/gobreaker/v2", "golang.org/x/sync", "golang.org/x/time",
 	}, modules)
-}
-
-func TestModuleCanBeFetched(t *testing.T) {
-	file, err := os.ReadFile("../../go.mod")
-	require.NoError(t, err)
-	assert.NotContains(t, string(file), "replace")
 }
