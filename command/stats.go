@@ -25,6 +25,9 @@ type Stats struct {
 	Limit    int           // the greatest limit in force; 0 if the bulkhead is off
 	// Partitions has those that Spec.Partition named, sorted.
 	Partitions []PartitionStats
+	// Unpartitioned is the circuit and bulkhead of the calls that name no
+	// partition, which without Spec.Partition is all of them.
+	Unpartitioned PartitionStats
 
 	// Abandoned counts runs that were left behind and have not returned.
 	Abandoned int
@@ -64,7 +67,8 @@ type Histogram = latency.Histogram
 func (e *entry) stats() Stats {
 	g := e.group
 	st := Stats{Name: e.name, Group: g.name, Abandoned: int(max(e.abandoned.Load(), 0)), Latency: e.latency.Snapshot()}
-	if st.abilities = abilities(e.abilities.Load()); st.Lacks(config.Hedge) == "" {
+	st.abilities = abilities(e.abilities.Load())
+	if st.Lacks(config.Hedge) == "" {
 		st.HedgeDelay, _ = e.hedger.Delay()
 	}
 	all := g.partitions()
@@ -74,7 +78,10 @@ func (e *entry) stats() Stats {
 		st.Circuit, st.Shedding = max(st.Circuit, ps.Circuit.State), max(st.Shedding, ps.Circuit.Shedding)
 		st.InFlight += ps.Bulkhead.InFlight
 		st.Queued += ps.Bulkhead.Queued
-		if st.Limit = max(st.Limit, ps.Bulkhead.Limit); p != g.main {
+		st.Limit = max(st.Limit, ps.Bulkhead.Limit)
+		if p == g.main {
+			st.Unpartitioned = ps
+		} else {
 			st.Partitions = append(st.Partitions, ps)
 		}
 	}

@@ -99,7 +99,7 @@ func TestEachLayerShowsWhatItIsDoing(t *testing.T) {
 	p := app.overview()
 	for name, shows := range map[string]string{
 		"adaptive": "adaptive limit", "throttled": "shedding", "limited": "rate-limited", "chaotic": "chaos",
-		"stored": "cache store failing", "hosts": "1 of 2 unhealthy", "hedged": "/s after 5.0 ms", "batched": "batching keys",
+		"stored": "cache store failing", "hosts": "1 of 2 unhealthy", "hedged": "hedging after 5.0 ms", "batched": "batching keys",
 	} {
 		p.sees(row(name), shows)
 	}

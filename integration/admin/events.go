@@ -12,7 +12,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/telemetry"
+	"github.com/resilient/resilient/internal/ops/catalog"
 	"github.com/resilient/resilient/internal/redact"
 )
 
@@ -21,7 +21,8 @@ const maxStreams = 16
 
 var allKinds, kindNames, stateChanges = func() (all []events.Kind, names []string, changes []events.Kind) {
 	for kind := range events.NumKinds {
-		if all, names = append(all, kind), append(names, kind.String()); kind.IsStateChange() {
+		all, names = append(all, kind), append(names, kind.String())
+		if kind.IsStateChange() {
 			changes = append(changes, kind)
 		}
 	}
@@ -68,7 +69,7 @@ func (s subject) concerns(kind events.Kind, name string) bool {
 	switch {
 	case s.name == "":
 		return true
-	case telemetry.OfCircuit(kind):
+	case catalog.Kinds[kind].Topic.Shared():
 		return name == s.group
 	case !s.isGroup, name == "", name == everyCommand:
 		return name == s.name
@@ -83,7 +84,7 @@ func (s subject) concerns(kind events.Kind, name string) bool {
 func toWire(e events.Event) adminapi.Event {
 	wire := adminapi.Event{
 		Kind: e.Kind.String(), Time: e.Time, Command: e.Command, Partition: redact.Clip(e.Partition, maxPartition),
-		Attempt: e.Attempt, DurationMS: milliseconds(e.Duration),
+		Attempt: e.Attempt, DurationMS: milliseconds(e.Duration), Reason: e.Reason,
 	}
 	if e.Err != nil {
 		wire.Error = redact.Error(e.Err, maxEventError)
@@ -143,8 +144,10 @@ func (h *handler) relay(w http.ResponseWriter, r *http.Request, sub *events.Subs
 	heartbeat := time.NewTicker(adminapi.HeartbeatEvery)
 	defer heartbeat.Stop()
 	for err := send(adminapi.Event{Kind: adminapi.Heartbeat, Time: time.Now()}); err == nil; {
-		if len(sub.C) == 0 && control.Flush() != nil {
-			return
+		if len(sub.C) == 0 {
+			if err := control.Flush(); err != nil {
+				return
+			}
 		}
 		select {
 		case e := <-sub.C:

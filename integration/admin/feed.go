@@ -11,6 +11,7 @@ import (
 
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/ops/catalog"
 )
 
 const (
@@ -20,12 +21,12 @@ const (
 	maxFolded = 32
 )
 
-// feed keeps the latest state changes. Circuits and settings have a list each,
-// oldest first, so that an outage cannot push out the change that caused it.
+// feed keeps the latest state changes. Each topic has its own list, oldest
+// first, so that an outage cannot push out the change that caused it.
 type feed struct {
-	mu                 sync.Mutex
-	circuits, settings []feedItem
-	added              uint64
+	mu     sync.Mutex
+	topics [catalog.NumTopics][]feedItem
+	added  uint64
 }
 
 type feedItem struct {
@@ -39,12 +40,12 @@ func (f *feed) add(_ context.Context, e events.Event) {
 	item := feedItem{Event: toWire(e), kind: e.Kind}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	list, folded := &f.circuits, false
+	list, folded := &f.topics[catalog.Kinds[e.Kind].Topic], false
 	switch e.Kind {
 	case events.CircuitOpened, events.CircuitClosed:
-		folded = f.foldProbe(&item)
-	case events.SettingsChanged, events.SettingsRejected:
-		list, folded = &f.settings, f.foldSameChange(&item)
+		folded = foldProbe(list, &item)
+	case events.SettingsChanged:
+		folded = foldSameChange(*list, &item)
 	}
 	if folded {
 		return
@@ -57,38 +58,46 @@ func (f *feed) add(_ context.Context, e events.Event) {
 	*list = append(*list, item)
 }
 
-// foldProbe keeps a half-open state only while it lasts, and counts a return from
-// it to open as a repeat of the first opening.
-func (f *feed) foldProbe(item *feedItem) bool {
-	before := func(i int) int {
-		for i--; i >= 0 && (f.circuits[i].Command != item.Command || f.circuits[i].Partition != item.Partition); i-- {
-		}
-		return i
-	}
-	probe := before(len(f.circuits))
-	if probe < 0 || f.circuits[probe].kind != events.CircuitHalfOpened {
+// foldProbe removes the half-open state that item ends. If that probe failed, it
+// counts item as a repeat of the first opening, and reports that it did.
+func foldProbe(list *[]feedItem, item *feedItem) bool {
+	items := *list
+	probe := lastOfCircuit(items, item)
+	if probe < 0 || items[probe].kind != events.CircuitHalfOpened {
 		return false
 	}
-	opening := before(probe)
-	f.circuits = slices.Delete(f.circuits, probe, probe+1)
-	if item.kind != events.CircuitOpened || opening < 0 || f.circuits[opening].kind != events.CircuitOpened {
+	opening := lastOfCircuit(items[:probe], item)
+	*list = slices.Delete(items, probe, probe+1)
+	if item.kind != events.CircuitOpened || opening < 0 || items[opening].kind != events.CircuitOpened {
 		return false
 	}
-	f.circuits[opening].Repeats++
+	items[opening].Repeats++
 	return true
 }
 
+// lastOfCircuit returns the index of the last of items that is about the same
+// circuit as item, or -1.
+func lastOfCircuit(items []feedItem, item *feedItem) int {
+	for i := len(items) - 1; i >= 0; i-- {
+		if items[i].Command == item.Command && items[i].Partition == item.Partition {
+			return i
+		}
+	}
+	return -1
+}
+
 // foldSameChange makes one item of an update that reached several commands.
-func (f *feed) foldSameChange(item *feedItem) bool {
-	if len(f.settings) == 0 || item.kind != events.SettingsChanged {
+func foldSameChange(list []feedItem, item *feedItem) bool {
+	if len(list) == 0 {
 		return false
 	}
-	last := &f.settings[len(f.settings)-1]
+	last := &list[len(list)-1]
 	sameEffect := func(a, b adminapi.Change) bool { return a.Key == b.Key && a.To == b.To }
 	if item.Time.Sub(last.Time) > time.Second || !slices.EqualFunc(last.Changes, item.Changes, sameEffect) {
 		return false
 	}
-	if last.Repeats++; len(last.others) < maxFolded {
+	last.Repeats++
+	if len(last.others) < maxFolded {
 		last.others = append(last.others, item.Command)
 	}
 	return true
@@ -97,7 +106,7 @@ func (f *feed) foldSameChange(item *feedItem) bool {
 // latest returns the items about s, newest first.
 func (f *feed) latest(s subject, limit int) []adminapi.Event {
 	f.mu.Lock()
-	items := slices.Concat(f.circuits, f.settings)
+	items := slices.Concat(f.topics[:]...)
 	f.mu.Unlock()
 	slices.SortFunc(items, func(a, b feedItem) int { return cmp.Compare(b.order, a.order) })
 	latest := []adminapi.Event{}

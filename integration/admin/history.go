@@ -81,7 +81,7 @@ func (h *history) track(name string) *track {
 	t, ok := h.tracks.Load(name)
 	if !ok { // the command is younger than the latest sample
 		n := h.latest.Load()
-		origin := baseline{h.end(n), &nothing}
+		origin := baseline{h.end(n), &zeroReading}
 		t, _ = h.tracks.LoadOrStore(name, &track{older: origin, newer: origin, step: n})
 	}
 	return t.(*track)

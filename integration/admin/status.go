@@ -12,14 +12,15 @@ import (
 
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/ops/catalog"
 )
 
 const maxFilter = 512
 
 type statusQuery struct {
-	words         []string
-	offset, limit int
-	history       bool
+	words            []string
+	offset, limit    int
+	history, catalog bool
 }
 
 func parseStatusQuery(query url.Values) (q statusQuery, err error) {
@@ -28,13 +29,24 @@ func parseStatusQuery(query url.Values) (q statusQuery, err error) {
 		return q, refuse(http.StatusBadRequest, "filter has %d bytes: use at most %d", len(filter), maxFilter)
 	}
 	q.words = strings.Fields(strings.ToLower(filter))
-	if q.history, err = strconv.ParseBool(cmp.Or(query.Get("history"), "false")); err != nil {
-		return q, refuse(http.StatusBadRequest, "history: %.32q is not allowed: use true or false", query.Get("history"))
+	if q.history, err = switchParam(query, "history"); err != nil {
+		return q, err
+	}
+	if q.catalog, err = switchParam(query, "catalog"); err != nil {
+		return q, err
 	}
 	if q.offset, err = countParam(query, "offset", 0); err == nil {
 		q.limit, err = countParam(query, "limit", math.MaxInt)
 	}
 	return q, err
+}
+
+func switchParam(query url.Values, name string) (bool, error) {
+	on, err := strconv.ParseBool(cmp.Or(query.Get(name), "false"))
+	if err != nil {
+		return false, refuse(http.StatusBadRequest, "%s: %.32q is not allowed: use true or false", name, query.Get(name))
+	}
+	return on, nil
 }
 
 func (q *statusQuery) matches(name, group string) bool {
@@ -73,7 +85,8 @@ func (h *handler) status(query url.Values) (adminapi.Status, error) {
 			matched = append(matched, entry{name, v.rank()})
 		}
 	}
-	if summary.Rate = rounded(calls, 100); calls > 0 {
+	summary.Rate = rounded(calls, 100)
+	if calls > 0 {
 		summary.ErrorRate = rounded(errors/calls, 1e4)
 	}
 	if q.history {
@@ -83,13 +96,19 @@ func (h *handler) status(query url.Values) (adminapi.Status, error) {
 
 	page := matched[min(q.offset, len(matched)):]
 	commands := make([]adminapi.Command, min(q.limit, len(page)))
+	groups := make(groupValues)
 	for i := range commands {
 		h.examine(&v, page[i].name, now)
-		if commands[i] = h.describe(&v); q.history {
+		commands[i] = h.describe(&v, groups)
+		if q.history {
 			commands[i].History = h.history.series(v.track, false)
 		}
 	}
-	return adminapi.Status{Time: now, AllowsChaos: h.reg.AllowsChaos(), Summary: summary, Matched: len(matched), Commands: commands}, nil
+	status := adminapi.Status{Time: now, AllowsChaos: h.reg.AllowsChaos(), Summary: summary, Matched: len(matched), Commands: commands}
+	if q.catalog {
+		status.Catalog = catalog.Describe()
+	}
+	return status, nil
 }
 
 func (h *handler) detail(query url.Values) (adminapi.Detail, error) {
@@ -99,7 +118,8 @@ func (h *handler) detail(query url.Values) (adminapi.Detail, error) {
 	}
 	var v vitals
 	h.examine(&v, name, now)
-	d := adminapi.Detail{Command: h.describe(&v), Time: now, Totals: make(map[string]uint64), WorstPartitions: v.worstPartitions()}
+	d := adminapi.Detail{Command: h.describe(&v, make(groupValues)), Time: now, Totals: make(map[string]uint64)}
+	d.WorstPartitions = v.worstPartitions()
 	d.History = h.history.series(v.track, true)
 	for kind := range events.NumKinds {
 		if n := v.Count(kind); n > 0 {

@@ -28,10 +28,12 @@ type reading struct {
 	latency command.Histogram
 }
 
-// nothing is the reading of every command that has not been called.
-var nothing reading
+// zeroReading is the reading of every command that has not been called.
+var zeroReading reading
 
-func read(st *command.Stats) reading { return reading{countsSince(st, &nothing.counts), st.Latency} }
+func read(st *command.Stats) reading {
+	return reading{countsSince(st, &zeroReading.counts), st.Latency}
+}
 
 type baseline struct {
 	at time.Time
@@ -82,7 +84,8 @@ func (t *track) record(n int64, p point, state circuit.State) {
 		t.troubled = n
 	}
 	if p != (point{}) || state != circuit.Closed {
-		if t.active = n; t.ring == nil {
+		t.active = n
+		if t.ring == nil {
 			t.ring = new(ring)
 		}
 	} else if n-t.active >= steps {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -9,13 +10,14 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/ops/catalog"
 	"github.com/resilient/resilient/internal/redact"
 	"github.com/resilient/resilient/internal/setting"
 )
 
 // vitals is a command now, beside its recent past.
 type vitals struct {
-	command.Stats
+	catalog.Sample
 	track    *track
 	since    baseline
 	recent   counts
@@ -86,8 +88,23 @@ var switches = func() (keys []*setting.Key) {
 	return keys
 }()
 
-func (h *handler) describe(v *vitals) adminapi.Command {
-	s, _ := h.reg.Settings(v.Name)
+// groupValues keeps the statistics of each group during one request, so that its
+// partitions are merged once, however many commands it has.
+type groupValues map[string]adminapi.Values
+
+func (g groupValues) withOwn(s *catalog.Sample) adminapi.Values {
+	if g[s.Group] == nil {
+		g[s.Group] = s.GroupValues()
+	}
+	all := maps.Clone(g[s.Group])
+	maps.Copy(all, s.CommandValues())
+	return all
+}
+
+// describe also fills in v's settings, which only it needs.
+func (h *handler) describe(v *vitals, groups groupValues) adminapi.Command {
+	v.Settings, _ = h.reg.Settings(v.Name)
+	s := &v.Settings
 	c := adminapi.Command{
 		Name: v.Name, Group: v.Group, Health: v.health(),
 		Circuit: v.Circuit.String(), CircuitMode: string(s.Circuit.Mode), Shedding: rounded(v.Shedding, 1e4),
@@ -96,13 +113,13 @@ func (h *handler) describe(v *vitals) adminapi.Command {
 		Abandoned: v.Abandoned, HedgeDelayMS: milliseconds(v.HedgeDelay),
 		Partitions: len(v.Partitions), UnhealthyPartitions: v.unhealthyPartitions(),
 		Features: make([]string, 0, len(switches)), Calls: v.Calls, LastError: v.track.lastError.Load(),
-		Recent: make(map[string]float64),
+		Recent: make(map[string]float64), Stats: groups.withOwn(&v.Sample),
 	}
 	if !s.Circuit.Enabled && s.Circuit.Mode != circuit.ForceOpen {
 		c.CircuitMode = "off"
 	}
 	for i, f := range setting.Features() {
-		if switches[i].Format(&s) == "true" {
+		if switches[i].Format(s) == "true" {
 			c.Features = append(c.Features, string(f))
 		}
 	}
@@ -136,7 +153,7 @@ func (v *vitals) worstPartitions() []adminapi.Partition {
 		worst[i] = adminapi.Partition{
 			Name: redact.Clip(p.Name, maxPartition), Circuit: p.Circuit.State.String(), Shedding: rounded(p.Circuit.Shedding, 1e4),
 			Calls: p.Circuit.Calls, Failures: p.Circuit.Failures,
-			InFlight: p.Bulkhead.InFlight, Queued: p.Bulkhead.Queued, Limit: p.Bulkhead.Limit,
+			InFlight: p.Bulkhead.InFlight, Queued: p.Bulkhead.Queued, Limit: p.Bulkhead.Limit, Stats: v.PartitionValues(&p),
 		}
 	}
 	return worst

@@ -71,28 +71,27 @@ func observeStats(reg *command.Registry, meter metric.Meter) (metric.Registratio
 	return meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		o.ObserveFloat64(rejections, float64(reg.SettingsRejections()))
 		for s := range telemetry.Samples(reg) {
-			for i, made := range instruments {
-				observe(o, made, &telemetry.Metrics[i], s)
+			for _, p := range s.Points {
+				observe(o, instruments[p.Metric], s, p)
 			}
 		}
 		return nil
 	}, all...)
 }
 
-func observe(o metric.Observer, instrument metric.Float64Observable, m *telemetry.Metric, s *telemetry.Sample) {
-	if m.OfGroup && !s.ForGroup {
+func observe(o metric.Observer, instrument metric.Float64Observable, s *telemetry.Sample, p telemetry.Point) {
+	m := &telemetry.Metrics[p.Metric]
+	// A counter at zero would take one of the 2,000 series that the SDK allows an
+	// instrument. It is not needed, since a new series carries its own start time.
+	if m.Counter && p.Value == 0 {
 		return
 	}
-	label, name := m.Owner(s)
-	for _, series := range m.Series {
-		// A zero would take one of the 2,000 series that the SDK allows an
-		// instrument, and a new series carries its own start time.
-		if value, ok := series.Read(s); ok && (value > 0 || !m.Counter) {
-			attrs := []attribute.KeyValue{attribute.String("resilient."+label, name)}
-			if m.Label != "" {
-				attrs = append(attrs, attribute.String("resilient."+m.Label, series.Label))
-			}
-			o.ObserveFloat64(instrument, value, metric.WithAttributeSet(attribute.NewSet(attrs...)))
-		}
+	attrs := []attribute.KeyValue{commandKey.String(s.Command)}
+	if m.OfGroup {
+		attrs[0] = groupKey.String(s.Group)
 	}
+	if m.Label != "" {
+		attrs = append(attrs, attribute.String("resilient."+m.Label, m.Series[p.Series]))
+	}
+	o.ObserveFloat64(instrument, p.Value, metric.WithAttributeSet(attribute.NewSet(attrs...)))
 }

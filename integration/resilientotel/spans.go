@@ -27,6 +27,7 @@ const (
 	attemptKey   = attribute.Key("resilient.attempt")
 	durationKey  = attribute.Key("resilient.duration")
 	errorKey     = attribute.Key("resilient.error")
+	reasonKey    = attribute.Key("resilient.reason")
 	errorTypeKey = attribute.Key("error.type")
 )
 
@@ -77,11 +78,12 @@ func traceCalls(reg *command.Registry, tracer trace.Tracer) (stop func()) {
 		stopIntercepting()
 		stopObserving()
 	}
-	return func() { s.count(stopped) }
+	return func() { s.addOpen(stopped) }
 }
 
-// count adds to open, and reports whether calls are still traced.
-func (s *spans) count(delta int64) bool {
+// addOpen adds to the count of open spans, and reports whether calls are still
+// traced. It removes the hooks when the last span ends after stop.
+func (s *spans) addOpen(delta int64) bool {
 	n := s.open.Add(delta)
 	if n == stopped {
 		s.detach()
@@ -91,32 +93,33 @@ func (s *spans) count(delta int64) bool {
 
 func (s *spans) begin(ctx context.Context, name string) context.Context {
 	c := &call{Context: ctx, owner: s, command: name}
-	if s.count(1) {
+	tracing := s.addOpen(1)
+	if tracing {
 		c.Context, c.span = s.tracer.Start(ctx, name, *s.options.get(name)...)
 	} else {
-		s.count(-1)
+		s.addOpen(-1)
 	}
 	return c
 }
 
-// observe may hear from a shared or abandoned run after its call has ended. The
-// span then no longer records.
+// observe adds an event to its call's span. A shared or abandoned run can raise
+// one after the call has ended; the span then no longer records.
 func (s *spans) observe(ctx context.Context, e events.Event) {
 	c, _ := ctx.Value(s).(*call)
 	switch {
 	case c == nil || c.span == nil || c.command != e.Command: // such as another command's Invalidate
 	case e.Kind.IsFinal():
-		defer s.count(-1)
+		defer s.addOpen(-1)
 		defer c.span.End()
 		if c.span.IsRecording() {
-			conclude(c.span, &e)
+			recordOutcome(c.span, &e)
 		}
 	case c.span.IsRecording():
 		c.span.AddEvent(telemetry.EventName(e.Kind), trace.WithTimestamp(e.Time), trace.WithAttributes(details(&e)...))
 	}
 }
 
-func conclude(span trace.Span, e *events.Event) {
+func recordOutcome(span trace.Span, e *events.Event) {
 	attrs := []attribute.KeyValue{outcomeKey.String(telemetry.Outcome(e.Kind)), attemptsKey.Int(e.Attempt)}
 	if e.Partition != "" {
 		attrs = append(attrs, partitionKey.String(telemetry.Valid(e.Partition)))
@@ -126,6 +129,9 @@ func conclude(span trace.Span, e *events.Event) {
 		span.SetStatus(codes.Error, telemetry.ErrorText(e.Err))
 	} else if e.Err != nil {
 		attrs = append(attrs, errorKey.String(telemetry.ErrorText(e.Err)))
+	}
+	if e.Reason != "" {
+		attrs = append(attrs, reasonKey.String(e.Reason))
 	}
 	span.SetAttributes(attrs...)
 }
@@ -139,6 +145,9 @@ func details(e *events.Event) (attrs []attribute.KeyValue) {
 	}
 	if e.Err != nil {
 		attrs = append(attrs, errorKey.String(telemetry.ErrorText(e.Err)))
+	}
+	if e.Reason != "" {
+		attrs = append(attrs, reasonKey.String(e.Reason))
 	}
 	return attrs
 }

@@ -44,10 +44,12 @@ func NewCollector(reg *command.Registry, options ...Option) *Collector {
 			"Time of each run, until it returned or was left behind.", []string{"command"}, nil),
 		rejections: describe(&telemetry.Rejections),
 	}
-	for i := range telemetry.Metrics {
-		m := &telemetry.Metrics[i]
-		owner, _ := m.Owner(&telemetry.Sample{})
-		c.descs = append(c.descs, describe(m, owner))
+	for _, m := range telemetry.Metrics {
+		owner := "command"
+		if m.OfGroup {
+			owner = "group"
+		}
+		c.descs = append(c.descs, describe(&m, owner))
 	}
 	for _, apply := range options {
 		apply(c)
@@ -56,7 +58,15 @@ func NewCollector(reg *command.Registry, options ...Option) *Collector {
 }
 
 func describe(m *telemetry.Metric, labels ...string) *prometheus.Desc {
-	name := strings.ReplaceAll(m.Name, ".", "_") + map[string]string{"s": "_seconds", "1": "_ratio", "{run}/s": "_per_second"}[m.Unit]
+	name := strings.ReplaceAll(m.Name, ".", "_")
+	switch {
+	case m.Unit == "s":
+		name += "_seconds"
+	case m.Unit == "1":
+		name += "_ratio"
+	case strings.HasSuffix(m.Unit, "/s"):
+		name += "_per_second"
+	}
 	if m.Counter {
 		name += "_total"
 	}
@@ -79,17 +89,9 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	for s := range telemetry.Samples(c.reg) {
 		l := c.labelsOf(s)
 		out <- &number{desc: c.info, labels: l.info, value: 1}
-		out <- newHistogram(c.latency, l.command, &s.Latency, c.buckets)
-		for i := range telemetry.Metrics {
-			m := &telemetry.Metrics[i]
-			if m.OfGroup && !s.ForGroup {
-				continue
-			}
-			for j, series := range m.Series {
-				if value, ok := series.Read(s); ok {
-					out <- &number{desc: c.descs[i], labels: l.series[i][j], value: value, isCounter: m.Counter}
-				}
-			}
+		out <- newHistogram(c.latency, l.command, s.Latency, c.buckets)
+		for _, p := range s.Points {
+			out <- &number{desc: c.descs[p.Metric], labels: l.series[p.Metric][p.Series], value: p.Value, isCounter: telemetry.Metrics[p.Metric].Counter}
 		}
 	}
 }
@@ -106,17 +108,17 @@ var seriesLabels = func() (pairs [][]*dto.LabelPair) {
 	pairs = make([][]*dto.LabelPair, len(telemetry.Metrics))
 	for i, m := range telemetry.Metrics {
 		for _, series := range m.Series {
-			pairs[i] = append(pairs[i], &dto.LabelPair{Name: &m.Label, Value: &series.Label})
+			pairs[i] = append(pairs[i], &dto.LabelPair{Name: &m.Label, Value: &series})
 		}
 	}
 	return pairs
 }()
 
 func (c *Collector) labelsOf(s *telemetry.Sample) *labels {
-	if l, ok := c.labels.Load(s.Name); ok {
+	if l, ok := c.labels.Load(s.Command); ok {
 		return l.(*labels)
 	}
-	name, group := &dto.LabelPair{Name: new("command"), Value: new(s.Name)}, &dto.LabelPair{Name: new("group"), Value: new(s.Group)}
+	name, group := &dto.LabelPair{Name: new("command"), Value: new(s.Command)}, &dto.LabelPair{Name: new("group"), Value: new(s.Group)}
 	l := &labels{command: []*dto.LabelPair{name}, info: []*dto.LabelPair{name, group}}
 	for i, m := range telemetry.Metrics {
 		owner, all := name, make([][]*dto.LabelPair, len(m.Series))
@@ -124,12 +126,17 @@ func (c *Collector) labelsOf(s *telemetry.Sample) *labels {
 			owner = group
 		}
 		for j := range all {
-			if all[j] = []*dto.LabelPair{owner}; m.Label != "" {
+			switch {
+			case m.Label == "":
+				all[j] = []*dto.LabelPair{owner}
+			case m.Label < owner.GetName():
+				all[j] = []*dto.LabelPair{seriesLabels[i][j], owner}
+			default:
 				all[j] = []*dto.LabelPair{owner, seriesLabels[i][j]}
 			}
 		}
 		l.series = append(l.series, all)
 	}
-	c.labels.Store(s.Name, l)
+	c.labels.Store(s.Command, l)
 	return l
 }

@@ -20,7 +20,8 @@ type number struct {
 func (n *number) Desc() *prometheus.Desc { return n.desc }
 
 func (n *number) Write(out *dto.Metric) error {
-	if out.Label = n.labels; n.isCounter {
+	out.Label = n.labels
+	if n.isCounter {
 		out.Counter = &dto.Counter{Value: &n.value}
 	} else {
 		out.Gauge = &dto.Gauge{Value: &n.value}
@@ -43,7 +44,7 @@ type bucket struct {
 
 // newHistogram keeps, for each wanted bound, the first of h's that is no less.
 func newHistogram(desc *prometheus.Desc, labels []*dto.LabelPair, h *command.Histogram, wanted []time.Duration) *histogram {
-	room, kept := make([]bucket, len(wanted)), make([]*dto.Bucket, 0, len(wanted))
+	storage, kept := make([]bucket, len(wanted)), make([]*dto.Bucket, 0, len(wanted))
 	for bound, count := range h.Cumulative() {
 		if len(wanted) == 0 {
 			break
@@ -51,7 +52,7 @@ func newHistogram(desc *prometheus.Desc, labels []*dto.LabelPair, h *command.His
 		if wanted[0] > bound {
 			continue
 		}
-		b := &room[len(kept)]
+		b := &storage[len(kept)]
 		b.bound, b.count = bound.Seconds(), count
 		b.UpperBound, b.CumulativeCount = &b.bound, &b.count
 		kept = append(kept, &b.Bucket)

@@ -9,12 +9,13 @@ import (
 
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/ops/catalog"
 	"github.com/resilient/resilient/internal/ops/telemetry"
 )
 
 const (
-	period = 10 * time.Second
-	room   = 20 // subjects of one topic in a period
+	period      = 10 * time.Second
+	maxSubjects = 20 // of one topic in a period
 )
 
 // limiter lets the first event of a subject through, and holds its repeats
@@ -24,8 +25,8 @@ type limiter struct {
 	guard guard.Guard
 
 	mu       sync.Mutex // never held while logging
-	held     map[subject]*repeats
-	used     [numTopics]int
+	subjects map[subject]*repeats
+	used     [catalog.NumTopics]int
 	overflow [events.NumKinds]int
 	seen     uint64 // numbers the events
 	timer    *time.Timer
@@ -47,19 +48,23 @@ type repeats struct {
 
 func subjectOf(e *events.Event) subject {
 	s := subject{kind: e.Kind, command: e.Command, ran: e.Attempt > 0}
-	switch e.Kind {
-	case events.CircuitOpened, events.CircuitClosed:
+	switch {
+	case catalog.Kinds[e.Kind].Topic.Shared():
 		s.detail = e.Partition
-	case events.SettingsChanged:
+	case e.Kind == events.SettingsChanged:
 		s.detail = e.String()
-	case events.SettingsRejected:
+	case e.Kind == events.SettingsRejected:
 		s.detail = telemetry.ErrorText(e.Err)
 	}
 	return s
 }
 
 func (l *limiter) observe(ctx context.Context, e events.Event) {
-	if l.out.wants(ctx, e.Kind) && l.admit(subjectOf(&e), &e) {
+	if !l.out.wants(ctx, e.Kind) {
+		return
+	}
+	first := l.admit(subjectOf(&e), &e)
+	if first {
 		l.out.event(ctx, &e, 1)
 	}
 }
@@ -69,15 +74,16 @@ func (l *limiter) admit(s subject, e *events.Event) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.seen++
-	switch r, topic := l.held[s], lines[s.kind].topic; {
+	switch r, topic := l.subjects[s], catalog.Kinds[s.kind].Topic; {
 	case l.stopped:
 	case r != nil:
 		r.count, r.latest, r.number = r.count+1, *e, l.seen
-	case l.used[topic] == room:
+	case l.used[topic] == maxSubjects:
 		l.overflow[s.kind]++
 	default:
-		l.held[s] = &repeats{}
-		if l.used[topic]++; l.timer == nil {
+		l.subjects[s] = &repeats{}
+		l.used[topic]++
+		if l.timer == nil {
 			l.timer = time.AfterFunc(period, l.flush)
 		}
 		return true
@@ -87,10 +93,10 @@ func (l *limiter) admit(s subject, e *events.Event) bool {
 
 // flush ends a period and logs what it held.
 func (l *limiter) flush() {
-	owed, overflow := l.endPeriod()
-	slices.SortFunc(owed, func(a, b repeats) int { return cmp.Compare(a.number, b.number) })
+	pending, overflow := l.endPeriod()
+	slices.SortFunc(pending, func(a, b repeats) int { return cmp.Compare(a.number, b.number) })
 	l.guard.Contain("a log handler", func() {
-		for _, r := range owed {
+		for _, r := range pending {
 			l.out.event(context.Background(), &r.latest, r.count)
 		}
 		l.out.overflow(&overflow)
@@ -99,28 +105,30 @@ func (l *limiter) flush() {
 
 // endPeriod forgets the subjects that went quiet. After an overflow it forgets
 // all, so that the same few cannot keep the room for ever.
-func (l *limiter) endPeriod() (owed []repeats, overflow [events.NumKinds]int) {
+func (l *limiter) endPeriod() (pending []repeats, overflow [events.NumKinds]int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	overflow, l.overflow = l.overflow, overflow
-	crowded := overflow != l.overflow
-	for s, r := range l.held {
+	var none [events.NumKinds]int
+	overflow, l.overflow = l.overflow, none
+	crowded := overflow != none
+	for s, r := range l.subjects {
 		if r.count > 0 {
-			owed = append(owed, *r)
+			pending = append(pending, *r)
 		}
 		if r.count == 0 || crowded || l.stopped {
-			delete(l.held, s)
-			l.used[lines[s.kind].topic]--
+			delete(l.subjects, s)
+			l.used[catalog.Kinds[s.kind].Topic]--
 		}
 		*r = repeats{}
 	}
 	if l.timer != nil {
 		l.timer.Stop()
 	}
-	if l.timer = nil; len(l.held) > 0 {
+	l.timer = nil
+	if len(l.subjects) > 0 {
 		l.timer = time.AfterFunc(period, l.flush)
 	}
-	return owed, overflow
+	return pending, overflow
 }
 
 func (l *limiter) stop() {

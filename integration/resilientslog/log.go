@@ -4,45 +4,26 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/ops/catalog"
 	"github.com/resilient/resilient/internal/ops/telemetry"
+	"github.com/resilient/resilient/internal/redact"
 )
-
-// A topic has its own room in the log.
-type topic uint8
-
-const (
-	calls topic = iota
-	circuits
-	settings
-	numTopics
-)
-
-var lines = map[events.Kind]struct {
-	topic   topic
-	level   slog.Level
-	message string
-}{
-	events.CallFailed:       {calls, slog.LevelError, "resilient: call failed"},
-	events.CallDegraded:     {calls, slog.LevelWarn, "resilient: call answered by a fallback or a stale entry"},
-	events.CacheStoreFailed: {calls, slog.LevelWarn, "resilient: cache store failed"},
-	events.ChaosInjected:    {calls, slog.LevelWarn, "resilient: chaos injected"},
-	events.CircuitOpened:    {circuits, slog.LevelError, "resilient: circuit opened"},
-	events.CircuitClosed:    {circuits, slog.LevelInfo, "resilient: circuit closed"},
-	events.SettingsChanged:  {settings, slog.LevelInfo, "resilient: settings changed"},
-	events.SettingsRejected: {settings, slog.LevelError, "resilient: settings rejected"},
-}
 
 // Attach logs reg's failures and state changes to logger, or with nil to
-// slog.Default, until stop is called. stop logs the counts that are still owed.
+// slog.Default, until stop is called. stop logs the counts that it still holds.
 // A first failure is logged in its call, with that call's context.
 func Attach(reg *command.Registry, logger *slog.Logger) (stop func()) {
-	l := &limiter{out: output{logger}, held: make(map[subject]*repeats)}
-	stopObserving := reg.Events().Observe(l.observe, slices.Collect(maps.Keys(lines))...)
+	l := &limiter{out: output{logger}, subjects: make(map[subject]*repeats)}
+	var logged []events.Kind
+	for kind := range events.NumKinds {
+		if catalog.Kinds[kind].Log != "" {
+			logged = append(logged, kind)
+		}
+	}
+	stopObserving := reg.Events().Observe(l.observe, logged...)
 	return func() {
 		stopObserving()
 		l.stop()
@@ -54,26 +35,29 @@ type output struct{ logger *slog.Logger }
 func (o output) handler() slog.Handler { return cmp.Or(o.logger, slog.Default()).Handler() }
 
 func (o output) wants(ctx context.Context, kind events.Kind) bool {
-	return o.handler().Enabled(ctx, lines[kind].level)
+	return o.handler().Enabled(ctx, catalog.Kinds[kind].Level)
 }
 
 // event logs e, as the latest of count like it.
 func (o output) event(ctx context.Context, e *events.Event, count int) {
-	line := lines[e.Kind]
-	r := slog.NewRecord(e.Time, line.level, line.message, 0)
-	if line.topic == circuits {
+	kind := &catalog.Kinds[e.Kind]
+	r := slog.NewRecord(e.Time, kind.Level, "resilient: "+kind.Log, 0)
+	if kind.Topic.Shared() {
 		r.AddAttrs(slog.String("group", e.Command))
 	} else if e.Command != "" {
 		r.AddAttrs(slog.String("command", e.Command))
 	}
 	if e.Partition != "" {
-		r.AddAttrs(slog.String("partition", e.Partition))
+		r.AddAttrs(slog.String("partition", redact.Clip(e.Partition, redact.LogLimit)))
 	}
 	if e.Kind.IsFinal() {
 		r.AddAttrs(slog.Int("attempts", e.Attempt), slog.Duration("duration", e.Duration))
 	}
 	for _, c := range e.Changes {
 		r.AddAttrs(slog.Group(c.Key, slog.String("from", c.From), slog.String("to", c.To)))
+	}
+	if e.Reason != "" {
+		r.AddAttrs(slog.String("reason", e.Reason))
 	}
 	if e.Err != nil {
 		r.AddAttrs(slog.String("error", telemetry.ErrorText(e.Err)))
@@ -82,13 +66,13 @@ func (o output) event(ctx context.Context, e *events.Event, count int) {
 	_ = o.handler().Handle(ctx, r) // as slog.Logger does: there is nowhere to report it
 }
 
-// overflow logs how many events of each kind found no room, at the gravest of their levels.
+// overflow logs how many events of each kind found no room, at the highest of their levels.
 func (o output) overflow(counts *[events.NumKinds]int) {
 	var attrs []slog.Attr
 	level := slog.LevelInfo
 	for kind := range events.NumKinds {
 		if counts[kind] > 0 {
-			attrs, level = append(attrs, slog.Int(telemetry.EventName(kind), counts[kind])), max(level, lines[kind].level)
+			attrs, level = append(attrs, slog.Int(telemetry.EventName(kind), counts[kind])), max(level, catalog.Kinds[kind].Level)
 		}
 	}
 	if attrs != nil {

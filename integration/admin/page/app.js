@@ -73,7 +73,7 @@ addEventListener('render', () => {
 
 async function loadOverview({filter, page}, signal) {
   const [status, feed] = await Promise.all([
-    api.get('status', {filter, offset: page * pageSize, limit: pageSize, history: true}, signal),
+    api.get('status', {filter, offset: page * pageSize, limit: pageSize, history: true, catalog: true}, signal),
     api.get('feed', {limit: 50}, signal),
   ]);
   if (page > 0 && !status.commands.length) replaceRoute({page: 0});
@@ -81,7 +81,7 @@ async function loadOverview({filter, page}, signal) {
 }
 
 async function loadDetail({name}, signal) {
-  const status = await api.get('status', {limit: 0, history: true}, signal);
+  const status = await api.get('status', {limit: 0, history: true, catalog: true}, signal);
   // The overview's rows are kept, so that going back shows them at once.
   state.status = {...status, commands: state.status?.commands, matched: state.status?.matched};
   const settings = await api.get('settings', {name}, signal);

@@ -6,6 +6,7 @@ import {latencyChart, trafficChart} from './graph.js';
 import {activityTags, circuitState, circuitTag, errorTone, feed, figure, healthMark, permits} from './parts.js';
 import {settingsEditor} from './settings.js';
 import {everyCommand, link, state} from './state.js';
+import {details, partitionDetails} from './stats.js';
 
 function circuitButtons() {
   const forced = actions.forcedOpen();
@@ -30,6 +31,7 @@ function heading({name}, d) {
 function vitals(d) {
   const waiting = `${format.count(d.queued)} queued${d.adaptive ? ', adaptive' : ''}`;
   const error = d.last_error;
+  const {numbers = [], sentences = []} = Object.groupBy(details(d), stat => stat.unit === 'text' ? 'sentences' : 'numbers');
   return h('section.card.vitals', {'aria-label': 'Now', 'data-key': 'vitals'},
     h('dl', {},
       figure('Calls/s', format.rate(d.rate), `${format.count(d.calls)} in all`),
@@ -37,8 +39,8 @@ function vitals(d) {
       ['p50', 'p90', 'p99'].map(p => figure(p, format.duration(d.latency?.[`${p}_ms`]))),
       figure('Permits', permits(d), waiting),
       figure('Cache hits', format.percent(d.cache_hit_rate)),
-      d.circuit_mode === 'throttle' && figure('Shedding', format.percent(d.shedding)),
-      d.features.includes('hedge') && figure('Hedge delay', format.duration(d.hedge_delay_ms))),
+      numbers.map(stat => figure(h('span', {title: stat.help}, stat.title), stat.shown))),
+    sentences.map(stat => h('p.reason', {title: stat.help}, h('span.faint', {}, `${stat.title}: `), stat.shown)),
     error && h('div.last-error', {},
       h('span.faint', {}, `Last error, ${format.ago(error.time, d.time)}`, error.partition && [', in ', h('bdi', {}, error.partition)]),
       h('p.code', {}, error.error)),
@@ -56,7 +58,7 @@ function listing(key, title, headings, rows, note) {
 
 const partitions = d => listing('partitions', 'Partitions', ['Worst first', 'Circuit', 'Failures', 'Permits'],
   d.worst_partitions.map(p => [
-    p.name, p.shedding > 0 ? circuitState(p) : circuitTag(p.circuit), `${format.count(p.failures)} / ${format.count(p.calls)}`,
+    [p.name, partitionDetails(p)], p.shedding > 0 ? circuitState(p) : circuitTag(p.circuit), `${format.count(p.failures)} / ${format.count(p.calls)}`,
     p.limit ? `${p.in_flight} / ${p.limit}` : format.none,
   ]),
   d.partitions > d.worst_partitions.length && `The worst ${d.worst_partitions.length} of ${format.count(d.partitions)}.`);

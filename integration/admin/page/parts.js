@@ -3,6 +3,7 @@ import {h} from './dom.js';
 import * as format from './format.js';
 import {meter} from './graph.js';
 import {everyCommand, link, state} from './state.js';
+import {describeKind, notes} from './stats.js';
 
 export const tag = (tone, text, title) => h(`span.tag.${tone}`, {title}, text);
 
@@ -30,51 +31,31 @@ export function permits(c) {
 
 /** Says what each layer is doing just now. */
 export function activityTags(c) {
-  const often = (kind, tone, text) => c.recent?.[kind] > 0 && tag(tone, `${text} ${format.rate(c.recent[kind])}/s`);
-  const chaos = c.features.includes('chaos');
+  const chaosIdle = c.features.includes('chaos') && !c.recent?.ChaosInjected;
   return [
-    often('Panicked', 'bad', 'panics'),
-    often('TimedOut', 'warn', 'timeouts'),
-    often('BulkheadRejected', 'warn', 'bulkhead full'),
-    often('RateLimited', 'warn', 'rate-limited'),
-    often('CacheStoreFailed', 'warn', 'cache store failing'),
-    often('FallbackFailed', 'bad', 'fallback failing'),
-    often('RetryDenied', 'warn', 'retries denied'),
-    c.queued > 0 && tag('warn', `${format.count(c.queued)} queued`),
-    c.abandoned > 0 && tag('warn', `${format.count(c.abandoned)} abandoned`, 'Runs that were left behind and have not returned'),
-    chaos && (state.status.allows_chaos ? often('ChaosInjected', 'chaos', 'chaos') || tag('chaos', 'chaos on') : tag('info', 'chaos on, but not allowed')),
-    often('FallbackSucceeded', 'info', 'fallback'),
-    often('CacheStale', 'info', 'stale answers'),
-    often('Retrying', 'info', 'retries'),
-    c.hedge_delay_ms > 0 && tag('info', `hedges ${format.rate(c.recent?.Hedged ?? 0)}/s after ${format.duration(c.hedge_delay_ms)}`),
-    often('Batched', 'info', 'batching keys'),
-    often('Collapsed', 'info', 'collapsed'),
+    notes(c).map(({tone, note, help}) => tag(tone, note, help)),
+    chaosIdle && (state.status.allows_chaos ? tag('chaos', 'chaos on') : tag('info', 'chaos on, but not allowed')),
     c.adaptive && tag('info', `adaptive limit ${format.count(c.limit)}`),
   ];
 }
 
 export const figure = (label, value, note) => h('div.figure', {}, h('dt', {}, label), h('dd', {}, value), note && h('dd.note', {}, note));
 
-const headlines = {
-  CircuitOpened: ['failing', 'Circuit opened'],
-  CircuitHalfOpened: ['degraded', 'Circuit half-open'],
-  CircuitClosed: ['healthy', 'Circuit closed'],
-  SettingsChanged: ['change', 'Settings changed'],
-  SettingsRejected: ['degraded', 'Settings refused'],
-};
+const marks = {bad: 'failing', warn: 'degraded', good: 'healthy'};
 
 function feedItem(e) {
-  const [tone, headline] = headlines[e.kind] ?? ['change', format.words(e.kind)];
+  const {title, tone} = describeKind(e.kind);
   const repeats = e.repeats > 0 && (e.changes ? ` and ${format.count(e.repeats)} more` : `, ${format.plural(e.repeats, 'failed probe')}`);
   return h('li', {'data-key': `${e.time} ${e.kind} ${e.command}`},
-    h(`span.mark.${tone}`),
-    h('strong', {}, headline),
+    h(`span.mark.${marks[tone] ?? 'change'}`),
+    h('strong', {}, title),
     h('time', {datetime: e.time, title: format.date(e.time)},
       format.secondsBetween(e.time, state.status.time) < 43200 ? format.clock(e.time) : format.ago(e.time, state.status.time)),
     e.command && h('p', {},
       h('a', {href: link({name: e.command})}, e.command === everyCommand ? 'all commands' : e.command),
       e.partition && [' · ', h('bdi', {}, e.partition)], repeats),
     e.changes?.map(c => h('p.code', {}, `${c.key} ${c.from} → ${c.to}`)),
+    e.reason && h('p', {}, e.reason),
     e.error && h('p.code', {}, e.error));
 }
 

@@ -6,6 +6,7 @@
 // path, since it can hold any printable text.
 //
 //	GET  api/v1/status    ?filter= &offset= &limit= &history=true  → Status
+//	                      &catalog=true
 //	GET  api/v1/command   ?name=                                   → Detail
 //	GET  api/v1/settings  ?name=                                   → Settings
 //	GET  api/v1/feed      ?name= &limit=                           → Feed

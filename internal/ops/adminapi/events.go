@@ -18,6 +18,7 @@ type Event struct {
 	Attempt    int       `json:"attempt,omitempty"`
 	DurationMS float64   `json:"duration_ms,omitempty"`
 	Error      string    `json:"error,omitempty"`
+	Reason     string    `json:"reason,omitempty"`
 	Changes    []Change  `json:"changes,omitempty"`
 
 	// Dropped, in a stream, counts the events lost since the line before, because

@@ -6,9 +6,10 @@ import "time"
 type Status struct {
 	Time        time.Time `json:"time"`
 	AllowsChaos bool      `json:"allows_chaos"`
-	Summary     Summary   `json:"summary"`  // of all commands, whatever the filter
-	Matched     int       `json:"matched"`  // by the filter, before offset and limit
-	Commands    []Command `json:"commands"` // worst first
+	Summary     Summary   `json:"summary"`           // of all commands, whatever the filter
+	Matched     int       `json:"matched"`           // by the filter, before offset and limit
+	Commands    []Command `json:"commands"`          // worst first
+	Catalog     *Catalog  `json:"catalog,omitempty"` // on request
 }
 
 // Summary adds up all commands.
@@ -61,6 +62,8 @@ type Command struct {
 
 	Partitions          int `json:"partitions"`
 	UnhealthyPartitions int `json:"unhealthy_partitions"` // not closed, or shedding
+
+	Stats Values `json:"stats"` // its own and its group's
 
 	Features  []string   `json:"features"` // those whose "enabled" key is true
 	Calls     uint64     `json:"calls"`    // since the command was made
@@ -118,4 +121,5 @@ type Partition struct {
 	InFlight int     `json:"in_flight"`
 	Queued   int     `json:"queued"`
 	Limit    int     `json:"limit"`
+	Stats    Values  `json:"stats"`
 }

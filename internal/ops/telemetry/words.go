@@ -27,11 +27,6 @@ func EventName(kind events.Kind) string { return eventNames[kind] }
 // Outcome returns the word for a kind that ends a call, such as "degraded".
 func Outcome(kind events.Kind) string { return strings.TrimPrefix(eventNames[kind], "call_") }
 
-// OfCircuit reports whether kind is a change of a circuit, which belongs to a group.
-func OfCircuit(kind events.Kind) bool {
-	return kind == events.CircuitOpened || kind == events.CircuitHalfOpened || kind == events.CircuitClosed
-}
-
 // ErrorText returns err's text as logs and spans show it.
 func ErrorText(err error) string { return redact.Error(err, redact.LogLimit) }
 

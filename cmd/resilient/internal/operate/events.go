@@ -131,6 +131,9 @@ func (s *eventStream) print(cmd *cobra.Command, e adminapi.Event) error {
 	for _, c := range e.Changes {
 		line += fmt.Sprintf(" %s=%s (was %s)", c.Key, c.To, c.From)
 	}
+	if e.Reason != "" {
+		line += fmt.Sprintf(" reason=%q", e.Reason)
+	}
 	if e.Error != "" {
 		line += fmt.Sprintf(" error=%q", e.Error)
 	}

@@ -12,16 +12,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
-	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/telemetry"
+	"github.com/resilient/resilient/internal/ops/catalog"
 )
 
 type statusView struct {
-	client        adminClient
-	watch, asJSON bool
-	interval      time.Duration
+	client                 adminClient
+	watch, asJSON, details bool
+	interval               time.Duration
 }
 
 func statusCommand() *cobra.Command {
@@ -41,6 +40,7 @@ WORD. Rates and latencies are of the last 5 to 10 seconds.`,
 	v.client.addFlags(cmd)
 	cmd.Flags().BoolVarP(&v.watch, "watch", "w", false, "show it again and again, until interrupted")
 	cmd.Flags().DurationVar(&v.interval, "interval", 2*time.Second, "time between two showings of --watch")
+	cmd.Flags().BoolVar(&v.details, "details", false, "also list each command's further statistics")
 	cmd.Flags().BoolVar(&v.asJSON, "json", false, "print JSON, a line for each showing")
 	return cmd
 }
@@ -77,7 +77,7 @@ func (v *statusView) show(cmd *cobra.Command, status adminapi.Status, lost error
 		if lost != nil {
 			fmt.Fprintln(&page, "OUT OF DATE, trying again:", cli.Escape(lost.Error()))
 		}
-		_ = printStatus(&page, status) // into memory
+		_ = v.print(&page, status) // into memory
 		_, err := io.WriteString(out, redrawn(page.String(), width, height))
 		return err
 	case lost != nil:
@@ -88,7 +88,7 @@ func (v *statusView) show(cmd *cobra.Command, status adminapi.Status, lost error
 	case v.watch:
 		defer fmt.Fprintln(out)
 	}
-	return printStatus(out, status)
+	return v.print(out, status)
 }
 
 // redrawn returns what replaces the screen with as much of page as fits, without flicker.
@@ -105,7 +105,7 @@ func redrawn(page string, width, height int) string {
 	return screen + clearBelow
 }
 
-func printStatus(w io.Writer, status adminapi.Status) error {
+func (v *statusView) print(w io.Writer, status adminapi.Status) error {
 	all := status.Summary
 	heading := fmt.Sprintf("%s  %d failing, %d degraded, %d healthy, %d idle  %.1f calls/s, %s errors",
 		status.Time.Local().Format(time.TimeOnly), all.Health[adminapi.Failing], all.Health[adminapi.Degraded],
@@ -114,12 +114,16 @@ func printStatus(w io.Writer, status adminapi.Status) error {
 		_, err := fmt.Fprintf(w, "%s\nno command to show: the program has %d\n", heading, all.Commands)
 		return err
 	}
+	described := catalog.Describe()
 	rows := [][]string{{"COMMAND", "HEALTH", "CIRCUIT", "CALLS/S", "ERRORS", "P50", "P99", "PERMITS", "CACHE", "NOTES"}}
 	for _, c := range status.Commands {
-		rows = append(rows, statusRow(c))
+		rows = append(rows, append(statusRow(c), statusNotes(c, described)))
 	}
 	fmt.Fprintln(w, heading)
-	return cli.PrintRows(w, rows)
+	if err := cli.PrintRows(w, rows); err != nil || !v.details {
+		return err
+	}
+	return printDetails(w, status.Commands, described)
 }
 
 func statusRow(c adminapi.Command) []string {
@@ -140,31 +144,7 @@ func statusRow(c adminapi.Command) []string {
 	if c.CacheHitRate != nil {
 		cache = percentText(*c.CacheHitRate)
 	}
-	return []string{c.Name, string(c.Health), state, fmt.Sprintf("%.1f", c.Rate), percentText(c.ErrorRate), p50, p99, permits, cache, statusNotes(c)}
-}
-
-// statusNotes says what is out of the ordinary.
-func statusNotes(c adminapi.Command) string {
-	var notes []string
-	note := func(applies bool, text string) {
-		if applies {
-			notes = append(notes, text)
-		}
-	}
-	note(c.UnhealthyPartitions > 0, fmt.Sprintf("%d of %d partitions unhealthy", c.UnhealthyPartitions, c.Partitions))
-	note(c.Shedding > 0, "shedding "+percentText(c.Shedding))
-	note(c.Queued > 0, fmt.Sprint(c.Queued, " queued"))
-	note(c.Abandoned > 0, fmt.Sprint(c.Abandoned, " abandoned"))
-	for _, kind := range []events.Kind{
-		events.ChaosInjected, events.TimedOut, events.BulkheadRejected, events.RateLimited, events.Retrying, events.Hedged, events.CacheStoreFailed,
-	} {
-		rate := c.Recent[kind.String()]
-		note(rate > 0, fmt.Sprintf("%s %.1f/s", strings.ReplaceAll(telemetry.EventName(kind), "_", " "), rate))
-	}
-	if c.LastError != nil && c.ErrorRate > 0 {
-		notes = append(notes, fmt.Sprintf("last error: %.100s", c.LastError.Error))
-	}
-	return strings.Join(notes, ", ")
+	return []string{c.Name, string(c.Health), state, fmt.Sprintf("%.1f", c.Rate), percentText(c.ErrorRate), p50, p99, permits, cache}
 }
 
 // percentText never rounds a few errors to none, or a few successes.

@@ -1,0 +1,93 @@
+package catalog
+
+import (
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/ops/adminapi"
+)
+
+type partition = command.PartitionStats
+
+// Stats has every statistic but the counts of events and the histogram of latency.
+var Stats = []Stat{
+	{
+		Name: "circuit.state", Help: "0 closed, 1 half-open, 2 open: the worst of the group's partitions.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Circuit.State) },
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
+	},
+	transitions("closed", events.CircuitClosed),
+	transitions("half_open", events.CircuitHalfOpened),
+	transitions("open", events.CircuitOpened),
+	{
+		Name: "circuit.shedding", Unit: adminapi.Share, Title: "Shedding",
+		Help: "Share of calls being shed in throttle mode: the greatest of the group's partitions.",
+		OfPartition: func(s *Sample, p *partition) Reading {
+			return number(p.Circuit.Shedding).when(s.Settings.Circuit.Mode == circuit.Throttle)
+		},
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "bulkhead.in_flight", Unit: "{run}", Help: "Runs that hold a permit, in all of the group's partitions.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Bulkhead.InFlight) },
+		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Sum,
+	},
+	{
+		Name: "bulkhead.queued", Unit: "{call}", Note: "{} queued", Tone: adminapi.Warn,
+		Help:             "Callers that wait for a permit, in all of the group's partitions.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Bulkhead.Queued) },
+		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Sum,
+	},
+	{
+		Name: "bulkhead.limit", Unit: "{run}", Help: "The limit in force for one partition, which an adaptive bulkhead moves.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Bulkhead.Limit) },
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Sum,
+	},
+	{
+		Name: "ratelimit.rate", Unit: "{run}/s", Title: "Rate limit",
+		Help:            "Runs a second that one partition may start, while the rate limit is on.",
+		OfGroup:         func(s *Sample) Reading { return number(s.Settings.RateLimit.Rate).when(s.Settings.RateLimit.Enabled) },
+		AcrossProcesses: adminapi.Sum,
+	},
+	partitions("closed", circuit.Closed),
+	partitions("half_open", circuit.HalfOpen),
+	partitions("open", circuit.Open),
+	{
+		Name: "abandoned_runs", Unit: "{run}", Note: "{} abandoned", Tone: adminapi.Warn,
+		Help:            "Runs that were left behind and have not returned.",
+		OfCommand:       func(s *Sample) Reading { return number(s.Abandoned) },
+		AcrossProcesses: adminapi.Sum,
+	},
+	{
+		Name: "hedge.delay", Unit: adminapi.Seconds, Title: "Hedge delay", Note: "hedging after {}", Tone: adminapi.Info,
+		Help:            "Time after which a further run starts, while hedging acts.",
+		OfCommand:       func(s *Sample) Reading { return positive(s.HedgeDelay.Seconds()) },
+		AcrossProcesses: adminapi.Max,
+	},
+}
+
+func transitions(state string, kind events.Kind) Stat {
+	return Stat{
+		Name: "circuit.transitions", Label: "state", LabelValue: state, Unit: "{transition}", Counter: true,
+		Help:            "Changes of the group's circuits, by new state.",
+		OfGroup:         func(s *Sample) Reading { return number(s.Count(kind)) },
+		AcrossProcesses: adminapi.Sum,
+	}
+}
+
+func partitions(name string, state circuit.State) Stat {
+	return Stat{
+		Name: "partitions", Label: "state", LabelValue: name, Unit: "{partition}",
+		Help: "The group's partitions, by the state of their circuit.",
+		OfGroup: func(s *Sample) Reading {
+			n := 0
+			for i := range s.Partitions {
+				if s.Partitions[i].Circuit.State == state {
+					n++
+				}
+			}
+			return number(n).when(len(s.Partitions) > 0)
+		},
+		AcrossProcesses: adminapi.Max, // replicas mostly call the same partitions
+	}
+}
