@@ -60,6 +60,7 @@ func AllowChaos() Option { return func(r *Registry) { r.allowsChaos = true } }
 // NewRegistry returns an empty registry.
 func NewRegistry(options ...Option) *Registry {
 	r := &Registry{clock: clock.New(), groups: make(map[string]*group)}
+	r.replaced = make(map[slot]string)
 	for _, apply := range options {
 		apply(r)
 	}
@@ -112,11 +113,15 @@ func (r *Registry) Settings(name string) (config.Settings, error) {
 // ResetCircuit closes the circuits of the named command or group, and empties
 // their windows.
 func (r *Registry) ResetCircuit(name string) error {
-	_, g, err := r.find(name)
-	if err == nil {
-		g.resetCircuits()
+	s, err := r.scope(config.Scope{Name: name})
+	switch {
+	case err != nil:
+		return err
+	case s.group == nil:
+		return r.unknown(name)
 	}
-	return err
+	s.group.resetCircuits()
+	return nil
 }
 
 func (r *Registry) lookup(name string) *entry {
@@ -125,22 +130,15 @@ func (r *Registry) lookup(name string) *entry {
 	return e
 }
 
-// find returns the named command and its group, or else only the named group.
-func (r *Registry) find(name string) (*entry, *group, error) {
-	if e := r.lookup(name); e != nil {
-		return e, e.group, nil
-	}
+func (r *Registry) groupNames() []string {
 	r.mu.Lock()
-	g := r.groups[name]
-	r.mu.Unlock()
-	if g == nil {
-		return nil, nil, r.unknown(name)
-	}
-	return nil, g, nil
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.groups))
 }
 
+// unknown returns the error for a name that nothing has. It must be called without the lock.
 func (r *Registry) unknown(name string) error {
-	if nearest := check.Nearest(name, r.Names()); nearest != "" {
+	if nearest := check.Nearest(name, append(r.Names(), r.groupNames()...)); nearest != "" {
 		return fmt.Errorf("%w %.256q: did you mean %q?", ErrUnknownName, name, nearest)
 	}
 	return fmt.Errorf("%w %.256q: the registry has none yet", ErrUnknownName, name)
@@ -161,7 +159,8 @@ func (r *Registry) register(name, groupName string, settings func(*config.Settin
 		base := r.base()
 		r.mu.Unlock()
 		var code config.Values
-		if code, err = assigned(base, settings); err == nil {
+		code, err = assigned(base, settings)
+		if err == nil {
 			r.update(func() {
 				if r.base() == base {
 					e, err = r.add(&entry{reg: r, name: name, settingsFunc: settings, code: code}, groupName, base)

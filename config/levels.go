@@ -13,13 +13,14 @@ const (
 	File                   // the command's section of the settings file
 	Etcd                   // the command's section in etcd
 	OverrideAll            // set at run time for "*"
-	Override               // set at run time for the command
+	GroupOverride          // set at run time for the group
+	Override               // set at run time for the command, or for a shared key through any member
 )
 
 func (l Level) String() string {
 	return [...]string{
 		"built-in", "registry defaults", "file defaults", "etcd defaults",
-		"code", "file", "etcd", "override for *", "override",
+		"code", "file", "etcd", "override for *", "group override", "override",
 	}[l]
 }
 
@@ -27,4 +28,7 @@ func (l Level) String() string {
 type Explanation struct {
 	Key, Value string
 	Level      Level
+	// Scope is the command, group or "*" for which an override was set. It is
+	// empty for the other levels.
+	Scope Scope
 }

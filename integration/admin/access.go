@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/ops/adminapi"
 	"github.com/resilient/resilient/internal/ops/bearer"
 	"github.com/resilient/resilient/internal/redact"
@@ -45,9 +46,10 @@ func (h *handler) access(w http.ResponseWriter, r *http.Request) error {
 
 // change is a well-formed request to change something.
 type change struct {
-	action, name string
-	asked        string // for the log
-	apply        func() error
+	action string
+	scope  config.Scope
+	asked  string // for the log
+	apply  func() (*config.Receipt, error)
 }
 
 // changing makes an endpoint that admits, applies and logs the change in a body.
@@ -69,17 +71,19 @@ func changing[T any](prepare func(*handler, T) change) func(*handler, http.Respo
 			return err
 		}
 		c := prepare(h, body)
-		before, err := h.settings(c.name)
+		before, err := h.settings(c.scope)
+		var receipt *config.Receipt
 		if err == nil {
-			err = c.apply()
+			receipt, err = c.apply()
 		}
-		log = log.With("action", c.action, "name", redact.Clip(c.name, maxPartition), "asked", redact.Clip(c.asked, maxEventError))
+		log = log.With("action", c.action, "name", redact.Clip(c.scope.Name, maxPartition), "asked", redact.Clip(c.asked, maxEventError))
 		if err != nil {
 			log.WarnContext(r.Context(), "resilient: admin change refused", "error", redact.Error(err, maxEventError))
 			return err
 		}
-		after, _ := h.settings(c.name) // a name is never removed
+		after, _ := h.settings(c.scope) // a name is never removed
 		log.InfoContext(r.Context(), "resilient: admin change", "changed", difference(before, after))
+		after.Receipt = receipt
 		writeJSON(w, http.StatusOK, after)
 		return nil
 	}

@@ -70,6 +70,7 @@ var endpoints = map[string]endpoint{
 	adminapi.PathAccess:   {http.MethodGet, (*handler).access},
 	adminapi.PathSet:      {http.MethodPost, changing((*handler).set)},
 	adminapi.PathUnset:    {http.MethodPost, changing((*handler).unset)},
+	adminapi.PathUndo:     {http.MethodPost, changing((*handler).undo)},
 	adminapi.PathReset:    {http.MethodPost, changing((*handler).reset)},
 }
 

@@ -1,11 +1,13 @@
 package admin
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/resilient/resilient/config"
@@ -16,7 +18,11 @@ import (
 const everyCommand = "*"
 
 func (h *handler) explain(query url.Values) (adminapi.Settings, error) {
-	return h.settings(query.Get("name"))
+	isGroup, err := strconv.ParseBool(cmp.Or(query.Get("is_group"), "false"))
+	if err != nil {
+		return adminapi.Settings{}, refuse(http.StatusBadRequest, "is_group: %.32q is not allowed: use true or false", query.Get("is_group"))
+	}
+	return h.settings(config.Scope{Name: query.Get("name"), IsGroup: isGroup})
 }
 
 // resolve returns the named command and its group, or for the name of a group
@@ -37,31 +43,29 @@ func (h *handler) resolve(name string) (member, group string, err error) {
 	return "", "", err
 }
 
-func (h *handler) settings(name string) (adminapi.Settings, error) {
-	member, group, err := h.resolve(name)
-	if err != nil {
+func (h *handler) settings(scope config.Scope) (adminapi.Settings, error) {
+	if err := requireName(scope.Name); err != nil {
 		return adminapi.Settings{}, err
 	}
-	explained, err := h.reg.Explain(member)
+	view, err := h.reg.Inspect(scope)
 	if err != nil {
 		return adminapi.Settings{}, err
-	}
-	own := config.Override
-	if name == everyCommand {
-		own = config.OverrideAll
 	}
 	lacks := make(map[string]string)
-	if st, err := h.reg.Stats(name); err == nil { // it is a command
+	if st, err := h.reg.Stats(scope.Name); err == nil && !view.Scope.IsGroup {
 		for _, f := range setting.Features() {
 			lacks[setting.Switch(f)] = st.Lacks(config.Feature(f))
 		}
 	}
-	all := adminapi.Settings{Name: name, Group: group, IsGroup: member != name}
+	all := adminapi.Settings{Scope: view.Scope, Group: view.Group, Members: view.Members, Overrides: view.Overrides}
 	for i, key := range setting.Keys() {
-		e := explained[i]
+		e := view.Settings[i]
+		// A group's unset also removes a shared key that was set through a member.
+		overridden := e.Scope == view.Scope || view.Scope.IsGroup && e.Level == config.Override
 		all.Settings = append(all.Settings, adminapi.Setting{
-			Key: key.Name, Value: e.Value, Level: e.Level.String(), Overridden: e.Level == own, Lacks: lacks[key.Name],
-			Type: string(key.Type), Choices: key.Choices, Help: key.Help, Shared: key.Shared,
+			Key: key.Name, Value: e.Value, Level: e.Level.String(), SetFor: e.Scope, Overridden: overridden,
+			Differing: view.Differing[key.Name], Lacks: lacks[key.Name],
+			Type: string(key.Type), Choices: key.Choices, Auto: key.Auto, Help: key.Help, Shared: key.Shared,
 		})
 	}
 	return all, nil
@@ -84,27 +88,48 @@ func (h *handler) set(r adminapi.SetRequest) change {
 	for _, key := range slices.Sorted(maps.Keys(r.Values)) {
 		asked = append(asked, key+"="+r.Values[key])
 	}
-	return change{"set", r.Name, strings.Join(asked, ", "), func() error {
+	return change{"set", r.Scope, describeRequest(asked, r.ChangeRequest), func() (*config.Receipt, error) {
 		if len(r.Values) == 0 {
-			return refuse(http.StatusBadRequest, `values is empty: give keys and values, such as {"timeout.limit": "1s"}`)
+			return nil, refuse(http.StatusBadRequest, `values is empty: give keys and values, such as {"timeout.limit": "1s"}`)
 		}
-		return h.reg.Set(r.Name, r.Values)
+		receipt, err := h.reg.Change(config.Change{Scope: r.Scope, Set: r.Values, Everywhere: r.Everywhere, Seen: r.Seen})
+		return &receipt, err
 	}}
 }
 
 func (h *handler) unset(r adminapi.UnsetRequest) change {
-	asked := "all overrides"
-	if len(r.Keys) > 0 {
-		asked = strings.Join(r.Keys, ", ")
+	asked := r.Keys
+	if len(r.Keys) == 0 {
+		asked = []string{"all overrides"}
 	}
-	return change{"unset", r.Name, asked, func() error { return h.reg.Unset(r.Name, r.Keys...) }}
+	return change{"unset", r.Scope, describeRequest(asked, r.ChangeRequest), func() (*config.Receipt, error) {
+		receipt, err := h.reg.Change(config.Change{Scope: r.Scope, Unset: r.Keys, UnsetAll: len(r.Keys) == 0, Everywhere: r.Everywhere, Seen: r.Seen})
+		return &receipt, err
+	}}
+}
+
+// describeRequest words a set or an unset for the log.
+func describeRequest(asked []string, r adminapi.ChangeRequest) string {
+	text := strings.Join(asked, ", ")
+	if r.Everywhere {
+		text += " everywhere"
+	}
+	return text
+}
+
+func (h *handler) undo(r config.Receipt) change {
+	return change{"undo", r.Scope, strings.Join(r.Keys, ", "), func() (*config.Receipt, error) { return nil, h.reg.Undo(r) }}
 }
 
 func (h *handler) reset(r adminapi.ResetRequest) change {
-	return change{"reset", r.Name, "close the circuit", func() error {
+	return change{"reset", r.Scope, "close the circuit", func() (*config.Receipt, error) {
 		if r.Name == everyCommand {
-			return refuse(http.StatusBadRequest, `"*" cannot be reset: name one command or group`)
+			return nil, refuse(http.StatusBadRequest, `"*" cannot be reset: name one command or group`)
 		}
-		return h.reg.ResetCircuit(r.Name)
+		view, err := h.reg.Inspect(r.Scope)
+		if err != nil {
+			return nil, err
+		}
+		return nil, h.reg.ResetCircuit(view.Members[0]) // the group's own name may be that of a command elsewhere
 	}}
 }

@@ -2,10 +2,12 @@ package admin_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -205,4 +207,46 @@ func TestBodyThatNeverEndsIsGivenUp(t *testing.T) {
 		assert.Equal(t, http.StatusBadRequest, response.StatusCode)
 		assert.Equal(t, 10*time.Second, time.Since(began))
 	})
+}
+
+func TestUnsetOnAMemberLeavesWhatItsGroupSet(t *testing.T) {
+	f := newFixture(t)
+	f.add(spec{Name: "db", Group: "db"})
+	f.add(spec{Name: "db.read", Group: "db"})
+	f.post("set", `{"name": "db.read", "values": {"timeout.limit": "300ms"}}`)
+	limit := f.post("set", `{"name": "db", "is_group": true, "values": {"timeout.limit": "2s", "circuit.mode": "force_open"}}`)["timeout.limit"]
+	assert.Equal(t, []any{"2s", true, []string{"db.read"}}, []any{limit.Value, limit.Overridden, limit.Differing})
+	for _, name := range []string{"db.read", "db"} {
+		settings := f.post("unset", `{"name": "`+name+`"}`)
+		for key, value := range map[string]string{"timeout.limit": "2s", "circuit.mode": "force_open"} {
+			s := settings[key]
+			assert.Equal(t, []any{value, "group override", config.Scope{Name: "db", IsGroup: true}, false}, []any{s.Value, s.Level, s.SetFor, s.Overridden})
+		}
+	}
+	assert.Len(t, get[adminapi.Settings](f, "settings?name=db&is_group=true").Overrides, 2)
+}
+
+func TestStaleChangeAndUndoAreConflicts(t *testing.T) {
+	reg := command.NewRegistry()
+	require.NoError(t, reg.Declare("a", nil))
+	h := admin.New(t.Context(), reg, admin.Options{Token: "t", Logger: slog.New(slog.DiscardHandler)})
+	post := func(path, body string) (status int, receipt string) {
+		r, w := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/api/v1/"+path, strings.NewReader(body)), httptest.NewRecorder()
+		r.Header = http.Header{"Authorization": {"Bearer t"}, "Content-Type": {"application/json"}}
+		h.ServeHTTP(w, r)
+		var answer struct{ Receipt json.RawMessage }
+		require.NoError(t, json.Unmarshal(w.Body.Bytes(), &answer))
+		return w.Code, string(answer.Receipt)
+	}
+	const change = `{"name": "a", "values": {"timeout.limit": "1s"}, "seen": {"timeout.limit": "5s"}}`
+	_, receipt := post("set", change)
+	for _, step := range []struct {
+		path, body string
+		status     int
+		limit      time.Duration
+	}{{"set", change, 409, time.Second}, {"undo", receipt, 200, 5 * time.Second}, {"undo", receipt, 409, 5 * time.Second}} {
+		status, _ := post(step.path, step.body)
+		assert.Equal(t, step.status, status)
+		assert.Equal(t, step.limit, command.Must(reg.Settings("a")).Timeout.Limit)
+	}
 }

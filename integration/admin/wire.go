@@ -40,6 +40,8 @@ func writeProblem(w http.ResponseWriter, err error) {
 		status = r.status
 	} else if errors.Is(err, command.ErrUnknownName) {
 		status = http.StatusNotFound
+	} else if errors.Is(err, command.ErrConflict) {
+		status = http.StatusConflict
 	}
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")

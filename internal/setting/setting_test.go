@@ -38,6 +38,7 @@ func TestTextIsReadAsPeopleTypeIt(t *testing.T) {
 		{"circuit.mode", "Force-Open", "circuit.mode=force_open"},
 		{"timeout.limit", "1M 30 S", "timeout.limit=1m30s"},
 		{"timeout.total", "0", "timeout.total=0s"},
+		{"retry.jitter", "1e-200", "retry.jitter=1e-200"},
 		{"bulkhead.limit", "010", "bulkhead.limit=10"},
 	} {
 		got, err := read(c[0], c[1])

@@ -107,7 +107,12 @@ func float(kind Type, advice string, prepare func(string) string) codec[float64]
 			}
 			return v, nil
 		},
-		format: func(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) },
+		format: func(v float64) string {
+			if text := strconv.FormatFloat(v, 'f', -1, 64); len(text) <= maxText {
+				return text
+			}
+			return strconv.FormatFloat(v, 'g', -1, 64) // so that it reads back
+		},
 		other: func(v float64) float64 {
 			if v == 0 {
 				return 0.5

@@ -51,7 +51,7 @@ function field(s) {
 }
 
 const origin = s => h('div.origin', {},
-  tag(s.level.startsWith('override') ? 'override' : s.level === 'built-in' ? 'plain' : 'info', s.level, 'The level that set it'),
+  tag(s.level.includes('override') ? 'override' : s.level === 'built-in' ? 'plain' : 'info', s.level, 'The level that set it'),
   s.overridden && h('button.quiet', {
     disabled: actions.readOnly(), 'aria-label': `Remove the override of ${s.key}`,
     onclick() {

@@ -53,6 +53,7 @@ const (
 	PathAccess   = "api/v1/access"
 	PathSet      = "api/v1/set"
 	PathUnset    = "api/v1/unset"
+	PathUndo     = "api/v1/undo"
 	PathReset    = "api/v1/reset"
 )
 

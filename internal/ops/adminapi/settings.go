@@ -1,12 +1,17 @@
 package adminapi
 
-// Settings has the keys of a command, of a group (as its first command has
-// them) or of "*", in the order of setting.Keys.
+import "github.com/resilient/resilient/config"
+
+// Settings has the keys of a command, of a group or of "*", in the order of
+// setting.Keys. See [config.View].
 type Settings struct {
-	Name     string    `json:"name"`
-	Group    string    `json:"group,omitempty"`
-	IsGroup  bool      `json:"is_group,omitempty"` // no command has the name
-	Settings []Setting `json:"settings"`
+	config.Scope
+	Group     string              `json:"group,omitempty"`
+	Members   []string            `json:"members,omitempty"`
+	Settings  []Setting           `json:"settings"`
+	Overrides []config.Assignment `json:"overrides,omitempty"`
+	// Receipt is in the answer to a set or an unset. It is the body of its undo.
+	Receipt *config.Receipt `json:"receipt,omitempty"`
 }
 
 // Setting is one key's value in force.
@@ -14,34 +19,46 @@ type Setting struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
 	Level string `json:"level"` // the config.Level that set it, as text
+	// SetFor is the scope for which an override was set.
+	SetFor config.Scope `json:"set_for,omitzero"`
 	// Overridden is true if unsetting the key for this name would remove the value.
 	Overridden bool `json:"overridden"`
+	// Differing, for a group or "*", names the commands that have another value.
+	Differing []string `json:"differing,omitempty"`
 	// Lacks, for a command's feature switch, says what the program must do before
 	// the switch has any effect.
 	Lacks string `json:"lacks,omitempty"`
 
 	Type    string   `json:"type"` // a setting.Type
 	Choices []string `json:"choices,omitempty"`
+	Auto    bool     `json:"auto,omitempty"` // it also takes "auto"
 	Help    string   `json:"help"`
 	Shared  bool     `json:"shared"` // belongs to the group
 }
 
+// ChangeRequest has what a set and an unset have in common. See [config.Change].
+type ChangeRequest struct {
+	config.Scope
+	Everywhere bool              `json:"everywhere,omitempty"`
+	Seen       map[string]string `json:"seen,omitempty"`
+}
+
 // SetRequest overrides keys, given as people type them. All are applied, or none.
 type SetRequest struct {
-	Name   string            `json:"name"`
+	ChangeRequest
 	Values map[string]string `json:"values"`
 }
 
-// UnsetRequest removes the overrides of Keys or, with none, all of Name's.
+// UnsetRequest removes the overrides of Keys or, with none, all of the scope's.
 type UnsetRequest struct {
-	Name string   `json:"name"`
+	ChangeRequest
 	Keys []string `json:"keys,omitempty"`
 }
 
 // ResetRequest closes the circuits of a command or group. It leaves circuit.mode
 // alone, so a circuit that is forced open stays open.
 type ResetRequest struct {
-	Name string `json:"name"`
+	config.Scope
 }
 
 // Access says what the request's credentials may do.

@@ -12,12 +12,14 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
@@ -140,8 +142,9 @@ func (c *adminClient) status(ctx context.Context, filter string) (adminapi.Statu
 	return status, err
 }
 
-func (c *adminClient) settings(ctx context.Context, name string) (adminapi.Settings, error) {
-	return genuine(askAdmin[adminapi.Settings](ctx, c, adminapi.PathSettings, url.Values{"name": {name}}, nil))
+func (c *adminClient) settings(ctx context.Context, scope config.Scope) (adminapi.Settings, error) {
+	query := url.Values{"name": {scope.Name}, "is_group": {strconv.FormatBool(scope.IsGroup)}}
+	return genuine(askAdmin[adminapi.Settings](ctx, c, adminapi.PathSettings, query, nil))
 }
 
 // changeAdmin posts a request, and returns the settings that are then in force.

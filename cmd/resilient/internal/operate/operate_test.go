@@ -341,3 +341,18 @@ func TestOperateHelpHasExamplesWhoseFlagsExist(t *testing.T) {
 		}
 	}
 }
+
+func TestOperateOnAMemberLeavesItsGroup(t *testing.T) {
+	p := startOperated(t)
+	operate(t, 0, "set users.get timeout.limit=2s")
+	assert.Contains(t, operate(t, 0, "set users timeout.limit=1s circuit.mode=force_open"), "timeout.limit keeps another value in users.get")
+	out := operate(t, 0, "unset users.get")
+	assert.Contains(t, out, "timeout.limit  1s     group override")
+	assert.Contains(t, out, `circuit.mode is force_open by an override that stays: to remove that, run resilient unset "users" circuit.mode`)
+	assert.Equal(t, circuit.ForceOpen, p.settings("users.get").Circuit.Mode)
+
+	operate(t, 0, "enable mail retry --group")
+	assert.Contains(t, operate(t, 0, "unset mail"), `resilient unset "mail" --group retry.enabled`)
+	operate(t, 0, "disable * retry --everywhere")
+	assert.False(t, p.settings("mail").Retry.Enabled)
+}

@@ -20,15 +20,18 @@ import (
 // --etcd the document of a fleet. No variable stands for --etcd, so that a
 // change to a whole fleet is always asked for.
 type settingsPlace struct {
-	admin          adminClient
-	etcd, document string
-	credentials    cli.EtcdFlags
+	admin               adminClient
+	etcd, document      string
+	credentials         cli.EtcdFlags
+	isGroup, everywhere bool
 }
 
 func (p *settingsPlace) addFlags(cmd *cobra.Command) {
 	p.admin.addFlags(cmd)
 	cmd.Flags().StringVar(&p.etcd, "etcd", "", "use the fleet's document in the cluster at this `URL`: etcd://host:port,...")
 	cmd.Flags().StringVar(&p.document, "etcd-document", etcdconfig.DefaultKey, "etcd `key` of that document")
+	cmd.Flags().BoolVar(&p.isGroup, "group", false, "NAME is a group, even if a command has the same name")
+	cmd.MarkFlagsMutuallyExclusive("group", "etcd")
 	p.credentials.Add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("addr", "etcd")
 	cli.CompleteFlag(cmd, "etcd")
@@ -39,6 +42,11 @@ func (p *settingsPlace) addFlags(cmd *cobra.Command) {
 		}
 		return nil
 	}
+}
+
+// request returns what the flags say about a change for name in one program.
+func (p *settingsPlace) request(name string) adminapi.ChangeRequest {
+	return adminapi.ChangeRequest{Scope: config.Scope{Name: name, IsGroup: p.isGroup}, Everywhere: p.everywhere}
 }
 
 // inEtcd runs edit, unless it is nil, and returns the document as it then is.
@@ -69,12 +77,12 @@ func (p *settingsPlace) sectionInEtcd(ctx context.Context, name string, edit fun
 	if name == "*" {
 		values, level = doc.Defaults, config.EtcdDefaults
 	}
-	section := adminapi.Settings{Name: name}
+	section := adminapi.Settings{Scope: config.Scope{Name: name}}
 	for name, value := range values.All() {
 		key, _ := setting.Lookup(name)
 		section.Settings = append(section.Settings, adminapi.Setting{
 			Key: name, Value: value, Level: level.String(), Overridden: true,
-			Type: string(key.Type), Choices: key.Choices, Help: key.Help, Shared: key.Shared,
+			Type: string(key.Type), Choices: key.Choices, Auto: key.Auto, Help: key.Help, Shared: key.Shared,
 		})
 	}
 	return section, err
@@ -82,14 +90,14 @@ func (p *settingsPlace) sectionInEtcd(ctx context.Context, name string, edit fun
 
 func (p *settingsPlace) get(ctx context.Context, name string) (adminapi.Settings, error) {
 	if p.etcd == "" {
-		return p.admin.settings(ctx, name)
+		return p.admin.settings(ctx, p.request(name).Scope)
 	}
 	return p.sectionInEtcd(ctx, name, nil)
 }
 
 func (p *settingsPlace) set(ctx context.Context, name string, values map[string]string) (adminapi.Settings, error) {
 	if p.etcd == "" { // the program judges: it may know keys that this tool does not
-		return changeAdmin(ctx, &p.admin, adminapi.PathSet, adminapi.SetRequest{Name: name, Values: values})
+		return changeAdmin(ctx, &p.admin, adminapi.PathSet, adminapi.SetRequest{ChangeRequest: p.request(name), Values: values})
 	}
 	if _, err := config.ParseValues(values); err != nil {
 		return adminapi.Settings{}, cli.Failure{Err: err}
@@ -99,7 +107,7 @@ func (p *settingsPlace) set(ctx context.Context, name string, values map[string]
 
 func (p *settingsPlace) unset(ctx context.Context, name string, keys []string) (adminapi.Settings, error) {
 	if p.etcd == "" {
-		return changeAdmin(ctx, &p.admin, adminapi.PathUnset, adminapi.UnsetRequest{Name: name, Keys: keys})
+		return changeAdmin(ctx, &p.admin, adminapi.PathUnset, adminapi.UnsetRequest{ChangeRequest: p.request(name), Keys: keys})
 	}
 	if _, err := setting.Without(config.Values{}, keys...); err != nil {
 		return adminapi.Settings{}, cli.Failure{Err: err}

@@ -34,6 +34,17 @@ func settingsCommand(cmd *cobra.Command, rest operandCompleter, run func(*cobra.
 	return cmd
 }
 
+// changeCommand is settingsCommand for one that changes settings.
+func changeCommand(cmd *cobra.Command, rest operandCompleter, run func(*cobra.Command, *settingsPlace, []string) error) *cobra.Command {
+	everywhere := cmd.Flags().Bool("everywhere", false, "also remove these keys' overrides from the groups and commands within NAME")
+	settingsCommand(cmd, rest, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
+		place.everywhere = *everywhere
+		return run(cmd, place, args)
+	})
+	cmd.MarkFlagsMutuallyExclusive("everywhere", "etcd")
+	return cmd
+}
+
 func getCommand() *cobra.Command {
 	var asJSON, changed bool
 	cmd := settingsCommand(&cobra.Command{
@@ -75,7 +86,7 @@ each. With --etcd, show what the document says of NAME, or with no NAME all of i
 }
 
 func setCommand() *cobra.Command {
-	return settingsCommand(&cobra.Command{
+	return changeCommand(&cobra.Command{
 		Use:   "set NAME KEY=VALUE...",
 		Short: "Change settings while calls run",
 		Long:  "Change settings while calls run. All are applied, or none." + changeHelp,
@@ -100,7 +111,7 @@ func setCommand() *cobra.Command {
 
 // switchCommand makes enable or disable.
 func switchCommand(verb, state string) *cobra.Command {
-	return settingsCommand(&cobra.Command{
+	return changeCommand(&cobra.Command{
 		Use:     verb + " NAME FEATURE...",
 		Short:   "Switch features " + state,
 		Long:    "Switch features " + state + ". They are:\n  " + strings.Join(featureNames(), ", ") + changeHelp,
@@ -139,10 +150,24 @@ func (p *settingsPlace) setAndShow(cmd *cobra.Command, name string, values map[s
 			cli.PrintNote(cmd, s.Key+" has no effect: the code must "+s.Lacks)
 		}
 	}
-	if all.Group != "" && all.Group != name && slices.ContainsFunc(all.Settings, func(s adminapi.Setting) bool { return s.Shared }) {
+	for _, s := range all.Settings {
+		if len(s.Differing) > 0 {
+			cli.PrintNote(cmd, fmt.Sprintf("%s keeps another value in %s: add --everywhere to replace their overrides", s.Key, someOf(s.Differing)))
+		}
+	}
+	if len(all.Members) > 1 && !all.IsGroup && slices.ContainsFunc(all.Settings, func(s adminapi.Setting) bool { return s.Shared }) {
 		cli.PrintNote(cmd, fmt.Sprintf("this changes every command of group %q", all.Group))
 	}
 	return printSettings(cmd.OutOrStdout(), all)
+}
+
+// someOf names the first few commands, and counts the rest.
+func someOf(names []string) string {
+	const most = 5
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
 func (p *settingsPlace) forbidsChaos(ctx context.Context) bool {
@@ -154,10 +179,10 @@ func (p *settingsPlace) forbidsChaos(ctx context.Context) bool {
 }
 
 func unsetCommand() *cobra.Command {
-	return settingsCommand(&cobra.Command{
+	return changeCommand(&cobra.Command{
 		Use:   "unset NAME [KEY...]",
 		Short: "Undo changes, so that the levels below apply again",
-		Long:  "Undo what set, enable and disable did to the keys, or with no KEY to all of NAME's." + changeHelp,
+		Long:  "Undo what set, enable and disable did to the keys, or with no KEY to all of NAME's.\nFor a command, what was set on its group stays." + changeHelp,
 		Example: `  resilient unset users.get timeout.limit
   resilient unset '*'
   resilient unset users.get --etcd etcd://localhost`,
@@ -171,6 +196,7 @@ func unsetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		noteOthersOverrides(cmd, after, args[1:])
 		undone := undoneSettings(before, after)
 		if len(undone.Settings) == 0 {
 			cli.PrintNote(cmd, "nothing was set there to undo; resilient get shows the level that sets each key")
@@ -180,6 +206,21 @@ func unsetCommand() *cobra.Command {
 	})
 }
 
+// noteOthersOverrides says which of the keys an unset has left overridden,
+// because they were set for another name.
+func noteOthersOverrides(cmd *cobra.Command, after adminapi.Settings, keys []string) {
+	picked, _ := pickSettings(after, keys) // the unset has accepted the keys
+	for _, s := range picked {
+		where := fmt.Sprintf("%q", s.SetFor.Name)
+		if s.SetFor.IsGroup && slices.Contains(after.Members, s.SetFor.Name) {
+			where += " --group"
+		}
+		if s.SetFor.Name != "" {
+			cli.PrintNote(cmd, fmt.Sprintf("%s is %s by an override that stays: to remove that, run resilient unset %s %[1]s", s.Key, s.Value, where))
+		}
+	}
+}
+
 // undoneSettings returns, as they are after, the keys that have lost an override.
 func undoneSettings(before, after adminapi.Settings) (undone adminapi.Settings) {
 	for _, old := range before.Settings {
@@ -187,11 +228,19 @@ func undoneSettings(before, after adminapi.Settings) (undone adminapi.Settings) 
 		if i := slices.IndexFunc(after.Settings, func(s adminapi.Setting) bool { return s.Key == old.Key }); i >= 0 {
 			now = after.Settings[i]
 		}
-		if old.Overridden && !now.Overridden {
+		if old.Overridden && !now.Overridden || lostOverride(after.Receipt, old.Key) {
 			undone.Settings = append(undone.Settings, now)
 		}
 	}
 	return undone
+}
+
+// lostOverride reports whether a change removed an override of key, even one that was not in force.
+func lostOverride(r *config.Receipt, key string) bool {
+	count := func(list []config.Assignment) int {
+		return len(slices.DeleteFunc(slices.Clone(list), func(a config.Assignment) bool { return a.Key != key }))
+	}
+	return r != nil && count(r.After) < count(r.Before)
 }
 
 func resetCommand() *cobra.Command {
@@ -205,7 +254,7 @@ The token comes from $RESILIENT_TOKEN.`,
 		Args:              cli.Operands(1, 1, "give one name"),
 		ValidArgsFunction: completeOperands(client.names, nil),
 		RunE: cli.EscapeErrors(func(cmd *cobra.Command, args []string) error {
-			all, err := changeAdmin(cmd.Context(), client, adminapi.PathReset, adminapi.ResetRequest{Name: args[0]})
+			all, err := changeAdmin(cmd.Context(), client, adminapi.PathReset, adminapi.ResetRequest{Scope: config.Scope{Name: args[0]}})
 			if err != nil {
 				return err
 			}

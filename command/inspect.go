@@ -1,0 +1,87 @@
+package command
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/internal/setting"
+)
+
+// Explain returns each key's value for a command, a group or "*", and the level
+// that set it. For a group and for "*" it describes a command that has no
+// settings of its own.
+func (r *Registry) Explain(name string) ([]config.Explanation, error) {
+	s, err := r.scope(config.Scope{Name: name})
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	stack, overrides := s.stack(), s.overrides(false)
+	r.mu.Unlock()
+	return explain(&stack, overrides), nil
+}
+
+// Inspect is [Registry.Explain] together with the overrides at every level, the
+// group's members, and the commands whose values differ, all read at one moment.
+func (r *Registry) Inspect(name config.Scope) (config.View, error) {
+	s, err := r.scope(name)
+	if err != nil {
+		return config.View{}, err
+	}
+	inForce := make(map[string]*config.Settings)
+	r.mu.Lock()
+	stack, deciding, all := s.stack(), s.overrides(false), s.overrides(true)
+	for other := range s.family() {
+		if e := other.entry; e != nil {
+			inForce[e.name] = &e.snapshot.Load().Settings
+		}
+	}
+	r.mu.Unlock()
+
+	view := config.View{Scope: s.name(), Settings: explain(&stack, deciding), Overrides: assignments(all)}
+	commands := slices.Sorted(maps.Keys(inForce))
+	if s.group != nil {
+		view.Group, view.Members = s.group.name, commands
+	}
+	if s.entry == nil {
+		view.Differing = differing(new(stack.resolve()), commands, inForce)
+	}
+	return view, nil
+}
+
+// differing returns, by key, the commands whose value is not the one in usual.
+func differing(usual *config.Settings, commands []string, inForce map[string]*config.Settings) map[string][]string {
+	keys, byKey := setting.Keys(), make(map[string][]string)
+	for _, name := range commands {
+		s := inForce[name]
+		for _, k := range keys {
+			if !k.Equal(usual, s) {
+				byKey[k.Name] = append(byKey[k.Name], name)
+			}
+		}
+	}
+	return byKey
+}
+
+// explain returns each key's value and the strongest level that gives it.
+// overrides are those in the stack, and tell for which scope each was set.
+func explain(stack *levelStack, overrides []override) (all []config.Explanation) {
+	s := stack.resolve()
+	for _, k := range setting.Keys() {
+		e := config.Explanation{Key: k.Name, Value: k.Format(&s)}
+		for level, v := range stack {
+			if k.In(v) {
+				e.Level = config.Level(level)
+			}
+		}
+		for _, o := range overrides {
+			covered := o.scope.isNamesake() && e.Scope != config.Scope{}
+			if o.key == k && o.scope.level() == e.Level && !covered {
+				e.Scope = o.scope.name()
+			}
+		}
+		all = append(all, e)
+	}
+	return all
+}
