@@ -1,14 +1,14 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/layers/fault"
 )
 
 // Settings are the chaos.* keys. Start from [DefaultSettings].
@@ -36,41 +36,15 @@ func (s Settings) Validate() error {
 }
 
 // ErrInjected is the error that stands in for a call.
-var ErrInjected = errors.New("chaos: injected failure")
-
-// Fault is what is done to one call. The zero Fault does nothing.
-type Fault struct {
-	Delay time.Duration
-	Fail  bool
-}
-
-// Draw picks the fault for one call.
-func (s *Settings) Draw() (f Fault) {
-	if !s.Enabled {
-		return f
-	}
-	if rand.Float64() < s.LatencyRate {
-		f.Delay = s.Latency
-	}
-	f.Fail = rand.Float64() < s.ErrorRate
-	return f
-}
-
-// Inject waits out the delay, and returns [ErrInjected], ctx's error or nil.
-func (f Fault) Inject(ctx context.Context) error {
-	if err := clock.Sleep(ctx, f.Delay); err != nil || !f.Fail {
-		return err
-	}
-	return ErrInjected
-}
+var ErrInjected = fault.ErrInjected
 
 // Injector holds settings that can change. It is safe for concurrent use.
 type Injector struct{ settings atomic.Pointer[Settings] }
 
-// New returns an injector.
+// New returns an injector. s.Enabled must be set.
 func New(s Settings) (*Injector, error) {
 	in := new(Injector)
-	if err := in.Configure(s); err != nil {
+	if err := cmp.Or(in.Configure(s), check.On("chaos.enabled", "Enabled", s.Enabled)); err != nil {
 		return nil, err
 	}
 	return in, nil
@@ -87,7 +61,7 @@ func (in *Injector) Configure(s Settings) error {
 
 // Do calls fn, unless a fault takes its place.
 func Do[T any](ctx context.Context, in *Injector, fn func(context.Context) (T, error)) (none T, _ error) {
-	if err := in.settings.Load().Draw().Inject(ctx); err != nil {
+	if err := fault.Draw(fault.Settings(*in.settings.Load())).Inject(ctx); err != nil {
 		return none, err
 	}
 	return fn(ctx)

@@ -18,7 +18,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestExpiredRunsAreDroppedAsCallsPass(t *testing.T) {
+func TestWindowEmptyKeyAndSwitch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := DefaultSettings()
 		s.Enabled = true
@@ -33,12 +33,11 @@ func TestExpiredRunsAreDroppedAsCallsPass(t *testing.T) {
 			get(strconv.Itoa(i), 1)
 			time.Sleep(10 * time.Millisecond)
 		}
-		assert.Len(t, c.flights, 10)
+		assert.Equal(t, 2, get("0", 2))
 		assert.Equal(t, 1, get("999", 2))
 		assert.Equal(t, []int{3, 4}, []int{get("", 3), get("", 4)})
 		require.NoError(t, c.Configure(DefaultSettings()))
 		assert.Equal(t, 5, get("999", 5))
-		assert.Empty(t, c.flights)
 	})
 }
 

@@ -195,3 +195,24 @@ func TestCallInFlightGetsNoStaleEntryOnceTheCacheIsOff(t *testing.T) {
 		assert.Equal(t, errDown, (<-answer).Err)
 	})
 }
+
+func TestCommandsOfOneNameCannotShareEntriesOfAStore(t *testing.T) {
+	reg, store := command.NewRegistry(), new(mapStore)
+	add := func(name, cacheName string, value int) (*command.Command[action, int], error) {
+		return command.New(reg, spec{
+			Name: name, CacheName: cacheName, CacheKey: oneKey, CacheStore: store,
+			Run:      func(context.Context, action) (int, error) { return value, nil },
+			Settings: func(s *config.Settings) { s.Cache.StoreTimeout = time.Minute },
+		})
+	}
+	emails := command.Must(add("db", "", 1))
+	assert.ErrorContains(t, errOf(add("db", "", 2)), "give this one a Spec.CacheName")
+	assert.ErrorContains(t, errOf(add("other", "db", 2)), "give this one a Spec.CacheName")
+	assert.False(t, reg.Has("other"))
+	products := command.Must(add("db", "products", 2))
+	for range 2 {
+		assert.Equal(t, 1, emails.ExecuteResult(t.Context(), nil).Value)
+		assert.Equal(t, 2, products.ExecuteResult(t.Context(), nil).Value)
+	}
+	assert.Equal(t, 2, int(products.Stats().Count(events.CacheHit)))
+}

@@ -4,213 +4,162 @@ import (
 	"context"
 	"time"
 
-	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/layers/breaker"
-	"github.com/resilient/resilient/internal/layers/caching"
 )
 
-// call is the state of one call. It lives on its caller's stack: what another
-// goroutine needs is copied, as a job or a fork.
+// call is what is known of a call before its first attempt. It does not change
+// after that, so another goroutine can be given a plain copy.
 type call[In, Out any] struct {
-	job[In, Out] // the input, and the latest attempt's outcome
-
-	ctx                   context.Context
-	settings              *snapshot
-	cacheKey, collapseKey string // empty if that layer is not in play
-	forked                bool   // it runs on a goroutine of ours, for others
-	racing                bool   // it is one run of a hedged attempt
-
-	// Readings of the registry's clock. now is the latest.
-	began, now, deadline, totalEnd time.Duration
-	timed                          bool // began is set
-
-	// What must be given back if the call is cut short.
-	ticket breaker.Ticket
-	permit bool
-	inline *attempt.Context // set while Run is on this goroutine
-	fill   *caching.Fill[Out]
-
-	runs      int
-	entered   bool  // Run was entered, by this call or one whose run it shared
-	runErr    error // the last error that Run or Check returned
-	source    Source
-	age       time.Duration
-	cause     error
-	rejection events.Kind
-	metOpen   uint8 // 1 once an open circuit has rejected it
-	done      bool
+	cmd      *Command[In, Out]
+	ctx      context.Context
+	in       In
+	settings *snapshot
+	keys
+	began      time.Duration // read only if somebody listens for the call's end
+	timed      bool          // began was read
+	background bool          // this copy is on a goroutine of ours, so Run is never inline
 }
 
-// begin readies the call, and reports whether it goes on.
-func (c *call[In, Out]) begin() bool {
-	reg := c.entry.reg
-	if hooks := reg.interceptors.All(); len(hooks) > 0 {
-		c.ctx = intercept(c.ctx, c.entry.name, hooks)
+// execute makes one call and tells its one final event. The answer goes to a,
+// so that it is there even if a user's function ends the goroutine.
+func (c *Command[In, Out]) execute(ctx context.Context, in In, a *answer[Out]) {
+	cl := call[In, Out]{cmd: c, ctx: ctx, in: in, settings: c.entry.snapshot.Load()}
+	cl.cost = 1
+	defer cl.end(a)
+	cl.begin()
+	if cl.ctx.Err() != nil {
+		a.status = status{verdict: interrupted, err: markNotRun(errs.Ended(cl.ctx), true)}
+	} else {
+		if c.hasKeys {
+			cl.keys = c.keysFor(cl.ctx, in, cl.settings)
+		}
+		a.begun = true
+		cl.answer(a)
 	}
-	if reg.bus.WantsFinal() {
-		c.began, c.timed = reg.clock.Now(), true
-	}
-	if c.ctx.Err() != nil {
-		c.interrupt()
-		c.seal()
-		return false
-	}
-	if c.cmd.spec.Partition != nil || c.cmd.collapser != nil {
-		c.findKeys()
-	}
-	return true
+	a.complete = true
 }
 
-// rescue ends a call in which a user's function other than Run panicked or
-// called Goexit.
-func (c *call[In, Out]) rescue(recovered any) {
-	e := guard.Capture(recovered)
-	e.Log("command " + c.entry.name)
-	c.letGo()
-	c.outcome, c.source = outcome[Out]{verdict: panicked, err: errs.After(e, c.err)}, FromRun
-	c.seal()
-	c.tell(events.Panicked, 0, e)
-	c.finish()
+// begin runs the interceptors, and notes the time if anybody will ask for it.
+func (c *call[In, Out]) begin() {
+	e := c.cmd.entry
+	if hooks := e.reg.interceptors.All(); len(hooks) > 0 {
+		c.ctx = e.reg.intercept(c.ctx, e.name, hooks)
+	}
+	if e.reg.bus.WantsFinal() {
+		c.began, c.timed = e.reg.clock.Now(), true
+	}
 }
 
-// finish gives back what the call holds and tells its one final event.
-func (c *call[In, Out]) finish() {
-	if c.done = true; c.part != nil {
-		c.giveBack()
-	}
-	end, err := endFailed, c.err
+// end must be deferred. It fails a call that a panic or a Goexit has cut short,
+// and then tells the final event. The panic of a server's handler goes on.
+func (c *call[In, Out]) end(a *answer[Out]) {
 	switch {
-	case c.source == FromFallback:
-		end, err = endFallback, c.cause
-	case c.source == FromStale:
-		end, err = endStale, c.cause
-	case c.source == FromCache:
+	case a.complete:
+		c.tellEnd(a)
+	case c.cmd.serves:
+		c.crash(a, guard.Capture("the handler panicked"))
+	default:
+		c.crash(a, c.recovered(recover()))
+	}
+}
+
+// recovered logs and returns the error for what recover returned.
+func (c *call[In, Out]) recovered(value any) *PanicError {
+	e := guard.Capture(value)
+	c.cmd.entry.logPanic(e)
+	return e
+}
+
+// crash replaces the answer before it calls any user's function, since each of
+// those may end the goroutine again.
+func (c *call[In, Out]) crash(a *answer[Out], e *PanicError) {
+	held := a.outcome
+	err := markNotRun(errs.After(e, held.err), !a.begun)
+	*a = answer[Out]{outcome: outcome[Out]{status: status{verdict: panicked, err: err, runs: held.runs}}}
+	defer c.tellEnd(a)
+	defer c.cmd.discard(c.in, &held)
+	c.tell(events.Panicked, int(held.runs), 0, e)
+}
+
+// tellEnd counts the call and tells its final event.
+func (c *call[In, Out]) tellEnd(a *answer[Out]) {
+	end, err := endFailed, a.err
+	switch {
+	case a.source == FromFallback:
+		end, err = endFallback, a.cause
+	case a.source == FromStale:
+		end, err = endStale, a.cause
+	case a.source == FromCache:
 		end = endCached
-	case c.verdict == succeeded || c.verdict == answered:
+	case a.verdict <= answered:
 		end = endSucceeded
-	case c.cancelled():
+	case a.verdict == interrupted && errs.Canceled(c.ctx):
 		end = endCanceled
 	}
-	c.entry.endings[c.metOpen][end].Add(1)
-	if kind := endingKinds[end][0]; c.entry.reg.bus.Wants(kind) {
+	e := c.cmd.entry
+	e.endings[end].Add(1)
+	if kind := endingKinds[end][0]; e.reg.bus.Wants(kind) {
 		var took time.Duration
 		if c.timed {
-			took = c.entry.reg.clock.Now() - c.began
+			took = e.reg.clock.Now() - c.began
 		}
-		c.number = c.runs
-		c.publish(c.ctx, kind, took, err)
+		c.origin(int(a.runs)).publish(c.ctx, kind, took, err)
 	}
 }
 
-func (c *call[In, Out]) giveBack() {
-	if c.ticket != (breaker.Ticket{}) {
-		c.settle(circuit.Ignored)
-	}
-	if c.permit {
-		c.part.release()
-	}
-	if c.fill != nil {
-		c.fill.End()
-	}
-	c.part.leave()
+func (c *call[In, Out]) origin(number int) origin {
+	return origin{entry: c.cmd.entry, partition: c.partition, number: number}
 }
 
-func (c *call[In, Out]) result() Result[Out] {
-	return Result[Out]{Value: c.value, Err: c.err, Cause: c.cause, Attempts: c.runs, Age: c.age, Source: c.source}
+// tell counts an event of the attempt with that number, and publishes it.
+func (c *call[In, Out]) tell(kind events.Kind, number int, d time.Duration, err error) {
+	c.origin(number).tell(c.ctx, kind, d, err)
 }
 
-// fork returns a copy of the call that holds nothing, for another goroutine.
-func (c *call[In, Out]) fork() *call[In, Out] {
-	f := &call[In, Out]{ctx: c.ctx, settings: c.settings, cacheKey: c.cacheKey, forked: true}
-	f.cmd, f.origin, f.part, f.in = c.cmd, c.origin, c.part, c.in
-	f.now, f.deadline, f.totalEnd, f.timed = c.now, c.deadline, c.totalEnd, true
-	return f
-}
-
-func (c *call[In, Out]) tell(kind events.Kind, d time.Duration, err error) {
-	if c.entry.count(kind) {
-		c.publish(c.ctx, kind, d, err)
+// totalEnd returns when timeout.total ends for attempts that begin now.
+func (c *call[In, Out]) totalEnd() time.Duration {
+	if c.settings.total == clock.Never {
+		return clock.Never
 	}
-}
-
-// waited takes the result of waiting for a turn or a permit, and reports
-// whether the attempt goes on.
-func (c *call[In, Out]) waited(rejection events.Kind, err error) bool {
-	c.now = c.entry.reg.clock.Now()
-	switch {
-	case err == nil:
-		return true
-	case c.ctx.Err() != nil:
-		c.verdict, c.err, c.ran = interrupted, err, false
-	default:
-		c.reject(rejection, err)
-	}
-	return false
-}
-
-// reject ends an attempt that never reached Run. A refused result stays held.
-func (c *call[In, Out]) reject(kind events.Kind, reason error) {
-	c.verdict, c.err, c.ran = rejected, c.entry.rejection(c.partition, reason), false
-	if c.rejection = kind; !c.forked { // a shared run tells it with its report
-		c.tell(kind, 0, c.err)
-	}
-}
-
-// interrupt ends the attempts because the caller's context has ended.
-func (c *call[In, Out]) interrupt() {
-	c.letGo()
-	c.outcome = outcome[Out]{verdict: interrupted, err: errs.After(errs.Ended(c.ctx), c.runErr)}
-}
-
-// answer replaces the outcome with a value from somewhere other than a run.
-func (c *call[In, Out]) answer(value Out, from Source, kind events.Kind) {
-	if c.holding {
-		c.letGo()
-	}
-	c.value, c.err, c.verdict, c.source = value, nil, succeeded, from
-	if c.entry.reg.bus.Wants(kind) { // it is counted with the call's ending
-		c.publish(c.ctx, kind, c.age, c.cause)
-	}
-}
-
-// letGo discards the refused result that the call may be holding.
-func (c *call[In, Out]) letGo() {
-	if held := c.outcome; held.holding {
-		var none Out
-		c.value, c.holding = none, false
-		c.cmd.discard(c.in, &held)
-	}
-}
-
-func (c *call[In, Out]) cancelled() bool {
-	return c.verdict == interrupted && errs.Reason(c.ctx) == context.Canceled //nolint:errorlint // it is returned bare
+	return clock.Add(c.cmd.entry.reg.clock.Now(), c.settings.total)
 }
 
 // needsAnswer reports whether a stale entry or the fallback may step in.
-func (c *call[In, Out]) needsAnswer() bool { return c.verdict > answered && !c.cancelled() }
-
-func (c *call[In, Out]) mayRetry() bool {
-	return !c.final && (c.verdict == failed || c.verdict == refused || c.verdict == timedOut)
+func (c *call[In, Out]) needsAnswer(s *status) bool {
+	return s.verdict > answered && !errs.Canceled(c.ctx)
 }
 
-func (c *call[In, Out]) clone(value Out) Out {
-	if c.cmd.spec.Clone != nil {
-		return c.cmd.spec.Clone(value)
+// interrupt returns what becomes of o now that the caller's context has ended.
+func (c *call[In, Out]) interrupt(o outcome[Out]) outcome[Out] {
+	c.cmd.discard(c.in, &o)
+	o = o.emptied()
+	o.verdict, o.err = interrupted, errs.After(errs.Ended(c.ctx), o.runErr)
+	return o
+}
+
+// discard disposes of an outcome that nobody will receive. Of the copies of one
+// outcome, only the first to get here has any effect.
+func (c *Command[In, Out]) discard(in In, o *outcome[Out]) {
+	if o.scope == nil {
+		return
+	}
+	first := o.scope.MarkDiscarded()
+	defer o.scope.Drop() // afterwards, so that Discard can still drain a body
+	if first && o.holding && c.spec.Discard != nil {
+		c.callDiscard(in, o.value)
+	}
+}
+
+func (c *Command[In, Out]) callDiscard(in In, value Out) {
+	c.entry.reg.guard.Contain("Discard of command "+c.entry.name, func() { c.spec.Discard(in, value) })
+}
+
+func (c *Command[In, Out]) clone(value Out) Out {
+	if c.spec.Clone != nil {
+		return c.spec.Clone(value)
 	}
 	return value
 }
-
-// seal makes NotRun of the call's error speak of this call, and not of a command
-// that its Run or Fallback called.
-func (c *call[In, Out]) seal() {
-	if NotRun(c.err) == c.entered {
-		c.err = &callError{err: c.err, notRun: !c.entered}
-	}
-}
-
-// bareRejection reports whether the error is a first attempt's, which needs no seal.
-func (c *call[In, Out]) bareRejection() bool { return c.verdict == rejected && !c.entered }

@@ -10,25 +10,27 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/cache"
-	"github.com/resilient/resilient/collapser"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/layers/caching"
+	"github.com/resilient/resilient/internal/layers/flight"
 )
 
 // Command is a call to a dependency, with its protections.
 type Command[In, Out any] struct {
 	entry      *entry
 	spec       Spec[In, Out]
-	alwaysWait bool // Run writes to its caller's variables
-	serves     bool // Run is a server's handler, whose panics go on
+	alwaysWait bool               // Run writes to its caller's variables
+	serves     bool               // Run is a server's handler, whose panics go on
+	hasKeys    bool               // the Spec has something to say of each call
+	whole      func(In, Out) bool // of a batch: every key has a result that is no error
 	runner     attempt.Runner[job[In, Out]]
 
 	// The cache and collapser belong to this value, which the registry does not
 	// know of, so they catch up with the settings as calls pass.
 	cache     *caching.Cache[Out]
-	collapser *collapser.Collapser[outcome[Out]]
+	flights   *flight.Group[outcome[Out]]
 	keyPrefix string
 	applied   atomic.Pointer[snapshot]
 	applying  sync.Mutex
@@ -39,8 +41,19 @@ func New[In, Out any](reg *Registry, spec Spec[In, Out]) (*Command[In, Out], err
 	if err := errors.Join(check.Name("Spec.Name", spec.Name), spec.validate()); err != nil {
 		return nil, fmt.Errorf("command %.64q: %w", spec.Name, err)
 	}
+	usesStore := spec.CacheStore != nil && reg != nil
+	if usesStore {
+		_, taken := reg.cacheNames.LoadOrStore(spec.cacheName(), nil)
+		if taken {
+			return nil, fmt.Errorf("command %q: another command keeps its results in a CacheStore under the name %q, "+
+				"so each could get the other's: give this one a Spec.CacheName of its own", spec.Name, spec.cacheName())
+		}
+	}
 	e, err := reg.register(spec.Name, spec.Group, spec.Settings)
 	if err != nil {
+		if usesStore {
+			reg.cacheNames.Delete(spec.cacheName())
+		}
 		return nil, err
 	}
 	return newCommand(e, spec), nil
@@ -68,16 +81,18 @@ func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 		c.cache = (*caching.Cache[Out])(Must(cache.New(s.Cache, cache.Options[Out]{
 			Store: spec.CacheStore,
 			OnStoreError: func(ctx context.Context, err error) {
-				(&origin{entry: e}).note(ctx, events.CacheStoreFailed, 0, err)
+				origin{entry: e}.tell(ctx, events.CacheStoreFailed, 0, err)
 			},
 		})))
 	}
 	if spec.CacheStore != nil {
-		c.keyPrefix = url.PathEscape(e.name) + "/"
+		c.keyPrefix = url.PathEscape(spec.cacheName()) + "/"
 	}
 	if spec.CacheKey != nil || spec.CollapseKey != nil {
-		c.collapser = Must(collapser.New[outcome[Out]](s.Collapser))
+		c.flights = flight.New[outcome[Out]](e.reg.clock)
+		c.flights.SetWindow(s.Collapser.Window)
 	}
+	c.hasKeys = c.flights != nil || spec.Partition != nil || spec.Cost != nil
 	e.abilities.Or(uint32(c.abilities()))
 	return c
 }
@@ -87,28 +102,38 @@ func (c *Command[In, Out]) Name() string { return c.entry.name }
 
 // Execute makes the call. If no layer stepped in, it returns what Run returned.
 func (c *Command[In, Out]) Execute(ctx context.Context, in In) (Out, error) {
-	var cl call[In, Out]
-	cl.execute(ctx, c, in)
-	return cl.value, cl.err
+	var a answer[Out]
+	c.execute(ctx, in, &a)
+	return a.value, a.err
 }
 
 // ExecuteResult is Execute with the story of the answer.
 func (c *Command[In, Out]) ExecuteResult(ctx context.Context, in In) Result[Out] {
-	var cl call[In, Out]
-	cl.execute(ctx, c, in)
-	return cl.result()
+	var a answer[Out]
+	c.execute(ctx, in, &a)
+	return a.result()
 }
 
 // ExecuteAsync is ExecuteResult on a new goroutine. The channel is buffered, so
 // nobody has to read it.
 func (c *Command[In, Out]) ExecuteAsync(ctx context.Context, in In) <-chan Result[Out] {
-	answer := make(chan Result[Out], 1)
+	result := make(chan Result[Out], 1)
 	go func() {
-		var cl call[In, Out]
-		defer func() { answer <- cl.result() }()
-		cl.execute(ctx, c, in)
+		var a answer[Out]
+		defer func() { result <- a.result() }()
+		c.execute(ctx, in, &a)
 	}()
-	return answer
+	return result
+}
+
+// Attempt returns the number of the attempt that ctx belongs to, starting at 1.
+// Call it with Run's context, or one derived from it; elsewhere it returns 0.
+// The runs of a hedged attempt share one number.
+func Attempt(ctx context.Context) int { return attempt.Number(ctx) }
+
+// isWhole reports whether a success may be cached, and shared with later calls.
+func (c *Command[In, Out]) isWhole(in In, value Out) bool {
+	return c.whole == nil || c.whole(in, value)
 }
 
 // Result is the answer to a call, and where it came from.

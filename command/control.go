@@ -33,7 +33,7 @@ var needs = []struct {
 type abilities uint32
 
 func (c *Command[In, Out]) abilities() (a abilities) {
-	for i, met := range []bool{c.cache != nil, c.collapser != nil, c.spec.Fallback != nil, c.spec.Hedge, c.entry.reg.allowsChaos} {
+	for i, met := range []bool{c.cache != nil, c.flights != nil, c.spec.Fallback != nil, c.spec.Hedge, c.entry.reg.allowsChaos} {
 		if met {
 			a |= 1 << i
 		}

@@ -2,7 +2,6 @@ package command
 
 import (
 	"cmp"
-	"context"
 	"sync/atomic"
 	"time"
 
@@ -31,7 +30,7 @@ type entry struct {
 
 	abandoned atomic.Int64
 	counts    [events.NumKinds]atomic.Uint64
-	endings   [2][numEndings]atomic.Uint64 // by whether an open circuit rejected the call
+	endings   [numEndings]atomic.Uint64
 	latency   latency.Recorder
 }
 
@@ -84,7 +83,8 @@ func (e *entry) newSnapshot(s config.Settings) *snapshot {
 		next.retry = retrypolicy.From[struct{}](s.Retry)
 	}
 	if old := e.snapshot.Load(); old != nil {
-		if next.cacheOffs = old.cacheOffs; old.Cache.Enabled && !s.Cache.Enabled {
+		next.cacheOffs = old.cacheOffs
+		if old.Cache.Enabled && !s.Cache.Enabled {
 			next.cacheOffs++
 		}
 	}
@@ -108,22 +108,4 @@ func (e *entry) count(kind events.Kind) bool {
 	return e.reg.bus.Wants(kind)
 }
 
-// origin is where an event comes from.
-type origin struct {
-	entry     *entry
-	partition string
-	number    int // of the attempt
-}
-
-func (o *origin) note(ctx context.Context, kind events.Kind, d time.Duration, err error) {
-	if o.entry.count(kind) {
-		o.publish(ctx, kind, d, err)
-	}
-}
-
-func (o *origin) publish(ctx context.Context, kind events.Kind, d time.Duration, err error) {
-	o.entry.reg.bus.Publish(ctx, events.Event{
-		Kind: kind, Command: o.entry.name, Partition: o.partition,
-		Time: time.Now(), Attempt: o.number, Duration: d, Err: err,
-	})
-}
+func (e *entry) logPanic(p *PanicError) { e.reg.guard.Log("command "+e.name, p) }

@@ -26,6 +26,15 @@ func NotRun(err error) bool {
 	return ok && e.notRun
 }
 
+// markNotRun returns err such that [NotRun] of it is notRun, whatever the errors
+// within it say of a command that Run or the fallback called.
+func markNotRun(err error, notRun bool) error {
+	if NotRun(err) == notRun {
+		return err
+	}
+	return &callError{err: err, notRun: notRun}
+}
+
 // callError says which command an error of a layer comes from, and whether the
 // call entered Run. With no command it adds no text.
 type callError struct {

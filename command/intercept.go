@@ -2,8 +2,6 @@ package command
 
 import (
 	"context"
-
-	"github.com/resilient/resilient/internal/guard"
 )
 
 // Interceptor runs as a call to the named command begins. It returns the
@@ -16,9 +14,9 @@ type Interceptor func(ctx context.Context, command string) context.Context
 // are logged and contained.
 func (r *Registry) Intercept(fn Interceptor) (stop func()) { return r.interceptors.Add(fn) }
 
-func intercept(ctx context.Context, name string, all []*Interceptor) context.Context {
+func (r *Registry) intercept(ctx context.Context, name string, all []*Interceptor) context.Context {
 	for _, fn := range all {
-		guard.Contain("an interceptor", func() {
+		r.guard.Contain("an interceptor", func() {
 			if next := (*fn)(ctx, name); next != nil {
 				ctx = next
 			}

@@ -7,28 +7,41 @@ import (
 	"github.com/resilient/resilient/internal/layers/caching"
 )
 
-// findKeys asks the Spec for the call's partition and keys.
-func (c *call[In, Out]) findKeys() {
-	cmd, s := c.cmd, c.settings
-	if cmd.spec.Partition != nil {
-		c.partition = cmd.spec.Partition(c.ctx, c.in)
-	}
-	if cmd.collapser == nil {
-		return
-	}
-	if cmd.applied.Load() != s {
-		cmd.catchUp()
-	}
-	c.cacheKey, c.collapseKey = cmd.keys(c.ctx, c.in, c.partition, s.Cache.Enabled, s.Collapser.Enabled)
+// keys is what the Spec says of one call.
+type keys struct {
+	partition             string
+	cacheKey, collapseKey string // empty if that layer is not in play
+	cost                  int    // in tokens of the rate limit
 }
 
-// keys returns those of the input's keys that are asked for.
-func (c *Command[In, Out]) keys(ctx context.Context, in In, partition string, cached, collapsed bool) (cacheKey, collapseKey string) {
+// keysFor asks the Spec about a call that runs under the settings s.
+func (c *Command[In, Out]) keysFor(ctx context.Context, in In, s *snapshot) keys {
+	k := keys{partition: c.partitionOf(ctx, in), cost: 1}
+	if c.spec.Cost != nil && s.RateLimit.Enabled {
+		k.cost = c.spec.Cost(ctx, in)
+	}
+	if c.flights != nil {
+		c.catchUp()
+		k.cacheKey, k.collapseKey = c.sharingKeys(ctx, in, k.partition, s.Cache.Enabled, s.Collapser.Enabled)
+	}
+	return k
+}
+
+func (c *Command[In, Out]) partitionOf(ctx context.Context, in In) string {
+	if c.spec.Partition == nil {
+		return ""
+	}
+	return c.spec.Partition(ctx, in)
+}
+
+// sharingKeys returns those of the input's keys that are asked for.
+func (c *Command[In, Out]) sharingKeys(ctx context.Context, in In, partition string, cached, collapsed bool) (cacheKey, collapseKey string) {
 	if c.spec.CacheKey != nil && (cached || collapsed && c.spec.CollapseKey == nil) {
 		cacheKey = c.scoped(partition, c.spec.CacheKey(ctx, in))
 	}
 	if collapsed {
-		if collapseKey = cacheKey; c.spec.CollapseKey != nil {
+		collapseKey = cacheKey
+		if c.spec.CollapseKey != nil {
 			collapseKey = c.scoped(partition, c.spec.CollapseKey(ctx, in))
 		}
 	}
@@ -63,7 +76,10 @@ func (c *Command[In, Out]) catchUp() {
 	if old == s {
 		return
 	}
-	_ = c.collapser.Configure(s.Collapser) // a snapshot is valid
+	c.flights.SetWindow(s.Collapser.Window)
+	if !s.Collapser.Enabled {
+		c.flights.ForgetAll()
+	}
 	if c.cache != nil {
 		if old.cacheOffs != s.cacheOffs {
 			c.InvalidateAll()
@@ -76,30 +92,27 @@ func (c *Command[In, Out]) catchUp() {
 // Invalidate removes the cached entry for in, fresh or stale. No run that is in
 // flight for it, or has just ended, is stored or shared with later calls.
 func (c *Command[In, Out]) Invalidate(ctx context.Context, in In) {
-	if c.collapser == nil {
+	if c.flights == nil {
 		return
-	}
-	var partition string
-	if c.spec.Partition != nil {
-		partition = c.spec.Partition(ctx, in)
 	}
 	// Runs are forgotten before the entry goes, so that a call which misses the
 	// cache cannot join an old one, and after, since a new one may have read it.
-	cacheKey, collapseKey := c.keys(ctx, in, partition, true, true)
-	if c.collapser.Forget(collapseKey); cacheKey != "" {
+	cacheKey, collapseKey := c.sharingKeys(ctx, in, c.partitionOf(ctx, in), true, true)
+	c.flights.Forget(collapseKey)
+	if cacheKey != "" {
 		c.catchUp()
 		c.cache.Invalidate(ctx, cacheKey)
-		c.collapser.Forget(collapseKey)
+		c.flights.Forget(collapseKey)
 	}
 }
 
 // InvalidateAll is Invalidate for every input.
 func (c *Command[In, Out]) InvalidateAll() {
-	if c.collapser != nil {
-		c.collapser.ForgetAll()
+	if c.flights != nil {
+		c.flights.ForgetAll()
 	}
 	if c.cache != nil {
 		c.cache.InvalidateAll()
-		c.collapser.ForgetAll()
+		c.flights.ForgetAll()
 	}
 }

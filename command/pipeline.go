@@ -1,199 +1,110 @@
 package command
 
 import (
-	"context"
-	"time"
-
-	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/fallback"
-	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/internal/layers/caching"
 )
 
-// The pipeline:
+// This file has the whole order of the layers, from the outside in:
 //
 //	fallback( cache( retry( circuit( timeout( collapser( hedge( ratelimit( bulkhead( chaos( Run
 //
-// execute and attempt walk it in and out again, and each layer reads and changes
-// the call's outcome. The layers are steps and not nested calls because every
-// frame that is open while the caller waits for Run costs a mispredicted return.
+// A step takes what it needs and returns an outcome; none changes the call. The
+// outer two leave theirs in a, where a result is found and discarded if a user's
+// function panics in a later step.
 
-func (c *call[In, Out]) execute(ctx context.Context, cmd *Command[In, Out], in In) {
-	c.ctx, c.cmd, c.entry, c.in, c.settings = ctx, cmd, cmd.entry, in, cmd.entry.snapshot.Load()
-	defer func() {
-		switch {
-		case c.done:
-		case c.inline != nil: // Goexit in Run, or a handler's panic: the job has recorded it
-			c.endInline()
-			c.report()
-			c.finish()
-		default:
-			c.rescue(recover())
-		}
-	}()
-	if c.begin() && (c.cacheKey == "" || c.cacheMiss()) {
-		c.part = c.entry.group.enter(c.partition)
-		if c.settings.spendsBudget {
-			c.part.budget.Deposit()
-		}
-		if c.attempt(); c.settings.Retry.Enabled && c.mayRetry() {
-			c.retry()
-		}
-		if c.err != nil && !c.bareRejection() {
-			c.seal()
-		}
-		if c.cacheKey != "" {
-			c.cacheOutcome()
-		}
-		if c.needsAnswer() {
-			c.fallback()
-		}
-	}
-	c.finish()
-}
-
-func (c *call[In, Out]) attempt() {
-	if c.number++; c.cacheKey != "" && c.ctx.Err() != nil { // it ended during a slow lookup
-		c.interrupt()
-		return
-	}
-	var err error
-	if c.ticket, err = c.part.circuit.Allow(); err != nil {
-		c.circuitRefused(err)
-		return
-	}
-	c.timeout()
-	if c.collapseKey != "" {
-		c.share()
+// answer is the fallback around the cache around the attempts.
+func (c *call[In, Out]) answer(a *answer[Out]) {
+	if c.cacheKey == "" {
+		a.outcome = c.attempts()
 	} else {
-		if c.admit() {
-			c.run() // hedge, chaos, Run
-		}
-		c.report()
+		c.throughCache(a)
 	}
-	if c.verdict > answered && errs.Reason(c.ctx) != nil {
-		c.interrupt()
+	if c.needsAnswer(&a.status) {
+		*a = c.fallback(*a)
 	}
 }
 
-func (c *call[In, Out]) fallback() {
-	switch {
-	case c.cmd.spec.Fallback == nil:
-		c.tell(events.FallbackMissing, 0, c.err)
-		return
-	case !c.settings.Fallback.Enabled:
-		c.tell(events.FallbackDisabled, 0, c.err)
+func (c *call[In, Out]) throughCache(a *answer[Out]) {
+	value, age, hit := c.cmd.cache.Get(c.ctx, c.cacheKey)
+	if hit {
+		*a = c.standIn(*a, c.cmd.clone(value), FromCache, age)
 		return
 	}
-	c.cause = c.err
-	value, verdict, err := fallback.Call(c.ctx, c.cmd.spec.Fallback, c.in, c.cause)
-	switch verdict {
-	case fallback.Answered:
-		c.answer(value, FromFallback, events.FallbackSucceeded)
-	case fallback.Declined:
-		c.tell(events.FallbackMissing, 0, c.cause)
-	case fallback.Panicked:
-		c.tell(events.Panicked, 0, err)
-		fallthrough
-	default:
-		c.err = err
-		c.seal()
-		c.tell(events.FallbackFailed, 0, c.err)
-	}
-}
-
-func (c *call[In, Out]) cacheMiss() bool {
-	if value, age, ok := c.cmd.cache.Get(c.ctx, c.cacheKey); ok {
-		c.age = age
-		c.answer(c.clone(value), FromCache, events.CacheHit)
-		return false
-	}
-	c.tell(events.CacheMiss, 0, nil)
+	c.tell(events.CacheMiss, 0, 0, nil)
+	var fill *caching.Fill[Out]
 	if c.collapseKey == "" { // a shared run stores its own result
-		c.fill = c.cmd.cache.Begin(c.cacheKey)
+		fill = c.cmd.cache.Begin(c.cacheKey)
+		defer fill.End()
 	}
-	return true
+	a.outcome = c.attempts()
+	c.updateCache(fill, &a.outcome)
+	if c.needsAnswer(&a.status) {
+		*a = c.stale(*a)
+	}
 }
 
-func (c *call[In, Out]) cacheOutcome() {
-	switch {
-	case c.verdict == succeeded && c.fill != nil:
-		c.fill.Store(c.ctx, c.clone(c.value))
-	case c.verdict == answered:
-		c.cmd.cache.Invalidate(c.ctx, c.cacheKey)
-	case c.needsAnswer():
-		c.cmd.catchUp()
-		if value, age, ok := c.cmd.cache.Stale(c.ctx, c.cacheKey); ok {
-			c.cause, c.age = c.err, age
-			c.answer(c.clone(value), FromStale, events.CacheStale)
+// attempts makes the first attempt, and any retries.
+func (c *call[In, Out]) attempts() (o outcome[Out]) {
+	first := try{number: 1, part: c.cmd.entry.group.partitions.enter(c.partition), until: c.totalEnd()}
+	defer first.part.leave()
+	if c.settings.spendsBudget {
+		first.part.budget.Deposit()
+	}
+	o = c.attempt(first, nil)
+	if o.mayRetry() && c.settings.Retry.Enabled {
+		o = c.retry(first, o)
+	}
+	if o.err != nil {
+		o.err = markNotRun(o.err, !o.entered)
+	}
+	return o
+}
+
+// attempt takes a lease from the circuit and the timeout, and runs under it,
+// shared or alone. held is the outcome of the attempt before, or nil.
+func (c *call[In, Out]) attempt(t try, held *outcome[Out]) (o outcome[Out]) {
+	if c.cacheKey != "" && c.ctx.Err() != nil { // it ended during a slow lookup
+		return c.interrupt(o)
+	}
+	l, refusal := admit(c.origin(t.number), t, c.settings)
+	if refusal != nil {
+		o.status = l.refusedByCircuit(c.ctx, refusal)
+		return o
+	}
+	if c.collapseKey != "" {
+		o = c.share(l)
+	} else {
+		defer c.unwind(&l, &o)
+		o = c.run(&l, held)
+		l.finish(c.ctx, &o.status)
+	}
+	if o.verdict > answered && errs.Reason(c.ctx) != nil {
+		return c.interrupt(o)
+	}
+	return o
+}
+
+// run adds a turn of the rate limit and a permit to the lease, and starts Run
+// behind the chaos layer: once, or with hedges.
+func (c *call[In, Out]) run(l *lease, held *outcome[Out]) outcome[Out] {
+	layer, refusal := l.acquire(c.ctx, c.settings, c.cost)
+	if refusal != nil {
+		return outcome[Out]{status: l.refused(c.ctx, layer, refusal)}
+	}
+	if held != nil && held.holding {
+		c.cmd.discard(c.in, held)
+		l.start(c.settings) // the time that Discard took is not the dependency's
+		switch {
+		case c.ctx.Err() != nil:
+			return c.interrupt(outcome[Out]{})
+		case l.now >= l.deadline:
+			return outcome[Out]{status: status{verdict: timedOut, err: l.timeout(c.settings, nil)}}
 		}
 	}
-}
-
-// retry goes on from a first attempt that may be retried.
-func (c *call[In, Out]) retry() {
-	var loop retrypolicy.Loop
-	c.settings.retry.Begin(&loop, time.Time{}, c.part.budget)
-	for c.mayRetry() {
-		failure := c.err
-		wait, verdict := loop.Fail(failure, min(clock.Left(c.ctx), c.totalEnd-c.entry.reg.clock.Now()))
-		if verdict != retrypolicy.Retry {
-			if verdict != retrypolicy.NotRetryable && verdict != retrypolicy.OutOfAttempts {
-				c.tell(events.RetryDenied, 0, failure)
-			}
-			c.err = loop.Err(verdict)
-			break
-		}
-		c.tell(events.Retrying, wait, failure)
-		if clock.Sleep(c.ctx, wait) != nil {
-			c.interrupt()
-			return
-		}
-		if c.attempt(); c.verdict == rejected {
-			c.err = errs.After(c.err, failure)
-		}
+	if c.cmd.spec.Hedge && c.settings.Hedge.Enabled {
+		return c.race(l)
 	}
-	if c.verdict == timedOut || c.verdict == rejected {
-		c.err = errs.After(c.err, c.runErr)
-	}
-}
-
-func (c *call[In, Out]) circuitRefused(reason error) {
-	if _, open := reason.(*circuit.OpenError); !open { //nolint:errorlint // Allow returns it bare
-		c.reject(events.CircuitThrottled, reason)
-		return
-	}
-	c.verdict, c.err, c.ran = rejected, c.entry.rejection(c.partition, reason), false
-	c.metOpen = 1 // counted with the call's ending
-	if c.entry.reg.bus.Wants(events.CircuitRejected) {
-		c.publish(c.ctx, events.CircuitRejected, 0, c.err)
-	}
-}
-
-// timeout starts the attempt's time, and with the first the call's. run enforces it.
-func (c *call[In, Out]) timeout() {
-	c.now = c.entry.reg.clock.Now()
-	if !c.timed {
-		c.began, c.timed = c.now, true
-	}
-	if c.totalEnd == 0 {
-		c.totalEnd = clock.Add(c.now, c.settings.total)
-	}
-	c.deadline = min(clock.Add(c.now, c.settings.limit), c.totalEnd)
-}
-
-// admit takes a turn from the rate limit and a permit from the bulkhead.
-func (c *call[In, Out]) admit() bool {
-	p := c.part
-	if c.settings.RateLimit.Enabled && !c.waited(events.RateLimited, p.limiter.WaitWithin(c.ctx, c.deadline-c.now)) {
-		return false
-	}
-	if !p.bulkhead.TryAcquire() && !c.waited(events.BulkheadRejected, p.bulkhead.AcquireWithin(c.ctx, c.deadline-c.now)) {
-		return false
-	}
-	p.retain()
-	c.permit = true
-	return !c.holding || c.replaceHeld()
+	return c.runOnce(l)
 }

@@ -2,7 +2,7 @@ package command
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/hedge"
@@ -10,73 +10,120 @@ import (
 	"github.com/resilient/resilient/retrypolicy"
 )
 
-// race makes the attempt a hedged one. The call holds the first run's permit.
-func (c *call[In, Out]) race() {
-	model, began, runs := c.fork(), c.now, 1
-	var earlier atomic.Pointer[outcome[Out]] // a failure that a later run outlasted
-	c.permit, c.entered = false, true
-	o, err := hedge.Do(c.ctx, c.entry.hedger, hedge.Race[outcome[Out]]{
-		Inline: true, // each run has a goroutine already, which its leg leaves behind once it has lost
-		Admit: func() bool {
-			if !model.admitHedge() {
-				return false
-			}
-			runs++
-			return true
-		},
-		Run: func(ctx context.Context, n int) (outcome[Out], error) {
-			leg := model.fork()
-			leg.ctx, leg.racing, leg.permit = ctx, true, true
-			defer func() {
-				if leg.permit { // an observer called Goexit
-					leg.part.release()
-				}
-			}()
-			leg.now = model.entry.reg.clock.Now()
-			if n > 0 {
-				model.tell(events.Hedged, leg.now-began, nil)
-			}
-			if leg.run(); leg.verdict == answered {
-				return leg.outcome, nil
-			}
-			return leg.outcome, leg.err
-		},
-		Discard: func(o outcome[Out], _ error) {
-			model.cmd.discard(model.in, &o)
-			if old := earlier.Load(); o.verdict > answered && o.verdict < timedOut && (old == nil || !old.forbidsRetry()) {
-				earlier.Store(&o)
-			}
-		},
+// race is a hedged attempt. Each of its runs has a lease of its own.
+type race[In, Out any] struct {
+	call  call[In, Out]
+	first lease // never changes: each run works on a copy
+
+	mu      sync.Mutex
+	hedges  []lease // in the order of their admission
+	earlier status  // a failure that a later run outlasted
+}
+
+// leg is one run of a race that has ended, and its lease, which has not.
+type leg[Out any] struct {
+	outcome[Out]
+	lease lease
+}
+
+// race makes the attempt a hedged one, whose first run gets the lease l.
+// Afterwards l is the lease of the run whose outcome is returned.
+func (c *call[In, Out]) race(l *lease) outcome[Out] {
+	r := &race[In, Out]{call: *c, first: *l}
+	r.call.background = true
+	l.part = nil
+	won, err := hedge.Do(c.ctx, c.cmd.entry.hedger, hedge.Race[leg[Out]]{
+		Inline: true, // each run has a goroutine already, and is left behind once it has lost
+		Admit:  r.admit, Run: r.run, Discard: r.discard,
 	})
-	if c.outcome = o; o.verdict == pending { // an observer ended the run's goroutine
-		c.verdict, c.err = panicked, err
+	o := won.outcome
+	if o.verdict == pending { // an observer ended the run's goroutine
+		o.verdict, o.err = panicked, err
+	} else {
+		*l = won.lease
 	}
-	c.runs += runs
-	c.now = c.entry.reg.clock.Now()
-	if c.took = c.now - began; c.verdict > succeeded && c.verdict != timedOut {
-		c.runErr = c.err
-	}
-	if first := earlier.Load(); first != nil && c.verdict > answered {
-		if c.final = c.final || first.forbidsRetry(); c.verdict >= timedOut {
-			c.runErr, c.err = first.err, errs.After(c.err, first.err)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	o.runs, o.entered, o.took = int32(1+len(r.hedges)), true, max(l.now-r.first.now, 0)
+	if r.earlier.err != nil && o.verdict > answered {
+		o.final = o.final || r.earlier.forbidsRetry()
+		if o.verdict >= timedOut {
+			o.runErr, o.err = r.earlier.err, errs.After(o.err, r.earlier.err)
 		}
 	}
+	return o
 }
 
-func (o *outcome[Out]) forbidsRetry() bool {
-	return o.final || o.verdict == ignored || retrypolicy.IsPermanent(o.err)
-}
-
-// admitHedge takes what a further run needs, if that is to be had at once.
-func (c *call[In, Out]) admitHedge() bool {
-	p := c.part
-	if c.entry.reg.clock.Now() >= c.deadline || !p.circuit.Healthy() || !p.bulkhead.TryAcquire() {
+// admit takes a lease and a share of the retry budget for a further run, if all
+// of that is to be had at once. If not, it takes nothing.
+func (r *race[In, Out]) admit() bool {
+	c, part := &r.call, r.first.part
+	if !part.circuit.Healthy() {
 		return false
 	}
-	p.retain()
-	if c.settings.RateLimit.Enabled && p.limiter.WaitWithin(c.ctx, 0) != nil || !p.budget.Withdraw() {
-		p.release()
+	l, err := admit(r.first.origin, try{part: part, until: r.first.until}, c.settings)
+	l.deadline = r.first.deadline
+	admitted := err == nil && l.now < l.deadline && l.tryAcquire(c.ctx, c.settings, c.cost) && part.budget.Withdraw()
+	if !admitted {
+		l.release()
 		return false
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.hedges = append(r.hedges, l)
 	return true
+}
+
+// run makes run n, which is 0 for the first.
+func (r *race[In, Out]) run(ctx context.Context, n int) (ran leg[Out], err error) {
+	c, l := r.call, r.leaseOf(n)
+	c.ctx = ctx
+	defer func() {
+		if ran.verdict == pending { // an observer ended the goroutine
+			l.release()
+		}
+	}()
+	if n > 0 {
+		l.tell(r.call.ctx, events.Hedged, l.now-r.first.now, nil)
+	}
+	ran.outcome = c.runOnce(&l)
+	ran.lease = l
+	if ran.verdict == answered {
+		return ran, nil
+	}
+	return ran, ran.err
+}
+
+func (r *race[In, Out]) leaseOf(n int) lease {
+	if n == 0 {
+		return r.first
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.hedges[n-1]
+}
+
+// discard takes a run whose outcome is not the attempt's. The attempt is one
+// outcome for the circuit, so this run is none.
+func (r *race[In, Out]) discard(lost leg[Out], _ error) {
+	if lost.verdict > answered && lost.verdict < timedOut {
+		r.mu.Lock()
+		if !r.earlier.forbidsRetry() {
+			r.earlier = lost.status
+		}
+		r.mu.Unlock()
+	}
+	defer r.call.cmd.discard(r.call.in, &lost.outcome)
+	lost.lease.release()
+}
+
+func (s *status) forbidsRetry() bool {
+	return s.final || s.verdict == ignored || retrypolicy.IsPermanent(s.err)
+}
+
+// newHedger returns a hedger that has yet to get its command's settings.
+func newHedger() *hedge.Hedger {
+	s := hedge.DefaultSettings()
+	s.Enabled = true
+	return Must(hedge.New(s))
 }

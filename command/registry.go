@@ -11,10 +11,10 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/eventbus"
+	"github.com/resilient/resilient/internal/guard"
 	"github.com/resilient/resilient/internal/listeners"
 	"github.com/resilient/resilient/internal/setting"
 )
@@ -29,6 +29,8 @@ type Registry struct {
 	bus          eventbus.Bus
 	interceptors listeners.List[Interceptor]
 	entries      sync.Map // name to *entry; written under mu
+	cacheNames   sync.Map // the names under which commands use a shared store
+	guard        guard.Guard
 	rejections   atomic.Uint64
 	allowsChaos  bool
 	err          error // of the options
@@ -191,7 +193,7 @@ func (r *Registry) add(e *entry, groupName string, base config.Settings) (*entry
 	for key, value := range setting.Conflicts(g.code, e.code).All() {
 		return nil, fmt.Errorf("Spec.Settings: %s belongs to group %q, where another command set it to %s: use the same value, or set it in one only", key, g.name, value)
 	}
-	e.group, e.hedger = g, Must(hedge.New(base.Hedge))
+	e.group, e.hedger = g, newHedger()
 	g.members = append(g.members, e)
 	g.absorb(e)
 	r.publish(g, e)

@@ -2,164 +2,117 @@ package command
 
 import (
 	"context"
+	"errors"
+	"time"
 
-	"github.com/resilient/resilient/chaos"
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/breaker"
-	"github.com/resilient/resilient/timeout"
+	"github.com/resilient/resilient/internal/layers/bucket"
+	"github.com/resilient/resilient/internal/layers/fault"
 )
 
-// replaceHeld discards the refused result that an admitted attempt replaces, and
-// reports whether that left time to run.
-func (c *call[In, Out]) replaceHeld() bool {
-	c.letGo()
-	c.timeout() // the time that Discard took is not the dependency's
-	switch c.outcome = (outcome[Out]{}); {
-	case c.ctx.Err() != nil:
-		c.interrupt()
-	case c.now >= c.deadline:
-		c.expire(nil)
-	default:
-		return true
-	}
-	c.permit = false
-	c.part.release()
-	return false
-}
+var errDidNotReturn = errors.New("the function panicked or ended its goroutine")
 
-// run starts Run under the attempt's deadline, and hands it the permit.
-func (c *call[In, Out]) run() {
+// runOnce runs Run under the lease's deadline.
+func (c *call[In, Out]) runOnce(l *lease) outcome[Out] {
 	s := c.settings
-	if c.cmd.spec.Hedge && s.Hedge.Enabled && !c.racing {
-		c.race()
-		return
-	}
+	j := job[In, Out]{origin: l.origin, cmd: c.cmd, part: l.part, in: c.in}
+	j.final, j.inline = c.cmd.spec.AtMostOnce, !c.background && (s.inline || c.cmd.alwaysWait)
 	if s.chaos {
-		if c.fault = s.Chaos.Draw(); c.fault != (chaos.Fault{}) {
-			c.tell(events.ChaosInjected, c.fault.Delay, nil)
+		j.fault = c.drawFault(l)
+	}
+	l.turn = bucket.Turn{}
+	limits := attempt.Limits{Now: l.now, Deadline: l.deadline, Grace: s.Timeout.Grace, Number: l.number}
+	var scope *attempt.Context
+	if j.inline {
+		scope = c.cmd.runner.Inline(c.ctx, limits)
+		c.runInline(l, &j, scope)
+	} else {
+		var returned bool
+		scope, l.now, returned = c.cmd.runner.Do(c.ctx, &j, limits)
+		if !returned {
+			l.leaveBehind()
+			c.cmd.entry.abandoned.Add(1)
 		}
 	}
-	c.permit, c.entered = false, true
-	c.runs++
-	if c.waitsForRun() {
-		c.inline = c.cmd.runner.Inline(c.ctx, c.now, c.deadline)
-		c.work(c.inline)
-		c.endInline()
-		return
+	j.took, j.runs, j.entered = l.now-limits.Now, 1, true
+	c.cmd.entry.latency.Record(j.took)
+	if j.verdict == succeeded && (scope.End() == attempt.Returned || c.cmd.spec.AtMostOnce) {
+		return j.outcome
 	}
-	began := c.now
-	scope, now, returned := c.cmd.runner.Do(c.ctx, &c.job, attempt.Limits{Now: began, Deadline: c.deadline, Grace: s.Timeout.Grace})
-	if !returned {
-		c.entry.abandoned.Add(1)
-		c.outcome = outcome[Out]{final: c.cmd.spec.AtMostOnce}
+	return c.judge(l, &j, scope)
+}
+
+func (c *call[In, Out]) drawFault(l *lease) fault.Fault {
+	f := fault.Draw(fault.Settings(c.settings.Chaos))
+	if f != (fault.Fault{}) {
+		l.tell(c.ctx, events.ChaosInjected, f.Delay, nil)
 	}
-	c.took, c.now = now-began, now
-	c.judge(scope)
+	return f
 }
 
-func (c *call[In, Out]) waitsForRun() bool {
-	return !c.forked && (c.settings.inline || c.cmd.alwaysWait)
+// runInline does the job on this goroutine. If the job ends the goroutine, or
+// is a handler that panics, the lease is finished as a failure on the way out.
+func (c *call[In, Out]) runInline(l *lease, j *job[In, Out], scope *attempt.Context) {
+	began := l.now
+	defer func() {
+		l.now = c.cmd.entry.reg.clock.Now()
+		scope.Finish(l.now)
+		if j.verdict == pending {
+			c.failInline(l, j.outcome, l.now-began)
+		}
+	}()
+	j.work(scope)
 }
 
-func (c *call[In, Out]) endInline() {
-	scope, now := c.inline, c.entry.reg.clock.Now()
-	scope.Finish(now)
-	c.inline, c.took, c.now = nil, now-c.now, now
-	c.judge(scope)
+func (c *call[In, Out]) failInline(l *lease, held outcome[Out], took time.Duration) {
+	defer c.cmd.discard(c.in, &held)
+	s := crashed(errDidNotReturn)
+	s.took = took
+	c.cmd.entry.latency.Record(took)
+	l.finish(c.ctx, &s)
 }
 
-// judge weighs what the job returned, if it did, against how its attempt ended.
-func (c *call[In, Out]) judge(scope *attempt.Context) {
-	c.ran, c.scope = true, scope
-	c.entry.latency.Record(c.took)
-	end := scope.End()
-	if end == attempt.Returned && c.verdict == failed && errs.Reason(c.ctx) != nil {
-		scope.Drop()
+// judge weighs what a job returned, if it did, against how its attempt ended.
+func (c *call[In, Out]) judge(l *lease, j *job[In, Out], scope *attempt.Context) outcome[Out] {
+	o, end := j.outcome, scope.End()
+	if end == attempt.Returned && o.verdict == failed && errs.Reason(c.ctx) != nil {
 		end = attempt.Interrupted // Run saw the caller's deadline before the context did
 	}
-	switch {
-	case c.verdict == succeeded && (end == attempt.Returned || c.cmd.spec.AtMostOnce):
-		c.part.bulkhead.Observe(c.took, false)
-		return
-	case end == attempt.Returned:
-		if c.runErr = c.err; c.verdict != refused && c.verdict != answered {
+	if end == attempt.Returned {
+		if o.verdict != refused && o.verdict != answered {
 			scope.Drop()
 		}
-		return
+		o.runErr = o.err
+		return o
 	}
 
-	own := c.err
-	if own == context.Canceled || own == context.DeadlineExceeded { //nolint:errorlint // bare, it only echoes the context
-		own = nil
-	} else if own != nil {
-		if end == attempt.Expired {
-			own = errs.Overdue(own)
-		}
-		c.runErr = own
-	}
-	if c.holding && c.cmd.spec.Discard != nil && !c.waitsForRun() { // the caller's time is up
-		go c.cmd.discard(c.in, new(c.outcome))
+	if o.holding && c.cmd.spec.Discard != nil && !j.inline { // the caller's time is up
+		go c.cmd.discard(c.in, new(o))
 	} else {
-		c.letGo()
+		c.cmd.discard(c.in, &o)
 	}
-	c.outcome = outcome[Out]{verdict: interrupted, ran: true, took: c.took, final: c.final}
-	if end == attempt.Expired {
-		c.expire(own)
-	} else {
-		c.err = errs.After(errs.Ended(c.ctx), own)
+	o = o.emptied()
+	o.runErr = scope.Own(o.err)
+	if end == attempt.Interrupted {
+		o.verdict, o.err = interrupted, errs.After(errs.Ended(c.ctx), o.runErr)
+		o.health = l.part.circuit.CutShort(errs.Reason(c.ctx), o.took)
+		return o
 	}
-	if c.health() == circuit.Failure {
-		c.part.bulkhead.Observe(c.took, true)
+	o.verdict, o.err, o.health = timedOut, l.timeout(c.settings, o.runErr), circuit.Failure
+	if l.cutByTotal() {
+		o.health = l.part.circuit.CutShort(context.DeadlineExceeded, o.took)
 	}
+	return o
 }
 
-// expire makes the outcome a timeout, after which Run returned own.
-func (c *call[In, Out]) expire(own error) {
-	exceeded := &timeout.ExceededError{Limit: c.settings.limit}
-	if c.total = c.deadline == c.totalEnd; c.total {
-		exceeded = &timeout.ExceededError{Limit: c.settings.Timeout.Total, Total: true}
+// unwind must be deferred by the holder of a lease and its outcome. It has work
+// only if a user's function ended the goroutine before the lease was finished.
+func (c *call[In, Out]) unwind(l *lease, o *outcome[Out]) {
+	if !l.finished {
+		defer c.cmd.discard(c.in, o)
+		l.release()
 	}
-	c.verdict = timedOut
-	c.err = &callError{command: c.entry.name, partition: c.partition, err: errs.After(exceeded, own)}
-}
-
-// health is what the attempt says about the dependency.
-func (c *call[In, Out]) health() circuit.Outcome {
-	switch {
-	case !c.ran || c.verdict == ignored:
-		return circuit.Ignored
-	case c.verdict <= answered:
-		return circuit.Success
-	case c.total:
-		return c.part.circuit.CutShort(context.DeadlineExceeded, c.took)
-	case c.verdict == interrupted:
-		return c.part.circuit.CutShort(errs.Reason(c.ctx), c.took)
-	}
-	return circuit.Failure
-}
-
-// report tells the listeners and the circuit how the attempt went.
-func (c *call[In, Out]) report() {
-	if c.verdict == succeeded {
-		c.settle(circuit.Success)
-		return
-	}
-	health := c.health()
-	if c.verdict == timedOut {
-		c.tell(events.TimedOut, c.took, c.err)
-	}
-	if health == circuit.Failure || c.verdict == ignored || c.verdict == timedOut {
-		c.tell(events.AttemptFailed, c.took, c.err)
-	}
-	c.settle(health)
-}
-
-// settle hands in the circuit's ticket.
-func (c *call[In, Out]) settle(health circuit.Outcome) {
-	ticket := c.ticket
-	c.ticket = breaker.Ticket{}
-	ticket.DoneAt(health, c.took, c.now)
 }

@@ -2,112 +2,127 @@ package command
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/layers/breaker"
+	"github.com/resilient/resilient/internal/layers/caching"
+	"github.com/resilient/resilient/internal/layers/flight"
 )
 
-// sharedRun is what a shared run tells its waiters beside its outcome.
-type sharedRun struct {
-	runs   int
-	runErr error
+// errPartial keeps a batch in which some key failed out of the collapser's window.
+var errPartial = errors.New("part of the result is an error")
+
+// joinerPatience is how long after a shared run should have ended a caller who
+// joined it gives up. That caller may be an observer which the run is waiting for.
+const joinerPatience = time.Second
+
+// share makes the attempt a wait for a shared run. If there is none, it starts
+// one and hands it the lease.
+func (c *call[In, Out]) share(l lease) outcome[Out] {
+	run := &sharedRun[In, Out]{call: *c, lease: l}
+	run.call.background = true
+	// The run belongs to all its waiters, so one caller's total does not bound it.
+	run.lease.until, run.lease.deadline = clock.Never, clock.Add(l.now, c.settings.limit)
+	runEnd, ownLimit := clock.Add(run.lease.deadline, c.settings.Timeout.Grace), l.until < run.lease.deadline
+
+	share := c.cmd.flights.Join(c.ctx, c.collapseKey, c.settings.limit, run)
+	if !share.Started {
+		l.release()
+		l.tell(c.ctx, events.Collapsed, 0, nil)
+	}
+	until := clock.Never
+	switch {
+	case ownLimit:
+		until = l.until
+	case !share.Started && !share.Ready():
+		until = clock.Add(runEnd, joinerPatience)
+	}
+	o := c.await(&share, &l, until)
+	if !share.Started {
+		o.runs, o.source = 0, FromCollapser
+	}
+	if o.verdict == succeeded || o.verdict == refused {
+		o.value = c.cmd.clone(o.value)
+	}
+	return o
 }
 
-// share makes the attempt a wait for a shared run, starting one if need be.
-func (c *call[In, Out]) share() {
-	f := c.fork()
-	f.ticket = c.ticket
-	f.totalEnd, f.deadline = clock.Never, clock.Add(c.now, c.settings.limit)
-	runEnd := clock.Add(f.deadline, c.settings.Timeout.Grace)
-	ownLimit := c.totalEnd < f.deadline
-	c.part.retain()
-	share := c.cmd.collapser.Join(c.ctx, c.collapseKey, c.settings.limit, f.runShared, f.reportShared)
-	if share.Started {
-		c.ticket, c.source = breaker.Ticket{}, FromRun
-	} else {
-		c.part.leave()
-		c.settle(circuit.Ignored)
-		c.source = FromCollapser
-		c.tell(events.Collapsed, 0, nil)
-	}
-
-	// The run keeps its own time. A joiner has a last resort as well, because it
-	// may be an observer that the run is waiting for.
-	waiting, until := c.ctx, clock.Add(runEnd, time.Second)
-	if ownLimit {
-		until = c.totalEnd
-	}
-	if ownLimit || !share.Started && !share.Ready && until != clock.Never {
+// await waits for a shared run's outcome, at most until the given time.
+func (c *call[In, Out]) await(share *flight.Share[outcome[Out]], l *lease, until time.Duration) outcome[Out] {
+	waiting := c.ctx
+	if until != clock.Never {
 		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(c.ctx, until-c.now)
+		waiting, cancel = context.WithTimeout(c.ctx, until-l.now)
 		defer cancel()
 	}
 	o, received, err := share.Wait(waiting)
-	c.now = c.entry.reg.clock.Now()
-	run := sharedRun{runs: 1} // it may start yet, for all that one who leaves can know
-	switch c.outcome = o; {
-	case o.shared != nil:
-		run = *o.shared
-	case received:
-		c.verdict, c.err = panicked, err
+	if o.verdict != pending {
+		return o
+	}
+	o.runs, o.entered = 1, true // for all that this caller can know
+	switch {
+	case received: // a user's function ended the run's goroutine
+		o.verdict, o.err = panicked, err
 	case c.ctx.Err() != nil:
-		c.verdict, c.err = interrupted, err
+		o.verdict, o.err = interrupted, err
 	default:
-		c.expire(nil)
-		c.tell(events.TimedOut, c.now-c.began, c.err)
+		o.verdict, o.err = timedOut, l.timeout(c.settings, nil)
+		l.tell(c.ctx, events.TimedOut, l.entry.reg.clock.Now()-l.now, o.err)
 	}
-	if c.entered = c.entered || run.runs > 0; share.Started {
-		c.runs += run.runs
-	}
-	if run.runErr != nil {
-		c.runErr = run.runErr
-	}
-	if c.verdict == succeeded || c.verdict == refused {
-		c.value = c.clone(c.value)
-	}
+	return o
 }
 
-// runShared makes the attempt on behalf of all its waiters.
-func (c *call[In, Out]) runShared(ctx context.Context) (outcome[Out], error) {
+// sharedRun is an attempt that is made on behalf of all its waiters.
+type sharedRun[In, Out any] struct {
+	call   call[In, Out]
+	lease  lease
+	status status
+}
+
+// Run makes the attempt, and stores its success in the cache.
+func (r *sharedRun[In, Out]) Run(ctx context.Context) (outcome[Out], error) {
+	c := &r.call
 	c.ctx = ctx
-	if c.cacheKey == "" || !c.cachedMeanwhile() {
-		if c.admit() {
-			c.run()
+	var fill *caching.Fill[Out]
+	if c.cacheKey != "" {
+		value, ok := c.cachedMeanwhile()
+		if ok {
+			return outcome[Out]{value: value, status: status{verdict: succeeded}}, nil
 		}
+		fill = c.cmd.cache.Begin(c.cacheKey)
+		defer fill.End()
 	}
-	if c.verdict == succeeded && c.fill != nil {
-		c.fill.Store(ctx, c.value)
+	o := c.run(&r.lease, nil)
+	r.status = o.status
+	r.lease.releasePermit() // storing may be slow
+	err := o.err
+	switch {
+	case o.verdict == succeeded && !c.cmd.isWhole(c.in, o.value):
+		err = errPartial
+	case o.verdict == succeeded && fill != nil:
+		fill.Store(ctx, o.value)
 	}
-	if ctx.Err() != nil && c.fill == nil { // all have left
-		c.letGo()
+	if ctx.Err() != nil && fill == nil { // all have left
+		c.cmd.discard(c.in, &o)
 	}
-	c.holding, c.shared = false, &sharedRun{runs: c.runs, runErr: c.runErr}
-	return c.outcome, c.err
+	o.scope, o.holding = nil, false // no one waiter may dispose of it
+	return o, err
 }
 
-// reportShared tells the listeners and the circuit, now that a call which they
-// make cannot join the run and so wait for them.
-func (c *call[In, Out]) reportShared() {
-	defer c.giveBack()
-	if c.verdict == rejected {
-		c.tell(c.rejection, 0, c.err)
-	}
-	c.report()
+// After finishes the lease, now that a call which an observer makes cannot join
+// the run and so wait for itself.
+func (r *sharedRun[In, Out]) After() {
+	defer r.lease.release()
+	r.lease.finish(r.call.ctx, &r.status)
 }
 
-// cachedMeanwhile catches the run that ended between the starter's cache miss
-// and its joining. Otherwise it readies this run to store its result.
-func (c *call[In, Out]) cachedMeanwhile() bool {
-	if c.cmd.spec.CacheStore == nil { // not worth a second trip to a shared store
-		if value, _, ok := c.cmd.cache.Get(c.ctx, c.cacheKey); ok {
-			c.value, c.verdict = value, succeeded
-			c.settle(circuit.Ignored)
-			return true
-		}
+// cachedMeanwhile finds the result of a run that ended between this call's cache
+// miss and its joining. That is not worth a second trip to a shared store.
+func (c *call[In, Out]) cachedMeanwhile() (value Out, ok bool) {
+	if c.cmd.spec.CacheStore == nil {
+		value, _, ok = c.cmd.cache.Get(c.ctx, c.cacheKey)
 	}
-	c.fill = c.cmd.cache.Begin(c.cacheKey)
-	return false
+	return value, ok
 }

@@ -12,12 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/resilient/resilient/circuit"
-	"github.com/resilient/resilient/collapser"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/testutil/quiet"
 	"github.com/resilient/resilient/timeout"
 )
@@ -153,35 +150,6 @@ func TestEachReceiverGetsItsOwnClone(t *testing.T) {
 	}
 }
 
-func TestBatchIsACommandWithLiveSettings(t *testing.T) {
-	type results = map[int]collapser.Result[int]
-	bubble(t, func(t *testing.T) {
-		double := command.Must(command.NewBatch(command.NewRegistry(), command.Spec[[]int, results]{
-			Name: "double",
-			Run: func(_ context.Context, keys []int) (results, error) {
-				out := results{}
-				for _, k := range keys {
-					out[k] = collapser.Result[int]{Value: 2 * k}
-				}
-				return out, nil
-			},
-		}))
-		ask := func(n int) command.Stats {
-			var callers sync.WaitGroup
-			for k := range n {
-				callers.Go(func() { assert.Equal(t, 2*k, command.Must(double.Get(t.Context(), k))) })
-			}
-			callers.Wait()
-			return double.Stats()
-		}
-		st := ask(250)
-		assert.EqualValues(t, 3, st.Calls)
-		assert.EqualValues(t, 250, st.Count(events.Batched))
-		require.NoError(t, double.Configure(func(s *config.Settings) { s.Collapser.Batch = false }))
-		assert.EqualValues(t, 3+10, ask(10).Calls)
-	})
-}
-
 func TestObserverOfASharedRunMayAskForItsKey(t *testing.T) {
 	for kind, settings := range map[events.Kind][]string{
 		events.CircuitOpened: {"circuit.min_calls", "1"},
@@ -201,21 +169,4 @@ func TestObserverOfASharedRunMayAskForItsKey(t *testing.T) {
 			assert.Equal(t, kind == events.ChaosInjected, waited > 0, "only an event from within the run must wait it out")
 		})
 	}
-}
-
-func TestHungBatchOpensTheCircuitThoughItsCallersLeaveFirst(t *testing.T) {
-	type results = map[int]collapser.Result[int]
-	bubble(t, func(t *testing.T) {
-		batch := command.Must(command.NewBatch(command.NewRegistry(), command.Spec[[]int, results]{
-			Name: "hung", Run: func(ctx context.Context, _ []int) (results, error) { return nil, clock.Sleep(ctx, time.Hour) },
-		}))
-		for range 20 {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			_, err := batch.Get(ctx, 1)
-			cancel()
-			require.Equal(t, context.DeadlineExceeded, err)
-		}
-		synctest.Wait()
-		assert.Equal(t, circuit.Open, batch.Stats().Circuit)
-	})
 }

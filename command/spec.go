@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -41,6 +42,9 @@ type Spec[In, Out any] struct {
 	CacheKey func(context.Context, In) string
 	// CacheStore holds the cached results in place of the built-in LRU.
 	CacheStore cache.Store[Out]
+	// CacheName begins the command's keys in CacheStore. Defaults to Name. Commands
+	// that share a Name need a CacheName each, and New refuses a second without.
+	CacheName string
 	// CollapseKey says which calls may share a run once the collapser is on.
 	// Defaults to CacheKey.
 	CollapseKey func(context.Context, In) string
@@ -49,6 +53,8 @@ type Spec[In, Out any] struct {
 	// Partition separates the circuit, bulkhead, rate limit, budget and keys by
 	// host or tenant. Its result appears in events and errors.
 	Partition func(context.Context, In) string
+	// Cost is how many tokens of the rate limit each run takes. Without it, one.
+	Cost func(context.Context, In) int
 
 	// Classify says what an error from Run means. Without it each is a Failure.
 	Classify func(error) Class
@@ -84,9 +90,13 @@ func (s *Spec[In, Out]) validate() error {
 		return errors.New("Spec.Hedge contradicts Spec.AtMostOnce: set only one")
 	case s.CacheStore != nil && s.CacheKey == nil:
 		return errors.New("Spec.CacheStore needs Spec.CacheKey: set both or neither")
+	case s.CacheName != "" && s.CacheStore == nil:
+		return errors.New("Spec.CacheName needs Spec.CacheStore: set both, or leave CacheName out")
 	}
 	return nil
 }
+
+func (s *Spec[In, Out]) cacheName() string { return cmp.Or(s.CacheName, s.Name) }
 
 // everyCommand is the name under which an override applies to all commands.
 const everyCommand = "*"

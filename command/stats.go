@@ -71,7 +71,7 @@ func (e *entry) stats() Stats {
 	if st.Lacks(config.Hedge) == "" {
 		st.HedgeDelay, _ = e.hedger.Delay()
 	}
-	all := g.partitions()
+	all := g.partitions.all()
 	st.Partitions = slices.Grow(st.Partitions, len(all)-1)
 	for _, p := range all {
 		ps := PartitionStats{Name: p.name, Circuit: circuit.Stats(p.circuit.Stats()), Bulkhead: bulkhead.Stats(p.bulkhead.Stats())}
@@ -79,7 +79,7 @@ func (e *entry) stats() Stats {
 		st.InFlight += ps.Bulkhead.InFlight
 		st.Queued += ps.Bulkhead.Queued
 		st.Limit = max(st.Limit, ps.Bulkhead.Limit)
-		if p == g.main {
+		if p == g.partitions.main {
 			st.Unpartitioned = ps
 		} else {
 			st.Partitions = append(st.Partitions, ps)
@@ -94,10 +94,9 @@ func (e *entry) stats() Stats {
 		st.counts[kind] = g.changes[state].Load()
 	}
 	for end, kinds := range endingKinds {
-		others, rejected := e.endings[0][end].Load(), e.endings[1][end].Load()
-		st.counts[events.CircuitRejected] += rejected
+		calls := e.endings[end].Load()
 		for _, kind := range kinds {
-			st.counts[kind] += others + rejected
+			st.counts[kind] += calls
 		}
 	}
 	st.Succeeded, st.Degraded = st.counts[events.CallSucceeded], st.counts[events.CallDegraded]

@@ -39,6 +39,18 @@ type manyErrors []error
 func (manyErrors) Error() string { return "many" }
 
 func TestDecliningAnErrorThatCannotBeCompared(t *testing.T) {
-	_, verdict, _ := fallback.Call(t.Context(), func(_ context.Context, _ int, cause error) (int, error) { return 0, cause }, 0, manyErrors{io.EOF})
-	assert.Equal(t, fallback.Declined, verdict)
+	fails := func(context.Context, int) (int, error) { return 0, manyErrors{io.EOF} }
+	_, err := fallback.Do(t.Context(), 0, fails, func(_ context.Context, _ int, cause error) (int, error) { return 0, cause })
+	assert.Equal(t, manyErrors{io.EOF}, err)
+}
+
+func TestCallerThatCancelsDuringTheFallbackGetsAnError(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := fallback.Do(ctx, 0, func(context.Context, int) (int, error) { return 0, io.EOF },
+		func(context.Context, int, error) (int, error) {
+			cancel()
+			return 0, nil
+		})
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.ErrorIs(t, err, io.EOF)
 }

@@ -1,11 +1,14 @@
 package hedge
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/guard"
 )
 
 const (
@@ -15,6 +18,8 @@ const (
 
 // Hedger decides when to hedge. It is safe for concurrent use.
 type Hedger struct {
+	guard guard.Guard
+
 	mu       sync.Mutex
 	settings Settings
 	recent   []time.Duration // a ring, once it is full
@@ -22,10 +27,10 @@ type Hedger struct {
 	quantile time.Duration
 }
 
-// New returns a Hedger. It hedges nothing unless s.Enabled is set.
+// New returns a Hedger. s.Enabled must be set.
 func New(s Settings) (*Hedger, error) {
 	h := &Hedger{quantile: clock.Never}
-	if err := h.Configure(s); err != nil {
+	if err := cmp.Or(h.Configure(s), check.On("hedge.enabled", "Enabled", s.Enabled)); err != nil {
 		return nil, err
 	}
 	return h, nil
@@ -76,7 +81,8 @@ func (h *Hedger) record(took time.Duration) {
 		h.recent[h.seen%remembered] = took
 	}
 	// Sorting is the cost, and a full ring changes slowly.
-	if h.seen++; h.seen%refresh == 0 && (h.seen < remembered || h.seen%(4*refresh) == 0) {
+	h.seen++
+	if h.seen%refresh == 0 && (h.seen < remembered || h.seen%(4*refresh) == 0) {
 		h.takeQuantile()
 	}
 }

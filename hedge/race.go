@@ -55,7 +55,8 @@ type track[T any] struct {
 func Do[T any](ctx context.Context, h *Hedger, r Race[T]) (T, error) {
 	t := &track[T]{Race: r, hedger: h, began: time.Now(), ctx: ctx, wake: make(chan struct{}, 1)}
 	t.delay, t.hedges = h.plan()
-	if t.branch, t.cancel = attempt.Branch(ctx); r.Inline {
+	t.branch, t.cancel = attempt.Branch(ctx)
+	if r.Inline {
 		t.inline()
 	} else {
 		go t.run(0)
@@ -69,21 +70,27 @@ func Do[T any](ctx context.Context, h *Hedger, r Race[T]) (T, error) {
 func (t *track[T]) inline() {
 	t.decided.Add(1)
 	slow := time.AfterFunc(t.delay, func() {
-		guard.Run("a hedge's Admit", t.decide, func(e *guard.PanicError) {
+		t.hedger.guard.Run("a hedge's Admit", t.decide, func(e *guard.PanicError) {
 			if e != nil {
 				t.result.err = e
 			}
 			t.decided.Done()
 		})
 	})
+	returned := false
 	defer func() {
-		if slow.Stop() {
+		inTime := slow.Stop()
+		if inTime {
 			t.decide()
 		} else {
 			t.decided.Wait()
 		}
+		if !returned { // the run called Goexit, so nobody gets the result
+			t.discard(t.result)
+		}
 	}()
 	t.run(0)
+	returned = true
 }
 
 // decide starts the further runs as they fall due, until there is a result.
@@ -99,7 +106,9 @@ func (t *track[T]) decide() {
 			select {
 			case <-t.wake:
 			case <-due:
-				if started > t.hedges || t.ctx.Err() != nil || len(t.wake) > 0 || t.Admit != nil && !t.Admit() {
+				wanted := started <= t.hedges && t.ctx.Err() == nil && len(t.wake) == 0
+				admitted := wanted && (t.Admit == nil || t.Admit())
+				if !admitted {
 					continue
 				}
 				go t.run(started)
@@ -109,7 +118,8 @@ func (t *track[T]) decide() {
 			}
 			continue
 		}
-		if running--; f.err != nil && running > 0 {
+		running--
+		if f.err != nil && running > 0 {
 			t.discard(f)
 			continue
 		}
@@ -125,7 +135,7 @@ func (t *track[T]) decide() {
 
 func (t *track[T]) run(n int) {
 	var f finish[T]
-	guard.Run("a hedged run", func() { f.value, f.err = t.Run(t.branch, n) }, func(e *guard.PanicError) {
+	t.hedger.guard.Run("a hedged run", func() { f.value, f.err = t.Run(t.branch, n) }, func(e *guard.PanicError) {
 		if e != nil {
 			f.err = e
 		}
@@ -148,7 +158,8 @@ func (t *track[T]) run(n int) {
 func (t *track[T]) next() (f finish[T], ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if ok = len(t.finished) > 0; ok {
+	ok = len(t.finished) > 0
+	if ok {
 		f, t.finished = t.finished[0], t.finished[1:]
 	}
 	return f, ok
@@ -167,6 +178,6 @@ func (t *track[T]) end() {
 
 func (t *track[T]) discard(f finish[T]) {
 	if t.Discard != nil {
-		guard.Contain("a hedge's Discard", func() { t.Discard(f.value, f.err) })
+		t.hedger.guard.Contain("a hedge's Discard", func() { t.Discard(f.value, f.err) })
 	}
 }

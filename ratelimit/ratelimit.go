@@ -1,17 +1,14 @@
 package ratelimit
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/layers/bucket"
 )
 
 // Settings are the ratelimit.* keys. Start from [DefaultSettings].
@@ -39,35 +36,21 @@ func (s Settings) Validate() error {
 }
 
 // ErrLimited matches the rejection of a call that came too soon.
-var ErrLimited = errors.New("rate limit reached")
+var ErrLimited = bucket.ErrLimited
 
-// LimitedError is a rejection. It matches [ErrLimited].
-type LimitedError struct{ wait time.Duration }
-
-// RetryAfter returns how long after the rejection a call's turn would have come.
-func (e *LimitedError) RetryAfter() time.Duration { return e.wait }
-
-func (e *LimitedError) Error() string {
-	return fmt.Sprintf("%v: try again in %v", ErrLimited, max(e.wait.Round(time.Millisecond), time.Millisecond))
-}
-
-// Is matches [ErrLimited].
-func (e *LimitedError) Is(target error) bool { return target == ErrLimited }
+// LimitedError is a rejection. It matches [ErrLimited], and its RetryAfter
+// method returns how long after the rejection the call's turn would have come.
+type LimitedError = bucket.LimitedError
 
 // Limiter is a rate limit. It is safe for concurrent use.
-type Limiter struct {
-	mu       sync.Mutex // makes looking at the bucket and taking from it one step
-	settings Settings
-	bucket   *rate.Limiter // made, full, when first enabled
-}
+type Limiter struct{ bucket *bucket.Buckets }
 
-// New returns a limiter with its whole burst available.
+// New returns a limiter with its whole burst available. s.Enabled must be set.
 func New(s Settings) (*Limiter, error) {
-	l := new(Limiter)
-	if err := l.Configure(s); err != nil {
+	if err := cmp.Or(s.Validate(), check.On("ratelimit.enabled", "Enabled", s.Enabled)); err != nil {
 		return nil, err
 	}
-	return l, nil
+	return &Limiter{bucket: bucket.New(clock.New(), bucket.Settings(s))}, nil
 }
 
 // Configure changes the settings and keeps the tokens. Calls that are already
@@ -76,49 +59,20 @@ func (l *Limiter) Configure(s Settings) error {
 	if err := s.Validate(); err != nil {
 		return err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.settings = s; l.bucket != nil {
-		l.bucket.SetLimit(rate.Limit(s.Rate))
-		l.bucket.SetBurst(s.Burst)
-	} else if s.Enabled {
-		l.bucket = rate.NewLimiter(rate.Limit(s.Rate), s.Burst)
-	}
+	l.bucket.Configure(bucket.Settings(s))
 	return nil
 }
 
 // Wait takes a turn, waiting for at most MaxWait or half the time that ctx has
 // left. A turn further off is refused at once. The error matches [ErrLimited],
 // or is ctx's.
-func (l *Limiter) Wait(ctx context.Context) error { return l.WaitWithin(ctx, clock.Never) }
+func (l *Limiter) Wait(ctx context.Context) error { return l.WaitN(ctx, 1) }
 
-// WaitWithin is Wait for a call that has at most left to finish in. With 0 it
-// never waits.
-func (l *Limiter) WaitWithin(ctx context.Context, left time.Duration) error {
-	if ctx.Err() != nil {
-		return errs.Ended(ctx)
-	}
-	turn, wait, err := l.reserve(max(min(left, clock.Left(ctx))/2, 0))
-	if wait > 0 && clock.Sleep(ctx, wait) != nil {
-		turn.Cancel()
-		return errs.Ended(ctx)
-	}
+// WaitN is Wait for a call that costs n tokens. One that costs more than Burst
+// is always refused.
+func (l *Limiter) WaitN(ctx context.Context, n int) error {
+	_, err := l.bucket.Take(ctx, "", n, clock.Never)
 	return err
-}
-
-func (l *Limiter) reserve(patience time.Duration) (turn *rate.Reservation, wait time.Duration, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now := time.Now()
-	if !l.settings.Enabled || l.bucket.AllowN(now, 1) {
-		return nil, 0, nil
-	}
-	const century = 100 * 365 * 24 * time.Hour
-	wait = time.Duration(min((1-l.bucket.TokensAt(now))/l.settings.Rate*float64(time.Second), float64(century)))
-	if wait > min(patience, l.settings.MaxWait) {
-		return nil, 0, &LimitedError{wait: wait}
-	}
-	return l.bucket.ReserveN(now, 1), wait, nil
 }
 
 // Do calls fn when its turn has come.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/ratelimit"
 )
 
@@ -35,6 +36,8 @@ func TestBurstThenRateThenRejection(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 150*time.Millisecond)
 		defer cancel()
 		assert.ErrorIs(t, l.Wait(ctx), ratelimit.ErrLimited, "more than half the time left")
+
+		assert.ErrorIs(t, l.Wait(bulkhead.WithPriority(t.Context(), bulkhead.Low)), ratelimit.ErrLimited, "it never waits")
 
 		s.Enabled = false
 		require.NoError(t, l.Configure(s))

@@ -1,10 +1,12 @@
 package timeout
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
 	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
@@ -15,6 +17,7 @@ type Timeout[T any] struct {
 	settings atomic.Pointer[Settings]
 	runner   attempt.Runner[job[T]]
 	discard  func(T)
+	guard    guard.Guard
 }
 
 type job[T any] struct {
@@ -24,11 +27,14 @@ type job[T any] struct {
 }
 
 // New returns a Timeout. discard, unless nil, gets each result that came too
-// late for its caller, to close it.
+// late for its caller, to close it. New refuses settings that are switched off,
+// unless they are otherwise the defaults: they would do nothing.
 func New[T any](s Settings, discard func(T)) (*Timeout[T], error) {
 	t := &Timeout[T]{discard: discard}
-	t.runner.Clock, t.runner.Work, t.runner.Late = clock.New(), work[T], t.late
-	if err := t.Configure(s); err != nil {
+	t.runner.Clock, t.runner.Work, t.runner.Late = clock.New(), t.work, t.late
+	off := DefaultSettings()
+	off.Enabled = false
+	if err := cmp.Or(t.Configure(s), check.Acts("timeout", s.Enabled, s == off)); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -58,13 +64,14 @@ func (t *Timeout[T]) Do(ctx context.Context, fn func(context.Context) (T, error)
 		limit = ExceededError{Limit: s.Total, Total: true}
 	}
 
-	j, returned, deadline := job[T]{fn: fn}, true, clock.Add(now, limit.Limit)
+	j, returned := job[T]{fn: fn}, true
+	limits := attempt.Limits{Now: now, Deadline: clock.Add(now, limit.Limit), Grace: s.Grace}
 	var run *attempt.Context
 	if s.Inline || !s.Enabled {
-		run = t.runner.Inline(ctx, now, deadline)
+		run = t.runner.Inline(ctx, limits)
 		t.inline(run, &j)
 	} else {
-		run, _, returned = t.runner.Do(ctx, &j, attempt.Limits{Now: now, Deadline: deadline, Grace: s.Grace})
+		run, _, returned = t.runner.Do(ctx, &j, limits)
 	}
 
 	if run.End() == attempt.Returned {
@@ -77,18 +84,18 @@ func (t *Timeout[T]) Do(ctx context.Context, fn func(context.Context) (T, error)
 		go t.late(new(j))
 	}
 	if ctx.Err() != nil {
-		return none, errs.After(errs.Ended(ctx), j.err)
+		return none, errs.After(errs.Ended(ctx), run.Own(j.err))
 	}
-	return none, errs.After(new(limit), errs.Overdue(j.err))
+	return none, errs.After(new(limit), run.Own(j.err))
 }
 
 func (t *Timeout[T]) inline(run *attempt.Context, j *job[T]) {
 	defer func() { run.Finish(t.runner.Clock.Now()) }()
-	work(j, run)
+	t.work(j, run)
 }
 
-func work[T any](j *job[T], ctx *attempt.Context) {
-	guard.Run("a function under a timeout", func() { j.value, j.err = j.fn(ctx) }, func(e *guard.PanicError) {
+func (t *Timeout[T]) work(j *job[T], ctx *attempt.Context) {
+	t.guard.Run("a function under a timeout", func() { j.value, j.err = j.fn(ctx) }, func(e *guard.PanicError) {
 		if e != nil {
 			j.err = e
 			ctx.Drop()
@@ -98,7 +105,7 @@ func work[T any](j *job[T], ctx *attempt.Context) {
 
 func (t *Timeout[T]) late(j *job[T]) {
 	if j.err == nil && t.discard != nil {
-		guard.Contain("a timeout's discard function", func() { t.discard(j.value) })
+		t.guard.Contain("a timeout's discard function", func() { t.discard(j.value) })
 	}
 }
 

@@ -49,7 +49,8 @@ func (a *alarm) set(c *Context, now time.Duration) {
 }
 
 func (a *alarm) reset(now, at time.Duration) {
-	if a.ringAt.Store(int64(at)); a.timer == nil {
+	a.ringAt.Store(int64(at))
+	if a.timer == nil {
 		a.timer = time.AfterFunc(at-now, a.ring)
 	} else {
 		a.timer.Reset(at - now)
@@ -61,7 +62,8 @@ func (a *alarm) ring() {
 	a.ringAt.Store(int64(clock.Never))
 	c, now := a.attempt.Load(), time.Duration(0)
 	if c != nil {
-		if now = c.anchor.Now(); c.End() == running && now < c.deadline {
+		now = c.anchor.Now()
+		if c.End() == running && now < c.deadline {
 			a.far.Store(true)
 			a.reset(now, c.deadline)
 			c = nil
@@ -70,14 +72,16 @@ func (a *alarm) ring() {
 		}
 	}
 	a.mu.Unlock()
-	if c != nil && c.End() == running && c.stop(c.reason(now)) {
-		nudge(a.wake)
+	if c != nil && c.End() == running {
+		c.stop(c.reason(now))
+		signal(a.wake)
 	}
 }
 
 // release readies the alarm to lie unused, once its attempt has ended.
 func (a *alarm) release() {
-	if a.uses++; a.uses > busy && !a.far.Load() {
+	a.uses++
+	if a.uses > busy && !a.far.Load() {
 		return
 	}
 	a.mu.Lock()
@@ -90,7 +94,8 @@ func (a *alarm) release() {
 	a.attempt.Store(nil)
 }
 
-func nudge(wake chan<- struct{}) {
+// signal offers a token on wake without waiting.
+func signal(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:

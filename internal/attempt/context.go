@@ -1,13 +1,17 @@
-// Package attempt runs a function under a time limit at a fraction of the cost
-// of context.WithTimeout and a fresh timer.
+// Package attempt runs a function under a time limit, with a grace period, at a
+// fraction of the cost of context.WithTimeout and a fresh timer. Timeouts,
+// commands, cache stores and durable jobs all use it.
 package attempt
 
 import (
 	"context"
+	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/errs"
 )
 
 // End is why an attempt is over.
@@ -25,6 +29,20 @@ const (
 // it on the caller's goroutine, and lets its panic go on to the server.
 type Inbound func(context.Context) error
 
+// Limits bound one attempt, in readings of the timer's clock.
+type Limits struct {
+	Now      time.Duration
+	Deadline time.Duration // clock.Never for none
+	Grace    time.Duration // how long to wait for a function that was told to stop
+	Number   int           // what [Number] reports inside the attempt
+}
+
+// Timer makes the contexts of attempts.
+type Timer struct {
+	Clock  *clock.Clock
+	alarms sync.Pool
+}
+
 // Context behaves like the result of context.WithDeadline, but builds a real
 // context only once somebody asks for Done or sees it end.
 //
@@ -32,20 +50,25 @@ type Inbound func(context.Context) error
 // other, so a real context is always ended once both exist. Err and Done do so
 // too before they answer, and so never lag behind end.
 type Context struct {
-	parent   context.Context
-	timer    *Timer
-	anchor   *clock.Anchor
-	deadline time.Duration
-	end      atomic.Uint32
-	watched  bool // a waiting caller looks after the deadline and the parent
-	real     atomic.Pointer[realContext]
-	kept     atomic.Pointer[kept]
+	parent    context.Context
+	timer     *Timer
+	anchor    *clock.Anchor
+	deadline  time.Duration
+	end       atomic.Uint32
+	number    uint16
+	watched   bool // a waiting caller looks after the deadline and the parent
+	discarded bool
+	real      atomic.Pointer[realContext]
+	kept      atomic.Pointer[kept]
 }
 
 // Inline returns the context for a function that is about to run on this
-// goroutine. The caller must call its Finish. A deadline of clock.Never means none.
-func (t *Timer) Inline(parent context.Context, now, deadline time.Duration) *Context {
-	return &Context{parent: parent, timer: t, anchor: t.Clock.Anchor(now), deadline: deadline}
+// goroutine. The caller must call its Finish.
+func (t *Timer) Inline(parent context.Context, l Limits) *Context {
+	return &Context{
+		parent: parent, timer: t, anchor: t.Clock.Anchor(l.Now), deadline: l.Deadline,
+		number: uint16(min(l.Number, math.MaxUint16)),
+	}
 }
 
 // Finish ends an inline attempt because its function returned at now.
@@ -56,9 +79,7 @@ func (c *Context) Finish(now time.Duration) {
 		c.unwatch(k.alarm)
 	}
 	if r := c.real.Load(); r != nil {
-		if l, ok := r.ctx.(*light); ok {
-			c.unwatch(l.alarm)
-		}
+		c.unwatch(r.alarm)
 	}
 }
 
@@ -102,10 +123,10 @@ func (c *Context) reason(now time.Duration) End {
 // End reports why the attempt is over.
 func (c *Context) End() End { return End(c.end.Load()) }
 
-// stop ends the attempt, and reports whether it was still running.
-func (c *Context) stop(why End) bool {
+// stop ends the attempt, unless it has ended.
+func (c *Context) stop(why End) {
 	if !c.end.CompareAndSwap(uint32(running), uint32(why)) {
-		return false
+		return
 	}
 	if r := c.real.Load(); r != nil {
 		r.settle()
@@ -113,7 +134,33 @@ func (c *Context) stop(why End) bool {
 	if why != Returned {
 		c.Drop()
 	}
-	return true
+}
+
+// Own returns what is worth reporting of err, which the function returned after
+// it had been told to stop. A bare context error only echoes that, and gives nil.
+func (c *Context) Own(err error) error {
+	switch {
+	case err == context.Canceled || err == context.DeadlineExceeded: //nolint:errorlint // only a bare one is an echo
+		return nil
+	case c.End() == Expired:
+		return errs.Overdue(err)
+	}
+	return err
+}
+
+// MarkDiscarded notes that the attempt's result is being disposed of, and
+// reports whether this is the first time. Only the result's holder calls it.
+func (c *Context) MarkDiscarded() (first bool) {
+	first, c.discarded = !c.discarded, true
+	return first
+}
+
+// Number returns the number of the innermost attempt around ctx, or 0.
+func Number(ctx context.Context) int {
+	if c, ok := ctx.Value(attemptKey{}).(*Context); ok {
+		return int(c.number)
+	}
+	return 0
 }
 
 // Deadline returns the earlier of the attempt's deadline and the parent's.
@@ -143,13 +190,12 @@ func (c *Context) Err() error {
 }
 
 // Value implements context.Context. Going through the real context lets the
-// context package find it and attach children directly, with no goroutine.
+// context package attach children to it directly, with no goroutine.
 func (c *Context) Value(key any) any {
 	if key == (attemptKey{}) {
 		return c
 	}
 	if r := c.real.Load(); r != nil {
-		c.timer.noteLookup(key)
 		return r.ctx.Value(key)
 	}
 	return c.parent.Value(key)
@@ -162,14 +208,9 @@ func (c *Context) String() string { return "resilient.attempt" }
 func (c *Context) current() context.Context {
 	r := c.real.Load()
 	if r == nil {
-		if r = newReal(c); !c.real.CompareAndSwap(nil, r) {
-			if r.cancel != nil {
-				r.cancel()
-			}
-			r = c.real.Load()
-		}
+		r = c.install(newReal(c))
 	}
-	if c.watched && c.End() == running && c.parent.Err() != nil {
+	if c.End() == running && c.parent.Err() != nil {
 		c.stop(Interrupted)
 	}
 	if c.End() != running {
@@ -178,22 +219,12 @@ func (c *Context) current() context.Context {
 	return r.ctx
 }
 
-// reasonErr is the error of an attempt that is over.
-func (c *Context) reasonErr() error {
-	switch c.End() {
-	case Expired:
-		return context.DeadlineExceeded
-	case Interrupted:
-		return c.parent.Err()
+// install makes r the real context, unless another goroutine was quicker.
+func (c *Context) install(r *realContext) *realContext {
+	if c.real.CompareAndSwap(nil, r) {
+		return r
 	}
-	return context.Canceled
-}
-
-// inherited is the parent's Value, less the cause of a parent that ended after
-// the attempt had.
-func (c *Context) inherited(key any) any {
-	if end := c.End(); end == Expired || end == Returned {
-		return context.WithoutCancel(c.parent).Value(key)
-	}
-	return c.parent.Value(key)
+	r.release()
+	c.unwatch(r.alarm)
+	return c.real.Load()
 }

@@ -42,11 +42,9 @@ func look(ctx context.Context) view {
 	return v
 }
 
-func newRunner(light bool) *Runner[func(*Context)] {
+func newRunner() *Runner[func(*Context)] {
 	r := &Runner[func(*Context)]{Work: func(fn *func(*Context), c *Context) { (*fn)(c) }, Late: func(*func(*Context)) {}}
-	if r.Clock = clock.New(); light {
-		r.built.Store(learnAfter)
-	}
+	r.Clock = clock.New()
 	return r
 }
 
@@ -54,7 +52,7 @@ func newRunner(light bool) *Runner[func(*Context)] {
 func begin(parent context.Context, r *Runner[func(*Context)], limit time.Duration, inline bool) (ctx *Context, finish func()) {
 	now := r.Clock.Now()
 	if inline {
-		ctx = r.Inline(parent, now, now+limit)
+		ctx = r.Inline(parent, Limits{Now: now, Deadline: now + limit})
 		return ctx, sync.OnceFunc(func() { ctx.Finish(r.Clock.Now()) })
 	}
 	started, release := make(chan *Context), make(chan struct{})
@@ -70,7 +68,7 @@ func TestContextActsLikeWithDeadline(t *testing.T) {
 	errWhy := errors.New("why")
 	seeded.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			r := newRunner(rapid.Bool().Draw(t, "light"))
+			r := newRunner()
 			for range 12 { // later attempts reuse frames and alarms
 				compareWithOracle(t, r, errWhy)
 			}
@@ -133,8 +131,8 @@ func compareWithOracle(t *rapid.T, r *Runner[func(*Context)], errWhy error) {
 func TestChildrenNeedNoGoroutine(t *testing.T) {
 	for _, inline := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRunner(false)
-			for range 2 * learnAfter {
+			r := newRunner()
+			for range 2 * eagerJobs {
 				ctx, finish := begin(t.Context(), r, time.Second, inline)
 				before := runtime.NumGoroutine()
 				var cancels [20]context.CancelFunc

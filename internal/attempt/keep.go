@@ -31,7 +31,8 @@ func Keep(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 	out, cancel := context.WithCancelCause(base)
 	for k := (&kept{cancel: cancel, alarm: c.watch()}); ; {
-		if k.next = c.kept.Load(); k.next == dropped {
+		k.next = c.kept.Load()
+		if k.next == dropped {
 			cancel(c.dropCause())
 			break
 		}

@@ -13,54 +13,84 @@ type realContext struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	relayed func() // ends ctx with the relay's error; nil if ctx has no relay
+
+	// An inline attempt has no waiting caller, so these end it.
+	alarm  *alarm
+	unlink func() bool // stops watching the parent
 }
 
 func newReal(c *Context) *realContext {
-	if c.timer.wantsLight() {
-		return newLight(c)
-	}
 	r := &realContext{attempt: c}
-	switch {
-	case c.watched || c.End() != running:
-		r.ctx, r.cancel = context.WithCancel((*relay)(r))
-	case c.deadline == clock.Never:
+	unattended := !c.watched && c.End() == running
+	if unattended && c.deadline == clock.Never {
 		r.ctx, r.cancel = context.WithCancel(c.parent)
-	default:
-		r.ctx, r.cancel = context.WithDeadline(c.parent, c.anchor.Time(c.deadline))
+		return r
+	}
+	r.ctx, r.cancel = context.WithCancel((*relay)(r))
+	if unattended {
+		r.alarm = c.watch()
+		if c.parent.Done() != nil {
+			r.unlink = context.AfterFunc(c.parent, func() { c.stop(Interrupted) })
+		}
 	}
 	return r
 }
 
-// settle ends ctx, after its attempt. It may be called again, and concurrently.
+// settle ends ctx once its attempt has ended. It may be called again, and concurrently.
 func (r *realContext) settle() {
-	l, isLight := r.ctx.(*light)
-	switch end := r.attempt.End(); {
-	case isLight:
-		l.end()
-	case end == Returned:
-		r.cancel()
+	switch {
+	case r.attempt.End() == Returned:
 	case r.relayed != nil:
 		r.relayed()
-	default: // its own timer is due, or its parent is ending it
-		<-r.ctx.Done()
+	default:
+		<-r.ctx.Done() // its parent is ending it
+	}
+	r.release()
+}
+
+func (r *realContext) release() {
+	r.cancel()
+	if r.unlink != nil {
+		r.unlink()
 	}
 }
 
-// relay is the private parent of a real context, which so needs no timer and no
-// place among its true parent's children. Only a parent can make a cancellable
-// context, and its children, report DeadlineExceeded.
+// relay is the private parent of a real context, which therefore needs no timer
+// of its own. Only a parent can make a cancellable context, and the children of
+// that, report DeadlineExceeded. It tells of its end through the AfterFunc method
+// that package context asks a parent for.
 type relay realContext
 
-// open is never closed or waited on: it only tells the context package that a
-// relay can end.
+// open is never closed. It only tells package context that a relay can end.
 var open = make(chan struct{})
 
 func (r *relay) Deadline() (time.Time, bool) { return r.attempt.Deadline() }
 func (r *relay) Done() <-chan struct{}       { return open }
-func (r *relay) Err() error                  { return r.attempt.reasonErr() }
-func (r *relay) Value(key any) any           { return r.attempt.inherited(key) }
 
 func (r *relay) AfterFunc(f func()) func() bool {
 	r.relayed = f
-	return func() bool { return true }
+	return alwaysStops
+}
+
+func alwaysStops() bool { return true }
+
+func (r *relay) Err() error {
+	switch c := r.attempt; c.End() {
+	case running:
+		return nil
+	case Expired:
+		return context.DeadlineExceeded
+	case Interrupted:
+		return c.parent.Err()
+	}
+	return context.Canceled
+}
+
+// Value is the parent's, less the cause of a parent that ended after the attempt had.
+func (r *relay) Value(key any) any {
+	c := r.attempt
+	if end := c.End(); end == Expired || end == Returned {
+		return context.WithoutCancel(c.parent).Value(key)
+	}
+	return c.parent.Value(key)
 }

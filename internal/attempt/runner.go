@@ -19,12 +19,6 @@ type Runner[J any] struct {
 	frames sync.Pool
 }
 
-// Limits bound one job, in readings of the runner's clock.
-type Limits struct {
-	Now, Deadline time.Duration
-	Grace         time.Duration // how long to wait for a job that was told to stop
-}
-
 // Do runs a copy of job. If the job ends while Do still waits, the copy is
 // written back; if not, Late gets it. ended is when the job or its time ended.
 func (r *Runner[J]) Do(parent context.Context, job *J, l Limits) (ctx *Context, ended time.Duration, returned bool) {
@@ -32,7 +26,7 @@ func (r *Runner[J]) Do(parent context.Context, job *J, l Limits) (ctx *Context, 
 	if f == nil {
 		f = r.newFrame()
 	}
-	ctx = r.Inline(parent, l.Now, l.Deadline)
+	ctx = r.Inline(parent, l)
 	ctx.watched = true
 	eager := f.eager > 0
 	if eager {
@@ -61,12 +55,15 @@ func (r *Runner[J]) Do(parent context.Context, job *J, l Limits) (ctx *Context, 
 		if lost(parent) { // the winner's caller may be the one waiting here
 			l.Grace = 0
 		}
-		if now := r.Clock.Now(); !f.linger(l.Grace) {
-			return ctx, now, false
+		stopped := r.Clock.Now()
+		inTime := f.awaitGrace(l.Grace)
+		if !inTime {
+			return ctx, stopped, false
 		}
 	}
 	if built := ctx.real.Load(); built != nil {
-		if built.settle(); !eager {
+		built.settle()
+		if !eager {
 			f.eager = eagerJobs
 		}
 	}
@@ -113,17 +110,21 @@ func (r *Runner[J]) newFrame() *frame[J] {
 func (f *frame[J]) finish() {
 	ctx, now := f.ctx, f.runner.Clock.Now()
 	f.ended = now
-	if why := ctx.reason(now); why != Returned || !ctx.end.CompareAndSwap(uint32(running), uint32(Returned)) {
-		if ctx.stop(why); f.parted.Swap(true) {
+	why := ctx.reason(now)
+	inTime := why == Returned && ctx.end.CompareAndSwap(uint32(running), uint32(Returned))
+	if !inTime {
+		ctx.stop(why)
+		callerLeft := f.parted.Swap(true)
+		if callerLeft {
 			f.runner.Late(&f.job)
 			return
 		}
 	}
-	nudge(f.wake)
+	signal(f.wake)
 }
 
-// linger waits up to grace for a job that was told to stop, and reports whether it ended.
-func (f *frame[J]) linger(grace time.Duration) bool {
+// awaitGrace waits up to grace for a job that was told to stop, and reports whether it ended.
+func (f *frame[J]) awaitGrace(grace time.Duration) bool {
 	timer := time.NewTimer(grace)
 	defer timer.Stop()
 	for !f.parted.Load() {

@@ -105,9 +105,18 @@ func distance(a, b string) int {
 // a forgotten Enabled would silently protect nothing. Settings that are
 // otherwise the defaults ask for nothing, and are accepted.
 func Acts(feature string, enabled, otherwiseDefault bool) error {
-	if enabled || otherwiseDefault {
+	if otherwiseDefault {
 		return nil
 	}
-	return fmt.Errorf("%s.enabled: false is not allowed here, because the other settings would do nothing: "+
-		"set Enabled to true; to start switched off, give New the defaults and then call Configure", feature)
+	return On(feature+".enabled", "Enabled", enabled)
+}
+
+// On is [Acts] for a switch that is off by default, where nothing can show that
+// off was meant.
+func On(key, field string, on bool) error {
+	if on {
+		return nil
+	}
+	return fmt.Errorf("%s: false is not allowed here, because the other settings would do nothing: "+
+		"set %s to true; to switch the layer off, call Configure afterwards", key, field)
 }

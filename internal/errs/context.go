@@ -20,6 +20,10 @@ func Ended(ctx context.Context) error {
 	return fmt.Errorf("%w: %w", err, cause)
 }
 
+// Canceled reports whether ctx was cancelled. Unlike a caller whose deadline has
+// passed, such a caller wants no answer of any kind.
+func Canceled(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Canceled) }
+
 // Reason returns context.Canceled or context.DeadlineExceeded if ctx's owner
 // has stopped waiting, and else nil. Unlike Err, it does not wait for a timer
 // that a socket with the same deadline can beat, and it sees through a

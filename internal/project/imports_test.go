@@ -61,6 +61,6 @@ func TestImportsRunOneWay(t *testing.T) {
 func TestCommandLinksOnlyItsFourLibraries(t *testing.T) {
 	modules := slices.Compact(slices.Sorted(slices.Values(list(t, "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", "./command"))))
 	assert.Equal(t, []string{
-		"github.com/hashicorp/golang-lru/v2", strings.TrimSuffix(module, "/"), "github.com/sony/gobreaker/v2", "golang.org/x/sync", "golang.org/x/time",
+		"github.com/hashicorp/golang-lru/v2", strings.TrimSuffix(module, "/"), "github.com/sony/gobreaker/v2", "golang.org/x/sync",
 	}, modules)
 }

@@ -226,3 +226,14 @@ func Do[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, err
 	}
 	return value, err
 }
+
+// Troubled reports whether, as of now, the circuit is not closed or knows of
+// recent failures.
+func (b *Breaker) Troubled(now time.Duration) bool {
+	if b.phase.Load().state != Closed {
+		return true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.tally.streak > 0 || b.tally.window.Sum()[failures] > 0 && now < b.tally.window.Until()+b.rules.Load().Window
+}

@@ -1,0 +1,181 @@
+package command
+
+import (
+	"context"
+	"time"
+
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/layers/breaker"
+	"github.com/resilient/resilient/internal/layers/bucket"
+	"github.com/resilient/resilient/timeout"
+)
+
+// try says which attempt of a call this is, and where it goes.
+type try struct {
+	number int // from 1
+	part   *partition
+	until  time.Duration // when timeout.total ends
+}
+
+// A lease is an attempt's admission to a partition: the circuit's ticket, the
+// deadline and, after acquire, a turn of the rate limit and a permit. Its holder
+// gives all of that back with finish or release; a second call does nothing. A
+// lease may move to another goroutine, and may outlive its call.
+type lease struct {
+	origin
+	part     *partition // nil once the lease has ended
+	ticket   breaker.Ticket
+	turn     bucket.Turn   // until Run starts
+	now      time.Duration // the latest reading of the registry's clock
+	deadline time.Duration
+	until    time.Duration // when timeout.total ends
+	permit   bool
+	finished bool // finish has returned
+	inUse    bool // the lease keeps the partition from being dropped
+}
+
+// admit asks the partition's circuit for a ticket, and starts the attempt's
+// time. With an error, the lease holds nothing.
+func admit(o origin, t try, s *snapshot) (l lease, err error) {
+	l.origin = o
+	l.ticket, err = t.part.circuit.Allow()
+	if err != nil {
+		return l, err
+	}
+	t.part.retain()
+	l.part, l.inUse, l.until = t.part, true, t.until
+	l.start(s)
+	return l, nil
+}
+
+// start lets the time limit run from now.
+func (l *lease) start(s *snapshot) {
+	l.now = l.entry.reg.clock.Now()
+	l.deadline = min(clock.Add(l.now, s.limit), l.until)
+}
+
+// acquire takes cost tokens and then a permit, and waits for each as long as its
+// layer allows. With an error it says which layer refused.
+func (l *lease) acquire(ctx context.Context, s *snapshot, cost int) (layer events.Kind, err error) {
+	if s.RateLimit.Enabled {
+		l.turn, err = l.entry.group.buckets.Take(ctx, l.partition, cost, l.deadline-l.now)
+		l.now = l.entry.reg.clock.Now()
+		if err != nil {
+			return events.RateLimited, err
+		}
+	}
+	l.permit = l.part.bulkhead.TryAcquire()
+	if !l.permit {
+		err = l.part.bulkhead.AcquireWithin(ctx, l.deadline-l.now)
+		l.permit, l.now = err == nil, l.entry.reg.clock.Now()
+	}
+	return events.BulkheadRejected, err
+}
+
+// tryAcquire is acquire for a run that must not wait. It reports whether it got all.
+func (l *lease) tryAcquire(ctx context.Context, s *snapshot, cost int) bool {
+	var err error
+	l.permit = l.part.bulkhead.TryAcquire()
+	if l.permit && s.RateLimit.Enabled {
+		l.turn, err = l.entry.group.buckets.Take(ctx, l.partition, cost, 0)
+	}
+	return l.permit && err == nil
+}
+
+// leaveBehind hands the permit, and the use of the partition, to a run that goes
+// on after its attempt.
+func (l *lease) leaveBehind() { l.permit, l.inUse = false, false }
+
+// finish ends the lease with its attempt's outcome. The permit goes back first,
+// since an observer may need it, and the circuit hears last, so that its opening
+// is told after the failure that caused it.
+func (l *lease) finish(ctx context.Context, s *status) {
+	if l.part == nil {
+		return
+	}
+	l.releasePermit()
+	switch {
+	case s.verdict == succeeded && s.health == circuit.Success:
+		l.part.bulkhead.Observe(s.took, false)
+	case s.verdict >= timedOut && s.health == circuit.Failure:
+		l.part.bulkhead.Observe(s.took, true)
+	}
+	if s.verdict != succeeded {
+		l.tellFailure(ctx, s)
+	}
+	l.settle(s.health, s.took)
+	l.finished = true
+}
+
+// release ends the lease with no outcome.
+func (l *lease) release() {
+	if l.part != nil {
+		l.releasePermit()
+		l.settle(circuit.Ignored, 0)
+	}
+}
+
+func (l *lease) releasePermit() {
+	if l.permit {
+		l.permit = false
+		l.part.bulkhead.Release()
+	}
+}
+
+func (l *lease) settle(health circuit.Outcome, took time.Duration) {
+	p := l.part
+	l.part = nil
+	if l.inUse {
+		defer p.leave()
+	}
+	if l.turn != (bucket.Turn{}) { // nothing was sent
+		l.entry.group.buckets.Refund(l.turn)
+	}
+	l.ticket.DoneAt(health, took, l.now)
+}
+
+func (l *lease) tellFailure(ctx context.Context, s *status) {
+	switch s.verdict {
+	case rejected:
+		l.tell(ctx, s.layer, 0, s.err)
+	case timedOut:
+		l.tell(ctx, events.TimedOut, s.took, s.err)
+	}
+	if s.health == circuit.Failure || s.verdict == ignored || s.verdict == timedOut {
+		l.tell(ctx, events.AttemptFailed, s.took, s.err)
+	}
+}
+
+// refusedByCircuit tells and returns the status of an attempt that admit refused.
+func (l *lease) refusedByCircuit(ctx context.Context, reason error) status {
+	layer := events.CircuitRejected
+	if reason == circuit.ErrThrottled { //nolint:errorlint // Allow returns it bare
+		layer = events.CircuitThrottled
+	}
+	err := l.entry.rejection(l.partition, reason)
+	l.tell(ctx, layer, 0, err)
+	return status{verdict: rejected, layer: layer, err: err}
+}
+
+// refused returns the status of an attempt for which acquire failed.
+func (l *lease) refused(ctx context.Context, layer events.Kind, reason error) status {
+	if ctx.Err() != nil {
+		return status{verdict: interrupted, err: reason}
+	}
+	return status{verdict: rejected, layer: layer, err: l.entry.rejection(l.partition, reason)}
+}
+
+// cutByTotal reports whether the deadline is that of timeout.total.
+func (l *lease) cutByTotal() bool { return l.deadline == l.until }
+
+// timeout returns the error for passing the deadline, after which Run returned own.
+func (l *lease) timeout(s *snapshot, own error) error {
+	exceeded := &timeout.ExceededError{Limit: s.limit}
+	if l.cutByTotal() {
+		exceeded = &timeout.ExceededError{Limit: s.total, Total: true}
+	}
+	return &callError{command: l.entry.name, partition: l.partition, err: errs.After(exceeded, own)}
+}
