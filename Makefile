@@ -6,7 +6,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 MAINTAIN := GOWORK=off go run ./internal/project/modules
 ROUNDS ?= 7
 
-.PHONY: test test-oldest lint tidy pin check-pins bench drills chaos soak fuzz
+.PHONY: test test-oldest lint tidy pin check-pins api bench drills chaos soak fuzz
 
 # The race detector needs a C compiler. It changes allocation counts, and slows
 # the browser tests and the builds of the benchmarks' peers, so those run without it.
@@ -34,6 +34,9 @@ pin:
 
 check-pins:
 	$(MAINTAIN) check
+
+api:
+	go test ./internal/project -run TestPublicAPI -update
 
 # Contenders take turns in each round, so that a busy moment hits them alike.
 BENCH ?= Context|Done|Open|CacheHit|Retry

@@ -173,7 +173,7 @@ func Dial(ctx context.Context, c etcdconn.Config) (*clientv3.Client, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, etcdconn.Timeout)
 	defer cancel()
-	if _, err := client.MemberList(ctx, clientv3.WithSerializable()); err != nil {
+	if _, err := client.MemberList(ctx); err != nil {
 		client.Close()
 		return nil, etcdconn.Explain(client, err)
 	}
