@@ -63,14 +63,14 @@ type jobLog struct {
 	out, errOut io.Writer
 	json        bool
 	terminal    *os.File // nil unless out is one
-	troubles    rate.Sometimes
+	warnings    rate.Sometimes
 
 	mu     sync.Mutex
 	status string // as it stands on the terminal
 }
 
 func newJobLog(cmd *cobra.Command, asJSON bool) *jobLog {
-	l := &jobLog{out: cmd.OutOrStdout(), errOut: cmd.ErrOrStderr(), json: asJSON, troubles: rate.Sometimes{Interval: 10 * time.Second}}
+	l := &jobLog{out: cmd.OutOrStdout(), errOut: cmd.ErrOrStderr(), json: asJSON, warnings: rate.Sometimes{Interval: 10 * time.Second}}
 	if f, ok := l.out.(*os.File); ok && !asJSON && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
 		l.terminal = f
 	}
@@ -99,7 +99,7 @@ func (l *jobLog) print(line jobLine, text string) {
 func (l *jobLog) warn(e durable.Event) {
 	switch e.Kind {
 	case durable.StoreFailed:
-		l.troubles.Do(func() {
+		l.warnings.Do(func() {
 			l.write(l.errOut, cli.Flatten(fmt.Sprint("resilient: the store failed, trying again: ", e.Err)))
 		})
 	case durable.LeaseLost:

@@ -115,11 +115,11 @@ func (f *repeatFlags) run(cmd *cobra.Command, url string) error {
 	if result.ID == "" && ctx.Err() == nil {
 		return err
 	}
-	return p.conclude(s, result, before.State.Finished(), ctx.Err() != nil, err)
+	return p.finish(s, result, before.State.Finished(), ctx.Err() != nil, err)
 }
 
-// conclude prints how the run ended, and returns what the user can do about it.
-func (p *repeatProgress) conclude(s *jobStore, result durable.Result[repeat.Answer], already, interrupted bool, err error) error {
+// finish prints how the run ended, and returns what the user can do about it.
+func (p *repeatProgress) finish(s *jobStore, result durable.Result[repeat.Answer], already, interrupted bool, err error) error {
 	line := jobLine{ID: p.id, Status: result.Value.Status}
 	job, earlier := "job "+p.id, ""
 	if already {
@@ -159,7 +159,7 @@ func (s *jobStore) advice(format, verb, id string) string {
 	if s.name == memoryStoreName {
 		return ""
 	}
-	return "\n" + fmt.Sprintf(format, s.command(verb, id), shellWord(id))
+	return "\n" + fmt.Sprintf(format, s.command(verb, id), shellQuote(id))
 }
 
 // newJobID sorts by time.

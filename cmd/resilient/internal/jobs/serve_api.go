@@ -34,19 +34,19 @@ func (a *serveAPI) handler(token string) http.Handler {
 	mux.HandleFunc("POST /jobs", a.start)
 	mux.HandleFunc("GET /jobs/{id}", func(w http.ResponseWriter, r *http.Request) {
 		job, err := a.get(r.Context(), r.PathValue("id"))
-		answerJob(w, job, err)
+		writeJob(w, job, err)
 	})
 	mux.HandleFunc("DELETE /jobs/{id}", func(w http.ResponseWriter, r *http.Request) {
 		job, err := a.get(r.Context(), r.PathValue("id"))
 		if err == nil {
 			job, err = a.queue.Cancel(r.Context(), job.ID)
 		}
-		answerJob(w, job, err)
+		writeJob(w, job, err)
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, right := bearer.Check(r, token); !right {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			answerRefusal(w, http.StatusUnauthorized, errors.New("send the header Authorization: Bearer TOKEN, with the server's token"))
+			writeError(w, http.StatusUnauthorized, errors.New("send the header Authorization: Bearer TOKEN, with the server's token"))
 			return
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxServeRequest)
@@ -70,18 +70,18 @@ func (a *serveAPI) get(ctx context.Context, id string) (durable.Job, error) {
 func (a *serveAPI) start(w http.ResponseWriter, r *http.Request) {
 	id, plan, err := a.read(r)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		answerRefusal(w, http.StatusRequestEntityTooLarge, fmt.Errorf("the body may have at most %d KiB", maxServeRequest>>10))
+		writeError(w, http.StatusRequestEntityTooLarge, fmt.Errorf("the body may have at most %d KiB", maxServeRequest>>10))
 		return
 	} else if err != nil {
-		answerRefusal(w, http.StatusBadRequest, err)
+		writeError(w, http.StatusBadRequest, err)
 		return
 	}
 	if err := a.enqueue(r.Context(), id, plan); err != nil {
-		answerJob(w, durable.Job{}, err)
+		writeJob(w, durable.Job{}, err)
 		return
 	}
 	w.Header().Set("Location", "/jobs/"+id)
-	answerJSON(w, http.StatusAccepted, map[string]string{"id": id})
+	writeJSON(w, http.StatusAccepted, map[string]string{"id": id})
 }
 
 // enqueue completes what was asked with the server's flags. For a known id it takes
@@ -168,26 +168,26 @@ func serveParameters(r *http.Request) (url.Values, error) {
 	return params, nil
 }
 
-func answerJob(w http.ResponseWriter, job durable.Job, err error) {
+func writeJob(w http.ResponseWriter, job durable.Job, err error) {
 	switch {
 	case err == nil:
-		answerJSON(w, http.StatusOK, viewJob(job))
+		writeJSON(w, http.StatusOK, viewJob(job))
 	case errors.Is(err, repeat.ErrNotAllowed):
-		answerRefusal(w, http.StatusForbidden, err)
+		writeError(w, http.StatusForbidden, err)
 	case errors.Is(err, durable.ErrNotFound):
-		answerRefusal(w, http.StatusNotFound, err)
+		writeError(w, http.StatusNotFound, err)
 	case errors.Is(err, durable.ErrConflict), errors.Is(err, durable.ErrWrongState):
-		answerRefusal(w, http.StatusConflict, err)
+		writeError(w, http.StatusConflict, err)
 	default:
-		answerRefusal(w, http.StatusServiceUnavailable, err)
+		writeError(w, http.StatusServiceUnavailable, err)
 	}
 }
 
-func answerRefusal(w http.ResponseWriter, status int, err error) {
-	answerJSON(w, status, map[string]string{"error": err.Error()})
+func writeError(w http.ResponseWriter, status int, err error) {
+	writeJSON(w, status, map[string]string{"error": err.Error()})
 }
 
-func answerJSON(w http.ResponseWriter, status int, v any) {
+func writeJSON(w http.ResponseWriter, status int, v any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")

@@ -86,10 +86,10 @@ func (f *jobStoreFlags) open(ctx context.Context, use storeUse) (_ *jobStore, er
 	}
 	s := &jobStore{name: cmp.Or(f.name, os.Getenv("RESILIENT_STORE")), alive: map[string]bool{}}
 	if f.name != "" {
-		s.flags = " --store " + shellWord(f.name)
+		s.flags = " --store " + shellQuote(f.name)
 	}
 	if f.prefix != etcdstore.DefaultPrefix {
-		s.flags += " --etcd-prefix " + shellWord(f.prefix)
+		s.flags += " --etcd-prefix " + shellQuote(f.prefix)
 	}
 	switch {
 	case s.name == memoryStoreName && use == mustExist:
@@ -165,15 +165,15 @@ func (s *jobStore) explain(err error) error {
 // command returns a command line for the job, to suggest to the user.
 func (s *jobStore) command(verb, id string) string {
 	if strings.HasPrefix(id, "-") {
-		return "`resilient jobs " + verb + s.flags + " -- " + shellWord(id) + "`"
+		return "`resilient jobs " + verb + s.flags + " -- " + shellQuote(id) + "`"
 	}
-	return "`resilient jobs " + verb + " " + shellWord(id) + s.flags + "`"
+	return "`resilient jobs " + verb + " " + shellQuote(id) + s.flags + "`"
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:,=@+-]+$`)
+var needsNoQuotes = regexp.MustCompile(`^[\w./:,=@+-]+$`)
 
-func shellWord(s string) string {
-	if plainWord.MatchString(s) {
+func shellQuote(s string) string {
+	if needsNoQuotes.MatchString(s) {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"

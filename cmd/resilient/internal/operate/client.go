@@ -57,13 +57,13 @@ func (c *adminClient) base() (*url.URL, error) {
 	return u, nil
 }
 
-// adminRefusal is an answer of the handler other than 200.
-type adminRefusal struct {
+// apiError is an answer of the handler other than 200.
+type apiError struct {
 	status int
 	reason string
 }
 
-func (r adminRefusal) Error() string { return r.reason }
+func (r apiError) Error() string { return r.reason }
 
 // adminHTTP follows no redirect, which would take the token along and turn a change into a read.
 var adminHTTP = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -94,12 +94,12 @@ func (c *adminClient) open(ctx context.Context, path string, query url.Values, b
 		return nil, fmt.Errorf("cannot reach %v: %w", base, errors.Unwrap(err))
 	case resp.StatusCode != http.StatusOK:
 		defer resp.Body.Close()
-		return nil, refusalIn(resp, base)
+		return nil, responseError(resp, base)
 	}
 	return resp.Body, nil
 }
 
-func refusalIn(resp *http.Response, base *url.URL) error {
+func responseError(resp *http.Response, base *url.URL) error {
 	var problem adminapi.Problem
 	if json.NewDecoder(io.LimitReader(resp.Body, adminapi.MaxBody)).Decode(&problem) != nil || problem.Error == "" {
 		if to, err := resp.Location(); err == nil {
@@ -107,7 +107,7 @@ func refusalIn(resp *http.Response, base *url.URL) error {
 		}
 		return fmt.Errorf("%v answered %d %s: is that where the admin handler is mounted?", base, resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
-	refusal := adminRefusal{resp.StatusCode, problem.Error}
+	refusal := apiError{resp.StatusCode, problem.Error}
 	switch resp.StatusCode {
 	case http.StatusUnauthorized:
 		return fmt.Errorf("%w (this tool sends $RESILIENT_TOKEN)", refusal)
@@ -117,8 +117,8 @@ func refusalIn(resp *http.Response, base *url.URL) error {
 	return refusal
 }
 
-// askAdmin makes one request and decodes its answer.
-func askAdmin[T any](ctx context.Context, c *adminClient, path string, query url.Values, body []byte) (answer T, _ error) {
+// callAdmin makes one request and decodes its answer.
+func callAdmin[T any](ctx context.Context, c *adminClient, path string, query url.Values, body []byte) (answer T, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
 	r, err := c.open(ctx, path, query, body)
@@ -135,7 +135,7 @@ func askAdmin[T any](ctx context.Context, c *adminClient, path string, query url
 var errNotAdmin = errors.New("the answer is cut off, or not from an admin handler: check the address and its path")
 
 func (c *adminClient) status(ctx context.Context, filter string) (adminapi.Status, error) {
-	status, err := askAdmin[adminapi.Status](ctx, c, adminapi.PathStatus, url.Values{"filter": {filter}}, nil)
+	status, err := callAdmin[adminapi.Status](ctx, c, adminapi.PathStatus, url.Values{"filter": {filter}}, nil)
 	if err == nil && status.Time.IsZero() {
 		err = errNotAdmin
 	}
@@ -144,20 +144,20 @@ func (c *adminClient) status(ctx context.Context, filter string) (adminapi.Statu
 
 func (c *adminClient) settings(ctx context.Context, scope config.Scope) (adminapi.Settings, error) {
 	query := url.Values{"name": {scope.Name}, "is_group": {strconv.FormatBool(scope.IsGroup)}}
-	return genuine(askAdmin[adminapi.Settings](ctx, c, adminapi.PathSettings, query, nil))
+	return requireSettings(callAdmin[adminapi.Settings](ctx, c, adminapi.PathSettings, query, nil))
 }
 
-// changeAdmin posts a request, and returns the settings that are then in force.
-func changeAdmin[R any](ctx context.Context, c *adminClient, path string, request R) (adminapi.Settings, error) {
+// postChange posts a request, and returns the settings that are then in force.
+func postChange[R any](ctx context.Context, c *adminClient, path string, request R) (adminapi.Settings, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return adminapi.Settings{}, err
 	}
-	return genuine(askAdmin[adminapi.Settings](ctx, c, path, nil, body))
+	return requireSettings(callAdmin[adminapi.Settings](ctx, c, path, nil, body))
 }
 
-// genuine keeps a server that answers 200 to everything from passing for a change made.
-func genuine(s adminapi.Settings, err error) (adminapi.Settings, error) {
+// requireSettings keeps a server that answers 200 to everything from passing for a change made.
+func requireSettings(s adminapi.Settings, err error) (adminapi.Settings, error) {
 	if err == nil && len(s.Settings) == 0 {
 		err = errNotAdmin
 	}

@@ -17,18 +17,18 @@ type operandCompleter func(typed string) ([]cobra.Completion, cobra.ShellCompDir
 
 // completeOperands offers the names in a program or in etcd, and then what rest does.
 func completeOperands(names func(context.Context) ([]string, error), rest operandCompleter) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, typed string) (offers []cobra.Completion, directive cobra.ShellCompDirective) {
+	return func(cmd *cobra.Command, args []string, typed string) (completions []cobra.Completion, directive cobra.ShellCompDirective) {
 		switch {
 		case len(args) == 0:
 			ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 			defer cancel()
-			offers, _ = names(ctx) // a prompt is no place for an error
+			completions, _ = names(ctx) // a prompt is no place for an error
 			// Some shells expand what they are offered.
-			offers = slices.DeleteFunc(offers, func(name string) bool { return name != cli.Escape(name) || strings.ContainsAny(name, "$`<>\\") })
+			completions = slices.DeleteFunc(completions, func(name string) bool { return name != cli.Escape(name) || strings.ContainsAny(name, "$`<>\\") })
 		case rest != nil:
-			offers, directive = rest(typed)
+			completions, directive = rest(typed)
 		}
-		return slices.DeleteFunc(offers, func(offer string) bool { return !strings.HasPrefix(offer, typed) }),
+		return slices.DeleteFunc(completions, func(offer string) bool { return !strings.HasPrefix(offer, typed) }),
 			directive | cobra.ShellCompDirectiveNoFileComp
 	}
 }
@@ -39,20 +39,22 @@ func completeFeatures(string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	return featureNames(), 0
 }
 
-func completeKeys(string) ([]cobra.Completion, cobra.ShellCompDirective) { return keyOffers(""), 0 }
+func completeKeys(string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return keyCompletions(""), 0
+}
 
-func keyOffers(suffix string) (offers []cobra.Completion) {
+func keyCompletions(suffix string) (completions []cobra.Completion) {
 	for _, key := range setting.Keys() {
-		offers = append(offers, cobra.CompletionWithDesc(key.Name+suffix, key.Help))
+		completions = append(completions, cobra.CompletionWithDesc(key.Name+suffix, key.Help))
 	}
-	return offers
+	return completions
 }
 
 // completeAssignments offers "key=", and after it the values of a switch or a choice.
-func completeAssignments(typed string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
+func completeAssignments(typed string) (completions []cobra.Completion, _ cobra.ShellCompDirective) {
 	name, _, hasValue := strings.Cut(typed, "=")
 	if !hasValue {
-		return keyOffers("="), cobra.ShellCompDirectiveNoSpace
+		return keyCompletions("="), cobra.ShellCompDirectiveNoSpace
 	}
 	key, err := setting.Lookup(name)
 	if err != nil {
@@ -66,7 +68,7 @@ func completeAssignments(typed string) (offers []cobra.Completion, _ cobra.Shell
 		values = []string{"auto"}
 	}
 	for _, value := range values {
-		offers = append(offers, name+"="+value)
+		completions = append(completions, name+"="+value)
 	}
-	return offers, 0
+	return completions, 0
 }

@@ -64,9 +64,9 @@ type outputError struct{ error }
 
 func (s *eventStream) run(cmd *cobra.Command, args []string) error {
 	for ctx := cmd.Context(); ; _ = clock.Sleep(ctx, streamPause) {
-		err := s.relay(cmd, url.Values{"name": args, "kind": s.kinds})
+		err := s.readEvents(cmd, url.Values{"name": args, "kind": s.kinds})
 		// A program that has just restarted may not know the name yet, so 404 is not final.
-		refusal, _ := errors.AsType[adminRefusal](err)
+		refusal, _ := errors.AsType[apiError](err)
 		switch _, unprintable := errors.AsType[outputError](err); {
 		case ctx.Err() != nil:
 			return nil
@@ -79,8 +79,8 @@ func (s *eventStream) run(cmd *cobra.Command, args []string) error {
 	}
 }
 
-// relay prints the events of one connection, and returns why that ended.
-func (s *eventStream) relay(cmd *cobra.Command, query url.Values) error {
+// readEvents prints the events of one connection, and returns why that ended.
+func (s *eventStream) readEvents(cmd *cobra.Command, query url.Values) error {
 	ctx, cancel := context.WithCancelCause(cmd.Context())
 	defer cancel(nil)
 	silence := time.AfterFunc(adminTimeout, func() { cancel(errors.New("the program has gone silent")) })

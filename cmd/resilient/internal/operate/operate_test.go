@@ -31,19 +31,19 @@ import (
 	"github.com/resilient/resilient/internal/setting"
 )
 
-// steering would retitle a terminal, clear it and reverse its text.
-const steering = "\x1b]0;x\a\u009b2J\u202e\r\tend"
+// escapeSequences would retitle a terminal, clear it and reverse its text.
+const escapeSequences = "\x1b]0;x\a\u009b2J\u202e\r\tend"
 
-// operated is a program with the real admin handler, which the environment names.
-type operated struct {
+// program serves the real admin handler, which the environment names.
+type program struct {
 	*testing.T
 	reg    *command.Registry
 	server *httptest.Server
 	away   atomic.Bool
 }
 
-func startOperated(t *testing.T) *operated {
-	p := &operated{T: t, reg: command.NewRegistry()}
+func startProgram(t *testing.T) *program {
+	p := &program{T: t, reg: command.NewRegistry()}
 	for name, group := range map[string]string{"users.get": "users", "users.put": "users", "mail": ""} {
 		command.Must(command.New(p.reg, command.Spec[int, int]{Name: name, Group: group, Run: func(context.Context, int) (int, error) { return 0, nil }}))
 	}
@@ -62,13 +62,13 @@ func startOperated(t *testing.T) *operated {
 	return p
 }
 
-func (p *operated) trip(name, text string) {
+func (p *program) trip(name, text string) {
 	for range 20 {
 		_ = p.reg.Do(p.Context(), name, func(context.Context) error { return errors.New(text) })
 	}
 }
 
-func (p *operated) settings(name string) config.Settings { return command.Must(p.reg.Settings(name)) }
+func (p *program) settings(name string) config.Settings { return command.Must(p.reg.Settings(name)) }
 
 // operation is one run of the tool in this process.
 type operation struct {
@@ -105,7 +105,7 @@ func operate(t *testing.T, status int, line string, more ...string) string {
 }
 
 func TestOperateSetGetAndUnset(t *testing.T) {
-	p := startOperated(t)
+	p := startProgram(t)
 	assert.Equal(t, "KEY                 VALUE  LEVEL\ntimeout.limit       1.5s   override\nretry.max_attempts  5      override\n",
 		operate(t, 0, "set users.get Retry.Max-Attempts=5 timeout.limit=1500ms"))
 	assert.Equal(t, 5, p.settings("users.get").Retry.MaxAttempts)
@@ -124,7 +124,7 @@ func TestOperateSetGetAndUnset(t *testing.T) {
 }
 
 func TestOperateSwitchesAndReset(t *testing.T) {
-	p := startOperated(t)
+	p := startProgram(t)
 	operate(t, 0, "enable * retry Hedge")
 	assert.True(t, p.settings("mail").Retry.Enabled && p.settings("mail").Hedge.Enabled)
 	assert.Contains(t, operate(t, 0, "disable users.get bulkhead"), `every command of group "users"`)
@@ -142,7 +142,7 @@ func TestOperateSwitchesAndReset(t *testing.T) {
 }
 
 func TestOperateExplainsMistakesAndChangesNothing(t *testing.T) {
-	p := startOperated(t)
+	p := startProgram(t)
 	for _, c := range []struct {
 		status     int
 		line, want string
@@ -186,12 +186,12 @@ func TestOperateIsNotFooledByAnotherServer(t *testing.T) {
 		case "ok":
 			fmt.Fprint(w, `{"ok": true}`)
 		case "page":
-			fmt.Fprint(w, "<html>"+steering)
+			fmt.Fprint(w, "<html>"+escapeSequences)
 		case "moved":
 			http.Redirect(w, r, "/login?secret", http.StatusFound)
 		case "rude":
 			w.WriteHeader(http.StatusForbidden)
-			_ = json.NewEncoder(w).Encode(adminapi.Problem{Error: steering})
+			_ = json.NewEncoder(w).Encode(adminapi.Problem{Error: escapeSequences})
 		default:
 			t.Error("a redirect was followed")
 		}
@@ -205,8 +205,8 @@ func TestOperateIsNotFooledByAnotherServer(t *testing.T) {
 }
 
 func TestOperateStatusPutsTheWorstFirstAndKeepsTextText(t *testing.T) {
-	p := startOperated(t)
-	p.trip("pay\u202e", steering)
+	p := startProgram(t)
+	p.trip("pay\u202e", escapeSequences)
 	var lines []string
 	require.Eventually(t, func() bool { // the handler samples in the background
 		lines = strings.Split(operate(t, 0, "status --addr", strings.TrimPrefix(p.server.URL, "http://")+"/admin/#pay"), "\n")
@@ -218,12 +218,12 @@ func TestOperateStatusPutsTheWorstFirstAndKeepsTextText(t *testing.T) {
 	var status adminapi.Status
 	require.NoError(t, json.Unmarshal([]byte(operate(t, 0, "status PAY --json")), &status))
 	require.Len(t, status.Commands, 1)
-	assert.Equal(t, steering, status.Commands[0].LastError.Error)
+	assert.Equal(t, escapeSequences, status.Commands[0].LastError.Error)
 	assert.Contains(t, operate(t, 0, "status nothing"), "no command to show: the program has 4")
 }
 
 func TestOperateWatchOutlastsAnOutage(t *testing.T) {
-	p := startOperated(t)
+	p := startProgram(t)
 	o := beginOperation(t, "status", "--watch", "--interval=100ms")
 	o.out.Await(t, "COMMAND", 2)
 	p.away.Store(true)
@@ -236,16 +236,16 @@ func TestOperateWatchOutlastsAnOutage(t *testing.T) {
 }
 
 func TestOperateRedrawsNoMoreThanFitsTheTerminal(t *testing.T) {
-	assert.Equal(t, "\x1b[H\x1b[2Kééé 567890\n\x1b[2Kb\n\x1b[2Kand 3 more\n\x1b[J", redrawn("ééé 567890123\nb\nc\nd\ne\n", 10, 4))
+	assert.Equal(t, "\x1b[H\x1b[2Kééé 567890\n\x1b[2Kb\n\x1b[2Kand 3 more\n\x1b[J", screenUpdate("ééé 567890123\nb\nc\nd\ne\n", 10, 4))
 }
 
 func TestOperateEventsOutlastALostConnection(t *testing.T) {
-	p := startOperated(t)
+	p := startProgram(t)
 	changes, failures := beginOperation(t, "events"), beginOperation(t, "events", "mail", "--kind", "callfailed,TimedOut", "--json")
 	changes.notes.Await(t, "connected", 1)
 	failures.notes.Await(t, "connected", 1)
 	p.trip("users.get", "other")
-	p.trip("mail", steering)
+	p.trip("mail", escapeSequences)
 	changes.out.Await(t, " mail CircuitOpened\n", 1)
 	failures.out.Await(t, "\n", 20)
 	failures.interrupt()
@@ -253,7 +253,7 @@ func TestOperateEventsOutlastALostConnection(t *testing.T) {
 	for line := range strings.Lines(out) {
 		var e adminapi.Event
 		require.NoError(t, json.Unmarshal([]byte(line), &e))
-		assert.Equal(t, []string{"mail", "CallFailed", steering}, []string{e.Command, e.Kind, e.Error})
+		assert.Equal(t, []string{"mail", "CallFailed", escapeSequences}, []string{e.Command, e.Kind, e.Error})
 	}
 
 	p.server.CloseClientConnections()
@@ -266,7 +266,7 @@ func TestOperateEventsOutlastALostConnection(t *testing.T) {
 }
 
 func TestOperateAFleetThroughEtcd(t *testing.T) {
-	p, c := startOperated(t), etcdtest.Start(t, etcdtest.Options{TLS: true, Auth: true}).Config()
+	p, c := startProgram(t), etcdtest.Start(t, etcdtest.Options{TLS: true, Auth: true}).Config()
 	require.NoError(t, etcdconfig.Watch(t.Context(), p.reg, etcdconfig.Config{
 		URL: c.URL, Key: "/svc", CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, Username: c.Username, Password: c.Password,
 	}))
@@ -290,7 +290,7 @@ func TestOperateAFleetThroughEtcd(t *testing.T) {
 }
 
 func TestOperateConfigCheck(t *testing.T) {
-	p, path := startOperated(t), filepath.Join(t.TempDir(), "settings.yaml")
+	p, path := startProgram(t), filepath.Join(t.TempDir(), "settings.yaml")
 	assert.Contains(t, operate(t, 1, "config check", path), "no such file")
 	assert.Equal(t, "defaults:\n  retry.enabled: true\n", operate(t, 0, "config check -"))
 
@@ -309,7 +309,7 @@ func TestOperateConfigCheck(t *testing.T) {
 }
 
 func TestOperateCompletesNamesKeysValuesAndFeatures(t *testing.T) {
-	p := startOperated(t)
+	p := startProgram(t)
 	require.NoError(t, p.reg.Declare("users$HOME", nil))
 	for line, want := range map[string]string{
 		"get us":                    "users\nusers.get\nusers.put\n:4\n",
@@ -343,7 +343,7 @@ func TestOperateHelpHasExamplesWhoseFlagsExist(t *testing.T) {
 }
 
 func TestOperateOnAMemberLeavesItsGroup(t *testing.T) {
-	p := startOperated(t)
+	p := startProgram(t)
 	operate(t, 0, "set users.get timeout.limit=2s")
 	assert.Contains(t, operate(t, 0, "set users timeout.limit=1s circuit.mode=force_open"), "timeout.limit keeps another value in users.get")
 	out := operate(t, 0, "unset users.get")

@@ -26,20 +26,20 @@ in one process, until that ends; the token comes from $RESILIENT_TOKEN. With
 document's defaults, which a command's own settings beat.`
 
 // settingsCommand completes cmd as one whose first operand is a name.
-func settingsCommand(cmd *cobra.Command, rest operandCompleter, run func(*cobra.Command, *settingsPlace, []string) error) *cobra.Command {
-	place := new(settingsPlace)
-	place.addFlags(cmd)
-	cmd.ValidArgsFunction = completeOperands(place.names, rest)
-	cmd.RunE = cli.EscapeErrors(func(cmd *cobra.Command, args []string) error { return run(cmd, place, args) })
+func settingsCommand(cmd *cobra.Command, rest operandCompleter, run func(*cobra.Command, *settingsTarget, []string) error) *cobra.Command {
+	target := new(settingsTarget)
+	target.addFlags(cmd)
+	cmd.ValidArgsFunction = completeOperands(target.names, rest)
+	cmd.RunE = cli.EscapeErrors(func(cmd *cobra.Command, args []string) error { return run(cmd, target, args) })
 	return cmd
 }
 
 // changeCommand is settingsCommand for one that changes settings.
-func changeCommand(cmd *cobra.Command, rest operandCompleter, run func(*cobra.Command, *settingsPlace, []string) error) *cobra.Command {
+func changeCommand(cmd *cobra.Command, rest operandCompleter, run func(*cobra.Command, *settingsTarget, []string) error) *cobra.Command {
 	everywhere := cmd.Flags().Bool("everywhere", false, "also remove these keys' overrides from the groups and commands within NAME")
-	settingsCommand(cmd, rest, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
-		place.everywhere = *everywhere
-		return run(cmd, place, args)
+	settingsCommand(cmd, rest, func(cmd *cobra.Command, target *settingsTarget, args []string) error {
+		target.everywhere = *everywhere
+		return run(cmd, target, args)
 	})
 	cmd.MarkFlagsMutuallyExclusive("everywhere", "etcd")
 	return cmd
@@ -57,17 +57,17 @@ each. With --etcd, show what the document says of NAME, or with no NAME all of i
   resilient get users.get --changed
   resilient get --etcd etcd://localhost`,
 		Args: cli.Operands(0, cli.AnyNumber, ""),
-	}, completeKeys, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
-		if len(args) == 0 && (place.etcd == "" || asJSON) {
+	}, completeKeys, func(cmd *cobra.Command, target *settingsTarget, args []string) error {
+		if len(args) == 0 && (target.etcd == "" || asJSON) {
 			return errors.New("name a command, a group or '*'; resilient status lists them")
 		} else if len(args) == 0 {
-			doc, err := place.inEtcd(cmd.Context(), nil)
+			doc, err := target.editDocument(cmd.Context(), nil)
 			if err != nil {
 				return err
 			}
 			return printDocument(cmd.OutOrStdout(), doc)
 		}
-		all, err := place.get(cmd.Context(), args[0])
+		all, err := target.get(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -94,7 +94,7 @@ func setCommand() *cobra.Command {
   resilient set payments circuit.mode=force_open
   resilient set users.get circuit.failure_rate=30% --etcd etcd://localhost`,
 		Args: cli.Operands(2, cli.AnyNumber, "give a name and at least one KEY=VALUE"),
-	}, completeAssignments, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
+	}, completeAssignments, func(cmd *cobra.Command, target *settingsTarget, args []string) error {
 		values := make(map[string]string)
 		for _, arg := range args[1:] {
 			key, value, ok := strings.Cut(arg, "=")
@@ -105,7 +105,7 @@ func setCommand() *cobra.Command {
 			}
 			values[key] = value
 		}
-		return place.setAndShow(cmd, args[0], values)
+		return target.setAndShow(cmd, args[0], values)
 	})
 }
 
@@ -117,7 +117,7 @@ func switchCommand(verb, state string) *cobra.Command {
 		Long:    "Switch features " + state + ". They are:\n  " + strings.Join(featureNames(), ", ") + changeHelp,
 		Example: fmt.Sprintf("  resilient %s users.get retry\n  resilient %[1]s '*' retry hedge\n  resilient %[1]s users.get cache --etcd etcd://localhost", verb),
 		Args:    cli.Operands(2, cli.AnyNumber, "give a name and at least one feature"),
-	}, completeFeatures, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
+	}, completeFeatures, func(cmd *cobra.Command, target *settingsTarget, args []string) error {
 		values := make(map[string]string)
 		for _, arg := range args[1:] {
 			feature, err := setting.ParseFeature(arg)
@@ -126,25 +126,25 @@ func switchCommand(verb, state string) *cobra.Command {
 			}
 			values[setting.Switch(feature)] = state
 		}
-		return place.setAndShow(cmd, args[0], values)
+		return target.setAndShow(cmd, args[0], values)
 	})
 }
 
-func (p *settingsPlace) setAndShow(cmd *cobra.Command, name string, values map[string]string) error {
-	all, err := p.set(cmd.Context(), name, values)
+func (t *settingsTarget) setAndShow(cmd *cobra.Command, name string, values map[string]string) error {
+	all, err := t.set(cmd.Context(), name, values)
 	if err != nil {
 		return err
 	}
 	if all.Settings, err = pickSettings(all, slices.Collect(maps.Keys(values))); err != nil {
 		return err
 	}
-	if p.etcd != "" && name == "*" {
+	if t.etcd != "" && name == "*" {
 		cli.PrintNote(cmd, "in etcd '*' is the defaults: a command whose code or section sets a key keeps its own value")
 	}
 	for _, s := range all.Settings {
 		switch {
 		case s.Value != "true":
-		case s.Key == setting.Switch(config.Chaos) && p.forbidsChaos(cmd.Context()):
+		case s.Key == setting.Switch(config.Chaos) && t.forbidsChaos(cmd.Context()):
 			cli.PrintNote(cmd, "the program does not allow chaos, so nothing is injected: it needs command.AllowChaos")
 		case s.Lacks != "":
 			cli.PrintNote(cmd, s.Key+" has no effect: the code must "+s.Lacks)
@@ -170,11 +170,11 @@ func someOf(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
-func (p *settingsPlace) forbidsChaos(ctx context.Context) bool {
-	if p.etcd != "" {
+func (t *settingsTarget) forbidsChaos(ctx context.Context) bool {
+	if t.etcd != "" {
 		return false
 	}
-	status, err := p.admin.status(ctx, "")
+	status, err := t.admin.status(ctx, "")
 	return err == nil && !status.AllowsChaos
 }
 
@@ -187,17 +187,17 @@ func unsetCommand() *cobra.Command {
   resilient unset '*'
   resilient unset users.get --etcd etcd://localhost`,
 		Args: cli.Operands(1, cli.AnyNumber, "give a name"),
-	}, completeKeys, func(cmd *cobra.Command, place *settingsPlace, args []string) error {
-		before, err := place.get(cmd.Context(), args[0])
+	}, completeKeys, func(cmd *cobra.Command, target *settingsTarget, args []string) error {
+		before, err := target.get(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		after, err := place.unset(cmd.Context(), args[0], args[1:])
+		after, err := target.unset(cmd.Context(), args[0], args[1:])
 		if err != nil {
 			return err
 		}
 		noteOthersOverrides(cmd, after, args[1:])
-		undone := undoneSettings(before, after)
+		undone := removedOverrides(before, after)
 		if len(undone.Settings) == 0 {
 			cli.PrintNote(cmd, "nothing was set there to undo; resilient get shows the level that sets each key")
 			return nil
@@ -221,8 +221,8 @@ func noteOthersOverrides(cmd *cobra.Command, after adminapi.Settings, keys []str
 	}
 }
 
-// undoneSettings returns, as they are after, the keys that have lost an override.
-func undoneSettings(before, after adminapi.Settings) (undone adminapi.Settings) {
+// removedOverrides returns, as they are after, the keys that have lost an override.
+func removedOverrides(before, after adminapi.Settings) (undone adminapi.Settings) {
 	for _, old := range before.Settings {
 		now := adminapi.Setting{Key: old.Key, Value: "-", Level: "removed"}
 		if i := slices.IndexFunc(after.Settings, func(s adminapi.Setting) bool { return s.Key == old.Key }); i >= 0 {
@@ -254,7 +254,7 @@ The token comes from $RESILIENT_TOKEN.`,
 		Args:              cli.Operands(1, 1, "give one name"),
 		ValidArgsFunction: completeOperands(client.names, nil),
 		RunE: cli.EscapeErrors(func(cmd *cobra.Command, args []string) error {
-			all, err := changeAdmin(cmd.Context(), client, adminapi.PathReset, adminapi.ResetRequest{Scope: config.Scope{Name: args[0]}})
+			all, err := postChange(cmd.Context(), client, adminapi.PathReset, adminapi.ResetRequest{Scope: config.Scope{Name: args[0]}})
 			if err != nil {
 				return err
 			}

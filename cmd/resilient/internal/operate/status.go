@@ -78,7 +78,7 @@ func (v *statusView) show(cmd *cobra.Command, status adminapi.Status, lost error
 			fmt.Fprintln(&page, "OUT OF DATE, trying again:", cli.Escape(lost.Error()))
 		}
 		_ = v.print(&page, status) // into memory
-		_, err := io.WriteString(out, redrawn(page.String(), width, height))
+		_, err := io.WriteString(out, screenUpdate(page.String(), width, height))
 		return err
 	case lost != nil:
 		cli.PrintNote(cmd, lost.Error()+"; trying again")
@@ -91,8 +91,8 @@ func (v *statusView) show(cmd *cobra.Command, status adminapi.Status, lost error
 	return v.print(out, status)
 }
 
-// redrawn returns what replaces the screen with as much of page as fits, without flicker.
-func redrawn(page string, width, height int) string {
+// screenUpdate returns what replaces the screen with as much of page as fits, without flicker.
+func screenUpdate(page string, width, height int) string {
 	lines := strings.Split(strings.TrimSuffix(page, "\n"), "\n")
 	if room := max(height-2, 1); len(lines) > room+1 {
 		lines = append(lines[:room], fmt.Sprintf("and %d more", len(lines)-room))
