@@ -3,12 +3,20 @@ package cache
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/resilient/resilient/internal/layers/caching"
 )
 
 // Options are the parts of a cache that do not change. All are optional.
 type Options[T any] struct {
+	// TTL says for how long a result is fresh: zero or less means that it is not
+	// cached. usual is [Settings.TTL]; an entry for which it is returned follows
+	// later changes of that setting.
+	TTL func(value T, usual time.Duration) time.Duration
+	// Size returns the bytes that a value holds, for [Settings.MaxBytes]. Strings
+	// and byte slices need none.
+	Size func(T) int
 	// Store holds the entries in place of the LRU.
 	Store Store[T]
 	// OnStoreError is called for each operation on Store that failed or was too slow.
@@ -23,7 +31,10 @@ func New[T any](s Settings, o Options[T]) (*Cache[T], error) {
 	if err := s.Validate(); err != nil {
 		return nil, err
 	}
-	c := caching.New(caching.Settings(s), caching.Options[T]{Store: adaptStore(o.Store), OnStoreError: o.OnStoreError})
+	if o.Size == nil {
+		o.Size = lengthOf[T]()
+	}
+	c := caching.New(caching.Settings(s), caching.Options[T]{TTL: o.TTL, Size: o.Size, Store: adaptStore(o.Store), OnStoreError: o.OnStoreError})
 	return (*Cache[T])(c), nil
 }
 

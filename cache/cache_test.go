@@ -154,3 +154,16 @@ func TestSlowSetThatLandsAfterAnInvalidationIsDeleted(t *testing.T) {
 		assert.False(t, found)
 	})
 }
+
+func TestInvalidationHoldsThoughTheBoundIsLowered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, &store{before: func(op string) error { return map[string]error{"delete": errDown}[op] }}, 10)
+		r.fetch("k", 1)
+		r.Invalidate(t.Context(), "k")
+		r.Invalidate(t.Context(), "x")
+		s := cache.DefaultSettings()
+		s.MaxEntries = 1
+		require.NoError(t, r.Configure(s))
+		assert.Equal(t, 2, r.fetch("k", 2))
+	})
+}

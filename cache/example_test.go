@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/resilient/resilient/cache"
 )
@@ -20,4 +21,25 @@ func Example() {
 	// Output:
 	// first <nil>
 	// first <nil>
+}
+
+func ExampleOptions() {
+	type token struct {
+		Value     string
+		ExpiresIn time.Duration
+	}
+	tokens, err := cache.New(cache.DefaultSettings(), cache.Options[token]{
+		TTL: func(t token, _ time.Duration) time.Duration { return t.ExpiresIn - time.Minute },
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, issued := range []token{{"short", time.Second}, {"long", time.Hour}, {"unused", time.Hour}} {
+		got, _ := tokens.Do(context.Background(), "api", func(context.Context) (token, error) { return issued, nil })
+		fmt.Println(got.Value)
+	}
+	// Output:
+	// short
+	// long
+	// long
 }

@@ -15,6 +15,9 @@ type Settings struct {
 	TTL time.Duration
 	// MaxEntries bounds the entries; the least recently used goes first. Default 10000.
 	MaxEntries int
+	// MaxBytes bounds the bytes of the keys and values in the same way; see
+	// [Options.Size]. Default 0: off.
+	MaxBytes int
 	// StaleIfError is how long past its TTL an entry may answer for a failed
 	// call. Default 0: off.
 	StaleIfError time.Duration
@@ -32,6 +35,7 @@ func (s Settings) Validate() error {
 	return errors.Join(
 		check.Positive("cache.ttl", s.TTL),
 		check.AtLeast("cache.max_entries", s.MaxEntries, 1),
+		check.AtLeast("cache.max_bytes", s.MaxBytes, 0),
 		check.AtLeast("cache.stale_if_error", s.StaleIfError, 0),
 		check.Positive("cache.store_timeout", s.StoreTimeout),
 	)

@@ -19,10 +19,13 @@ type Store[T any] interface {
 	Delete(ctx context.Context, key string) error
 }
 
-// Entry is what a [Store] holds. Keep Stored to the nanosecond.
+// Entry is what a [Store] holds.
 type Entry[T any] struct {
-	Value  T
+	Value T
+	// Stored is when the value was stored. Keep it to the nanosecond.
 	Stored time.Time
+	// TTL is what [Options.TTL] chose, or 0 if the entry follows [Settings.TTL].
+	TTL time.Duration
 }
 
 func adaptStore[T any](s Store[T]) *caching.Store[T] {

@@ -281,3 +281,27 @@ func TestFiguresStaySaneUnderConcurrentUse(t *testing.T) {
 		assert.Equal(t, uint32(4*60*3), total, "each call is in one step")
 	})
 }
+
+func TestStatisticsComeWithACatalogThatSaysHowToMergeThem(t *testing.T) {
+	f := newFixture(t)
+	for _, name := range []string{"users.get", "users.put"} {
+		f.add(spec{Name: name, Group: "users", Settings: func(s *config.Settings) { s.Bulkhead.Limit = 7 }})
+	}
+	assert.Nil(t, f.status("").Catalog)
+	status := f.status("catalog=true")
+	described := make(map[string]adminapi.Stat)
+	for _, st := range status.Catalog.Stats {
+		described[st.Key] = st
+	}
+	for _, c := range status.Commands {
+		for key := range c.Stats {
+			assert.Contains(t, described, key)
+		}
+		assert.Contains(t, c.Stats, "abandoned_runs")
+		assert.NotContains(t, c.Stats, "hedge.delay", "it does not apply")
+		limit := c.Stats["bulkhead.limit"]
+		assert.Equal(t, adminapi.Value{Number: 14}, described["bulkhead.limit"].AcrossProcesses.Apply(limit, limit))
+	}
+	assert.True(t, described["bulkhead.limit"].Shared)
+	assert.Contains(t, status.Catalog.Kinds, adminapi.Kind{Name: "TimedOut", Note: "timeouts", Tone: adminapi.Warn})
+}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/fallback"
 	"github.com/resilient/resilient/integration/resilientotel"
 	"github.com/resilient/resilient/internal/eventbus"
@@ -277,4 +278,14 @@ func TestWithNeitherProviderNothingIsAttached(t *testing.T) {
 	reg := command.NewRegistry()
 	defer command.Must(resilientotel.Attach(reg, resilientotel.WithTracerProvider(nil), resilientotel.WithMeterProvider(nil)))()
 	assert.False(t, eventbus.Of(reg.Events()).WantsFinal())
+}
+
+func TestTheReasonOfAnEventIsOnItsSpan(t *testing.T) {
+	attached(t, func(s *service) {
+		require.NoError(s, s.reg.Do(s.Context(), "db", func(ctx context.Context) error {
+			eventbus.Of(s.reg.Events()).Publish(ctx, events.Event{Kind: events.BulkheadRejected, Command: "db", Reason: "latency rose"})
+			return nil
+		}))
+		assert.Contains(s, s.spans.Ended()[0].Events()[0].Attributes, attribute.String("resilient.reason", "latency rose"))
+	})
 }

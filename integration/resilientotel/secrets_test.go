@@ -18,12 +18,42 @@ import (
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/resilientotel"
 	"github.com/resilient/resilient/integration/resilientslog"
+	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
 // Every error of an http.Client quotes its URL, and a Run passes it on.
 func TestURLInAnErrorOfRunShowsNoSecretInLogsSpansOrTheDashboard(t *testing.T) {
 	dependency := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer dependency.Close()
+	texts, err := shown(t, func(context.Context) error {
+		resp, err := dependency.Client().Get(strings.Replace(dependency.URL, "//", "//secret@", 1) + "/route?key=secret")
+		if err == nil {
+			resp.Body.Close()
+		}
+		return err
+	})
+	require.ErrorContains(t, err, "key=secret", "the caller's own error is whole")
+	for _, text := range texts {
+		assert.Contains(t, text, dependency.URL+"/route")
+		assert.NotContains(t, text, "secret")
+	}
+}
+
+func TestAHugePanicIsShownByItsEndsAndWithoutSecrets(t *testing.T) {
+	panics := quiet.Capture(t)
+	texts, err := shown(t, func(context.Context) error {
+		panic(fmt.Errorf("%s: connection refused", strings.Repeat("postgres://app:hunter2@db/app?key=hunter2 ", 250_000)))
+	})
+	require.Error(t, err)
+	for _, text := range append(texts, panics.String()) {
+		assert.Regexp(t, "postgres://db/app .*connection refused", text)
+		assert.NotContains(t, text, "hunter2")
+		assert.Less(t, len(text), 50_000)
+	}
+}
+
+// shown makes one call, and returns what the log, the dashboard and its span say of it.
+func shown(t *testing.T, run func(context.Context) error) ([]string, error) {
 	var (
 		reg   = command.NewRegistry()
 		log   strings.Builder
@@ -34,19 +64,14 @@ func TestURLInAnErrorOfRunShowsNoSecretInLogsSpansOrTheDashboard(t *testing.T) {
 	defer command.Must(resilientotel.Attach(reg, resilientotel.WithTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)))))()
 	dashboard := admin.New(t.Context(), reg, admin.Options{})
 
-	err := reg.Do(t.Context(), "maps", func(context.Context) error {
-		resp, err := dependency.Client().Get(strings.Replace(dependency.URL, "//", "//secret@", 1) + "/route?key=secret")
-		if err == nil {
-			resp.Body.Close()
-		}
-		return err
-	})
-	require.ErrorContains(t, err, "key=secret", "the caller's own error is whole")
-
+	err := reg.Do(t.Context(), "maps", run)
 	dashboard.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/api/v1/status", nil))
 	span := spans.Ended()[0]
-	for _, text := range []string{log.String(), page.Body.String(), fmt.Sprintf("%+v %+v", span.Status(), span.Events())} {
-		assert.Contains(t, text, dependency.URL+"/route")
-		assert.NotContains(t, text, "secret")
+	text := span.Status().Description
+	for _, e := range span.Events() {
+		for _, attr := range e.Attributes {
+			text += " " + attr.Value.Emit()
+		}
 	}
+	return []string{log.String(), page.Body.String(), text}, err
 }

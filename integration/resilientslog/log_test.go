@@ -17,15 +17,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/resilientslog"
+	"github.com/resilient/resilient/internal/eventbus"
 	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
 type line struct {
-	Msg, Level, Command, Group, Error string
-	Count                             int
-	Overflow                          int                       `json:"call_failed"`
-	Limit                             struct{ From, To string } `json:"timeout.limit"`
+	Msg, Level, Command, Group, Error, Reason string
+	Count                                     int
+	Overflow                                  int                       `json:"call_failed"`
+	Limit                                     struct{ From, To string } `json:"timeout.limit"`
 }
 
 // service is a registry whose log is kept.
@@ -73,7 +75,8 @@ func (s *service) fail(name string) {
 
 func failures(lines []line) (n int) {
 	for _, l := range lines {
-		if n += l.Overflow; l.Msg == "resilient: call failed" {
+		n += l.Overflow
+		if l.Msg == "resilient: call failed" {
 			n += l.Count
 		}
 	}
@@ -190,5 +193,12 @@ func TestAHandlerThatPanicsDoesNotEndTheProcess(t *testing.T) {
 		s.fail("db")
 		assert.Len(s, s.take(), 1)
 		assert.Equal(s, 1, log.Panics())
+	})
+}
+
+func TestTheReasonOfAnEventIsLogged(t *testing.T) {
+	logging(t, func(s *service) {
+		eventbus.Of(s.reg.Events()).Publish(s.Context(), events.Event{Kind: events.CircuitOpened, Command: "db", Reason: "17 failures in a row"})
+		assert.Equal(s, []line{{Msg: "resilient: circuit opened", Level: "ERROR", Group: "db", Reason: "17 failures in a row", Count: 1}}, s.take())
 	})
 }

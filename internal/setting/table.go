@@ -76,6 +76,8 @@ var table = []Key{
 		"How long an entry is fresh."),
 	key("cache.max_entries", count, func(s *Settings) *int { return &s.Cache.MaxEntries },
 		"Bound on entries, across partitions."),
+	key("cache.max_bytes", count, func(s *Settings) *int { return &s.Cache.MaxBytes },
+		"Bound on the bytes of keys and values; 0 means off. Values other than strings and byte slices need Spec.CacheSize."),
 	key("cache.stale_if_error", duration, func(s *Settings) *time.Duration { return &s.Cache.StaleIfError },
 		"How long past its TTL an entry may answer for a failed call; 0 means off."),
 	key("cache.store_timeout", duration, func(s *Settings) *time.Duration { return &s.Cache.StoreTimeout },

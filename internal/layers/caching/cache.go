@@ -3,12 +3,11 @@
 package caching
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/guard"
@@ -19,61 +18,72 @@ type Settings struct {
 	Enabled      bool
 	TTL          time.Duration
 	MaxEntries   int
+	MaxBytes     int
 	StaleIfError time.Duration
 	StoreTimeout time.Duration
 }
 
-// Options are the parts of a cache that do not change. All are optional.
+// Options is cache.Options, which documents it.
 type Options[T any] struct {
-	// Store holds the entries in place of the LRU.
-	Store *Store[T]
-	// OnStoreError hears of each operation on Store that failed or was too slow.
+	TTL          func(value T, usual time.Duration) time.Duration
+	Size         func(T) int
+	Store        *Store[T]
 	OnStoreError func(context.Context, error)
 }
 
 // Cache holds values of type T by key. It is safe for concurrent use.
 type Cache[T any] struct {
 	settings atomic.Pointer[Settings]
+	options  Options[T]
 	clock    *clock.Clock
 	guard    guard.Guard
-	remote   *remote[T] // nil without a Store
 
-	mu      sync.Mutex
-	entries *simplelru.LRU[string, entry[T]] // with a Store: when each key was invalidated
-	fills   map[string]*Fill[T]
+	mu     sync.Mutex
+	memory *memory[T] // nil with a Store
+	remote *remote[T] // nil without one
+	fills  map[string]*Fill[T]
 }
 
 type entry[T any] struct {
-	value T
-	at    time.Duration
+	value  T
+	stored time.Duration // on the cache's clock
+	ttl    time.Duration // 0 if it follows the setting
 }
 
-// New returns an empty cache.
+// New returns an empty cache. The settings must be valid.
 func New[T any](s Settings, o Options[T]) *Cache[T] {
-	c := &Cache[T]{clock: clock.New()}
-	c.entries, _ = simplelru.NewLRU[string, entry[T]](1, nil) // fails only for a size below 1
+	c := &Cache[T]{options: o, clock: clock.New()}
 	if o.Store != nil {
-		c.remote = newRemote(c, o)
+		c.remote = newRemote(c)
+	} else {
+		c.memory = newMemory[T]()
 	}
 	c.Configure(s)
 	return c
 }
 
-// Configure changes the settings, for stored entries too.
+// Configure changes the settings, for stored entries too. They must be valid.
 func (c *Cache[T]) Configure(s Settings) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.settings.Store(&s)
-	c.entries.Resize(s.MaxEntries)
+	if c.remote != nil {
+		c.remote.invalidated.resize(s.MaxEntries)
+	} else {
+		c.memory.resize(&s)
+	}
 	if !s.Enabled {
 		c.clear()
 	}
 }
 
+// CanBoundBytes reports whether MaxBytes has its full effect: the entries are in
+// memory, and the size of their values is known.
+func (c *Cache[T]) CanBoundBytes() bool { return c.remote == nil && c.options.Size != nil }
+
 // Get returns the value for key and its age, if it is fresh.
 func (c *Cache[T]) Get(ctx context.Context, key string) (value T, age time.Duration, ok bool) {
-	s := c.settings.Load()
-	return c.lookup(ctx, s, key, s.TTL)
+	return c.lookup(ctx, c.settings.Load(), key, 0)
 }
 
 // Stale is Get for a call that failed: it accepts an entry up to StaleIfError
@@ -83,87 +93,42 @@ func (c *Cache[T]) Stale(ctx context.Context, key string) (value T, age time.Dur
 	if s.StaleIfError == 0 {
 		return value, 0, false
 	}
-	return c.lookup(context.WithoutCancel(ctx), s, key, clock.Add(s.TTL, s.StaleIfError))
+	return c.lookup(context.WithoutCancel(ctx), s, key, s.StaleIfError)
 }
 
-func (c *Cache[T]) lookup(ctx context.Context, s *Settings, key string, maxAge time.Duration) (none T, age time.Duration, ok bool) {
-	var e entry[T]
+// lookup accepts an entry up to overdue past its TTL.
+func (c *Cache[T]) lookup(ctx context.Context, s *Settings, key string, overdue time.Duration) (none T, age time.Duration, ok bool) {
+	var e *entry[T]
+	var now time.Duration
 	if c.remote == nil {
+		now = c.clock.Now()
 		c.mu.Lock()
-		e, ok = c.entries.Get(key)
+		c.memory.removeExpired(c.settings.Load(), now)
+		e = c.memory.get(key)
 		c.mu.Unlock()
 	} else if s.Enabled {
-		e, ok = c.remote.get(ctx, key)
+		e = c.remote.get(ctx, key)
+		now = c.clock.Now()
 	}
-	if !ok {
+	if e == nil {
 		return none, 0, false
 	}
-	if age = max(c.clock.Now()-e.at, 0); age >= maxAge {
+	age = max(now-e.stored, 0)
+	if age >= clock.Add(cmp.Or(e.ttl, s.TTL), overdue) {
 		return none, 0, false
 	}
 	return e.value, age, true
 }
 
-// A Fill is the right to store a value that is being fetched. It lapses when
-// its key is invalidated, because the value may be from before that.
-type Fill[T any] struct {
-	cache *Cache[T]
-	key   string
-	users int // fetches of one key share a Fill; it is valid while cache.fills has it
-}
-
-// Begin announces a fetch for key. Call [Fill.End] when it is over.
-func (c *Cache[T]) Begin(key string) *Fill[T] {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	f := c.fills[key]
-	if f == nil {
-		if f = (&Fill[T]{cache: c, key: key}); c.fills == nil {
-			c.fills = make(map[string]*Fill[T])
-		}
-		c.fills[key] = f
-	}
-	f.users++
-	return f
-}
-
-// Store stores the fetched value, unless the fill has lapsed.
-func (f *Fill[T]) Store(ctx context.Context, value T) {
-	c := f.cache
-	e := entry[T]{value: value, at: c.clock.Now()}
-	c.mu.Lock()
-	valid := c.fills[f.key] == f && c.settings.Load().Enabled
-	if valid && c.remote == nil {
-		c.entries.Add(f.key, e)
-	} else if valid {
-		e.at = c.remote.stamp()
-	}
-	c.mu.Unlock()
-	if valid && c.remote != nil {
-		c.remote.set(ctx, f.key, e)
-	}
-}
-
-// End gives the fill up.
-func (f *Fill[T]) End() {
-	c := f.cache
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if f.users--; f.users == 0 && c.fills[f.key] == f {
-		delete(c.fills, f.key)
-	}
-}
-
-// Invalidate removes key's entry, fresh or stale, and lets its fills lapse. If
-// a [Store] fails to delete it, OnStoreError hears of that, and this cache
-// ignores the entry all the same.
+// Invalidate removes key's entry, fresh or stale, and cancels its fills. If a
+// [Store] fails to delete the entry, this cache ignores it all the same.
 func (c *Cache[T]) Invalidate(ctx context.Context, key string) {
 	c.mu.Lock()
 	delete(c.fills, key)
 	if c.remote == nil {
-		c.entries.Remove(key)
+		c.memory.remove(key)
 	} else {
-		c.remote.bury(key)
+		c.remote.invalidated.add(key, c.clock.Now())
 	}
 	c.mu.Unlock()
 	if c.remote != nil {
@@ -180,9 +145,10 @@ func (c *Cache[T]) InvalidateAll() {
 }
 
 func (c *Cache[T]) clear() {
-	c.entries.Purge()
 	c.fills = nil
-	if c.remote != nil {
-		c.remote.horizon = c.remote.stamp()
+	if c.remote == nil {
+		c.memory.clear()
+	} else {
+		c.remote.invalidated.addAll(c.clock.Now())
 	}
 }

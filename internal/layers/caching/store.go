@@ -1,10 +1,10 @@
 package caching
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +24,7 @@ type Store[T any] struct {
 type Entry[T any] struct {
 	Value  T
 	Stored time.Time
+	TTL    time.Duration
 }
 
 // maxAbandoned bounds the goroutines that a hung store can hold.
@@ -31,18 +32,13 @@ const maxAbandoned = 256
 
 var errStoreHung = errors.New("too many earlier operations have not returned")
 
-// remote runs a Store's operations under a time limit. Since a Delete can fail,
-// or be overtaken by a slow Set, it also remembers when keys were invalidated
-// here, and ignores entries from before that.
+// remote runs a Store's operations under a time limit.
 type remote[T any] struct {
-	cache     *Cache[T]
-	options   Options[T]
-	runner    attempt.Runner[operation[T]]
-	abandoned atomic.Int64
-
-	// Under the cache's lock:
-	last    time.Duration // the latest stamp
-	horizon time.Duration // entries stored until then are ignored
+	cache       *Cache[T]
+	store       *Store[T]
+	runner      attempt.Runner[operation[T]]
+	abandoned   atomic.Int64
+	invalidated *invalidations // under the cache's lock
 }
 
 type operation[T any] struct {
@@ -52,8 +48,8 @@ type operation[T any] struct {
 	err   error
 }
 
-func newRemote[T any](c *Cache[T], o Options[T]) *remote[T] {
-	r := &remote[T]{cache: c, options: o, horizon: math.MinInt64}
+func newRemote[T any](c *Cache[T]) *remote[T] {
+	r := &remote[T]{cache: c, store: c.options.Store, invalidated: newInvalidations()}
 	r.runner.Clock = c.clock
 	r.runner.Late = func(*operation[T]) { r.abandoned.Add(-1) }
 	r.runner.Work = func(op *operation[T], ctx *attempt.Context) {
@@ -66,49 +62,34 @@ func newRemote[T any](c *Cache[T], o Options[T]) *remote[T] {
 	return r
 }
 
-// stamp returns the time, made later than any stamp before.
-func (r *remote[T]) stamp() time.Duration {
-	r.last = max(r.cache.clock.Now(), r.last+1)
-	return r.last
-}
-
-// bury notes that key is invalid as of now. A note that no longer fits moves
-// the horizon, which errs on the side of a miss.
-func (r *remote[T]) bury(key string) {
-	notes := r.cache.entries
-	if notes.Len() >= r.cache.settings.Load().MaxEntries && !notes.Contains(key) {
-		_, oldest, _ := notes.RemoveOldest()
-		r.horizon = max(r.horizon, oldest.at)
-	}
-	notes.Add(key, entry[T]{at: r.stamp()})
-}
-
-func (r *remote[T]) buried(key string, at time.Duration) bool {
+func (r *remote[T]) isInvalid(key string, stored time.Duration) bool {
 	r.cache.mu.Lock()
 	defer r.cache.mu.Unlock()
-	note, ok := r.cache.entries.Peek(key)
-	return at <= r.horizon || ok && at <= note.at
+	return r.invalidated.covers(key, stored)
 }
 
 func (r *remote[T]) anchor() *clock.Anchor { return r.cache.clock.Anchor(r.cache.clock.Now()) }
 
-func (r *remote[T]) get(ctx context.Context, key string) (entry[T], bool) {
+func (r *remote[T]) get(ctx context.Context, key string) *entry[T] {
 	op := r.run(ctx, "get", func(ctx context.Context, op *operation[T]) (err error) {
-		op.entry, op.found, err = r.options.Store.Get(ctx, key)
+		op.entry, op.found, err = r.store.Get(ctx, key)
 		return err
 	})
 	if !op.found || op.entry.Stored.IsZero() {
-		return entry[T]{}, false
+		return nil
 	}
-	at := r.anchor().Reading(op.entry.Stored)
-	return entry[T]{value: op.entry.Value, at: at}, !r.buried(key, at)
+	stored := r.anchor().Reading(op.entry.Stored)
+	if r.isInvalid(key, stored) {
+		return nil
+	}
+	return &entry[T]{value: op.entry.Value, stored: stored, ttl: max(op.entry.TTL, 0)}
 }
 
-func (r *remote[T]) set(ctx context.Context, key string, e entry[T]) {
-	s, stored := r.cache.settings.Load(), r.anchor().Time(e.at)
+func (r *remote[T]) set(ctx context.Context, key string, e *entry[T]) {
+	s, stored := r.cache.settings.Load(), r.anchor().Time(e.stored)
 	r.run(context.WithoutCancel(ctx), "set", func(ctx context.Context, _ *operation[T]) error {
-		err := r.options.Store.Set(ctx, key, Entry[T]{Value: e.value, Stored: stored}, clock.Add(s.TTL, s.StaleIfError))
-		if r.buried(key, e.at) { // an invalidation overtook this
+		err := r.store.Set(ctx, key, Entry[T]{Value: e.value, Stored: stored, TTL: e.ttl}, clock.Add(cmp.Or(e.ttl, s.TTL), s.StaleIfError))
+		if r.isInvalid(key, e.stored) { // an invalidation overtook this
 			r.delete(ctx, key)
 		}
 		return err
@@ -117,7 +98,7 @@ func (r *remote[T]) set(ctx context.Context, key string, e entry[T]) {
 
 func (r *remote[T]) delete(ctx context.Context, key string) {
 	r.run(context.WithoutCancel(ctx), "delete", func(ctx context.Context, _ *operation[T]) error {
-		return r.options.Store.Delete(ctx, key)
+		return r.store.Delete(ctx, key)
 	})
 }
 
@@ -138,7 +119,7 @@ func (r *remote[T]) run(ctx context.Context, name string, do func(context.Contex
 	if op.err == nil {
 		return op
 	}
-	if report := r.options.OnStoreError; report != nil && ctx.Err() == nil {
+	if report := r.cache.options.OnStoreError; report != nil && ctx.Err() == nil {
 		r.cache.guard.Contain("a cache's OnStoreError", func() { report(ctx, fmt.Errorf("cache store: %s: %w", name, op.err)) })
 	}
 	return operation[T]{}

@@ -1,0 +1,93 @@
+package caching
+
+import "context"
+
+// A Fill is the right to store a value that is being fetched. Invalidating its
+// key cancels it, because the value may have been read before that.
+type Fill[T any] struct {
+	cache *Cache[T]
+	key   string
+	users int // fetches of one key share a Fill; it is valid while cache.fills has it
+}
+
+// Begin announces a fetch for key. Call [Fill.End] when it is over.
+func (c *Cache[T]) Begin(key string) *Fill[T] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.fills == nil {
+		c.fills = make(map[string]*Fill[T])
+	}
+	f := c.fills[key]
+	if f == nil {
+		f = &Fill[T]{cache: c, key: key}
+		c.fills[key] = f
+	}
+	f.users++
+	return f
+}
+
+// Store stores the fetched value, unless the fill was cancelled. A value that is
+// not to be cached removes the key's older entry, which it has outdated.
+func (f *Fill[T]) Store(ctx context.Context, value T) {
+	c := f.cache
+	it := c.newItem(f.key, value)
+	now := c.clock.Now()
+
+	c.mu.Lock()
+	s := c.settings.Load()
+	valid := c.fills[f.key] == f && s.Enabled
+	switch {
+	case !valid:
+	case c.remote == nil:
+		c.memory.remove(f.key)
+		if it != nil {
+			it.stored = now
+			c.memory.add(s, it)
+		}
+	case it != nil:
+		it.stored = c.remote.invalidated.timestamp(now)
+	}
+	c.mu.Unlock()
+
+	switch {
+	case !valid || c.remote == nil:
+	case it != nil:
+		c.remote.set(ctx, f.key, &it.entry)
+	case s.StaleIfError > 0: // otherwise the older entry has expired for good
+		c.remote.delete(ctx, f.key)
+	}
+}
+
+// newItem asks the user's functions about value. It returns nil if the value is
+// not to be cached, or if one of them panics.
+func (c *Cache[T]) newItem(key string, value T) (accepted *item[T]) {
+	c.guard.Contain("a cache's TTL or Size function", func() {
+		it := &item[T]{entry: entry[T]{value: value}, key: key, size: len(key)}
+		if rule := c.options.TTL; rule != nil {
+			usual := c.settings.Load().TTL
+			ttl := rule(value, usual)
+			if ttl <= 0 {
+				return
+			}
+			if ttl != usual {
+				it.ttl = ttl
+			}
+		}
+		if size := c.options.Size; size != nil && c.remote == nil {
+			it.size += max(size(value), 0)
+		}
+		accepted = it
+	})
+	return accepted
+}
+
+// End gives the fill up.
+func (f *Fill[T]) End() {
+	c := f.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f.users--
+	if f.users == 0 && c.fills[f.key] == f {
+		delete(c.fills, f.key)
+	}
+}
