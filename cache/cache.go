@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/layers/caching"
 )
 
@@ -26,13 +27,20 @@ type Options[T any] struct {
 // Cache holds values of type T by key. It is safe for concurrent use.
 type Cache[T any] caching.Cache[T]
 
-// New returns an empty cache.
+// New returns an empty cache. It refuses settings that would do nothing: those
+// that are switched off, unless they are otherwise the defaults, and MaxBytes
+// for values whose size it cannot tell.
 func New[T any](s Settings, o Options[T]) (*Cache[T], error) {
-	if err := s.Validate(); err != nil {
+	off := DefaultSettings()
+	off.Enabled = false
+	if err := errors.Join(check.Acts("cache", s.Enabled, s == off), s.Validate()); err != nil {
 		return nil, err
 	}
 	if o.Size == nil {
 		o.Size = lengthOf[T]()
+	}
+	if s.MaxBytes > 0 && o.Size == nil && o.Store == nil {
+		return nil, errors.New("cache.max_bytes: the size of the values is not known: set Options.Size")
 	}
 	c := caching.New(caching.Settings(s), caching.Options[T]{TTL: o.TTL, Size: o.Size, Store: adaptStore(o.Store), OnStoreError: o.OnStoreError})
 	return (*Cache[T])(c), nil

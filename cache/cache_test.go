@@ -167,3 +167,19 @@ func TestInvalidationHoldsThoughTheBoundIsLowered(t *testing.T) {
 		assert.Equal(t, 2, r.fetch("k", 2))
 	})
 }
+
+func TestNewRefusesSettingsThatWouldDoNothing(t *testing.T) {
+	s := cache.Settings{TTL: time.Hour, MaxEntries: 10, StoreTimeout: time.Second}
+	_, err := cache.New(s, cache.Options[int]{})
+	require.ErrorContains(t, err, "set Enabled to true")
+
+	s.Enabled, s.MaxBytes = true, 1000
+	_, err = cache.New(s, cache.Options[int]{})
+	require.ErrorContains(t, err, "Options.Size")
+
+	s = cache.DefaultSettings()
+	s.Enabled = false
+	c, err := cache.New(s, cache.Options[int]{})
+	require.NoError(t, err)
+	assert.Equal(t, []int{1, 2}, []int{offer(c, "k", 1), offer(c, "k", 2)})
+}

@@ -78,12 +78,13 @@ func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 	s := e.snapshot.Load() // valid, so the layers accept it
 	c.applied.Store(s)
 	if spec.CacheKey != nil {
-		c.cache = (*caching.Cache[Out])(Must(cache.New(s.Cache, cache.Options[Out]{
-			Store: spec.CacheStore,
+		c.cache = (*caching.Cache[Out])(Must(cache.New(cache.DefaultSettings(), cache.Options[Out]{
+			TTL: spec.CacheTTL, Size: spec.CacheSize, Store: spec.CacheStore,
 			OnStoreError: func(ctx context.Context, err error) {
 				origin{entry: e}.tell(ctx, events.CacheStoreFailed, 0, err)
 			},
 		})))
+		c.cache.Configure(caching.Settings(s.Cache)) // New would refuse settings that do nothing yet
 	}
 	if spec.CacheStore != nil {
 		c.keyPrefix = url.PathEscape(spec.cacheName()) + "/"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/resilient/resilient/cache"
 	"github.com/resilient/resilient/config"
@@ -40,6 +41,12 @@ type Spec[In, Out any] struct {
 	// CacheKey turns the cache on. A call with an empty key is not cached. The
 	// key must cover all that the result depends on, such as who is asking.
 	CacheKey func(context.Context, In) string
+	// CacheTTL says for how long a result is fresh, given the cache.ttl setting as
+	// usual. Zero or less means that it is not cached.
+	CacheTTL func(result Out, usual time.Duration) time.Duration
+	// CacheSize returns the bytes that a result holds, for cache.max_bytes. Strings
+	// and byte slices need none.
+	CacheSize func(Out) int
 	// CacheStore holds the cached results in place of the built-in LRU.
 	CacheStore cache.Store[Out]
 	// CacheName begins the command's keys in CacheStore. Defaults to Name. Commands
@@ -90,6 +97,8 @@ func (s *Spec[In, Out]) validate() error {
 		return errors.New("Spec.Hedge contradicts Spec.AtMostOnce: set only one")
 	case s.CacheStore != nil && s.CacheKey == nil:
 		return errors.New("Spec.CacheStore needs Spec.CacheKey: set both or neither")
+	case (s.CacheTTL != nil || s.CacheSize != nil) && s.CacheKey == nil:
+		return errors.New("Spec.CacheTTL and Spec.CacheSize need Spec.CacheKey: set it, or leave them out")
 	case s.CacheName != "" && s.CacheStore == nil:
 		return errors.New("Spec.CacheName needs Spec.CacheStore: set both, or leave CacheName out")
 	}

@@ -77,10 +77,6 @@ func (c *Cache[T]) Configure(s Settings) {
 	}
 }
 
-// CanBoundBytes reports whether MaxBytes has its full effect: the entries are in
-// memory, and the size of their values is known.
-func (c *Cache[T]) CanBoundBytes() bool { return c.remote == nil && c.options.Size != nil }
-
 // Get returns the value for key and its age, if it is fresh.
 func (c *Cache[T]) Get(ctx context.Context, key string) (value T, age time.Duration, ok bool) {
 	return c.lookup(ctx, c.settings.Load(), key, 0)

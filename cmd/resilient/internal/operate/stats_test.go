@@ -25,8 +25,8 @@ func TestOperateShowsAStatisticFromItsRowAlone(t *testing.T) {
 	add("time", adminapi.Seconds, "", adminapi.Value{Number: 0.038})
 	add("pace", "{call}/s", "", adminapi.Value{Number: 12.5})
 	add("pets", "{pet}", "{} pets", adminapi.Value{Number: 3})
-	add("why", adminapi.Text, "because {}", adminapi.Value{Text: "it rained" + steering})
-	startOperated(t)
+	add("why", adminapi.Text, "because {}", adminapi.Value{Text: "it rained" + escapeSequences})
+	startProgram(t)
 
 	assert.NotContains(t, operate(t, 0, "status mail"), "STATISTIC")
 	out := operate(t, 0, "status mail --details")
@@ -35,7 +35,7 @@ func TestOperateShowsAStatisticFromItsRowAlone(t *testing.T) {
 }
 
 func TestOperateEventsShowTheirReason(t *testing.T) {
-	p := startOperated(t)
+	p := startProgram(t)
 	o := beginOperation(t, "events")
 	o.notes.Await(t, "connected", 1)
 	eventbus.Of(p.reg.Events()).Publish(t.Context(), events.Event{Kind: events.CircuitOpened, Command: "mail", Reason: "17 failures in a row"})
