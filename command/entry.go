@@ -10,7 +10,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/internal/layers/retry"
 )
 
 // entry is what the commands of one name share.
@@ -63,7 +63,7 @@ type snapshot struct {
 	inline       bool
 	chaos        bool
 	spendsBudget bool
-	retry        *retrypolicy.Policy[struct{}]
+	retry        *retry.Rules
 	cacheOffs    int // how often the cache has been switched off
 }
 
@@ -80,7 +80,7 @@ func (e *entry) newSnapshot(s config.Settings) *snapshot {
 		next.limit, next.total = s.Timeout.Limit, cmp.Or(s.Timeout.Total, clock.Never)
 	}
 	if s.Retry.Enabled {
-		next.retry = retrypolicy.From[struct{}](s.Retry)
+		next.retry = &retry.Rules{Settings: retry.Settings(s.Retry)}
 	}
 	if old := e.snapshot.Load(); old != nil {
 		next.cacheOffs = old.cacheOffs

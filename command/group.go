@@ -11,7 +11,7 @@ import (
 	"github.com/resilient/resilient/internal/layers/breaker"
 	"github.com/resilient/resilient/internal/layers/bucket"
 	"github.com/resilient/resilient/internal/layers/permits"
-	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/internal/layers/retry"
 )
 
 // group is one dependency: the state that its commands share, by partition.
@@ -48,7 +48,7 @@ func (g *group) resetCircuits() {
 type partition struct {
 	circuit  *breaker.Breaker
 	bulkhead *permits.Bulkhead
-	budget   *retrypolicy.Budget
+	budget   *retry.Budget
 	name     string
 	usage
 }
@@ -57,7 +57,7 @@ func (g *group) newPartition(name string, s *config.Settings) *partition {
 	return &partition{
 		name:     name,
 		bulkhead: permits.New(permits.Settings(s.Bulkhead)),
-		budget:   Must(retrypolicy.NewBudget(s.Retry)),
+		budget:   retry.NewBudget(s.Retry.Budget, s.Retry.BudgetFloor),
 		circuit: breaker.New(breaker.Settings(s.Circuit), breaker.Options{
 			Epoch:    g.reg.clock.Epoch(),
 			OnChange: func(state circuit.State) { g.circuitChanged(name, state) },
@@ -68,7 +68,7 @@ func (g *group) newPartition(name string, s *config.Settings) *partition {
 func (p *partition) configure(s *config.Settings) {
 	p.circuit.Configure(breaker.Settings(s.Circuit))
 	p.bulkhead.Configure(permits.Settings(s.Bulkhead))
-	_ = p.budget.Configure(s.Retry) // the settings are valid
+	p.budget.Configure(s.Retry.Budget, s.Retry.BudgetFloor)
 }
 
 func (g *group) circuitChanged(partition string, state circuit.State) {

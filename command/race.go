@@ -7,7 +7,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/internal/layers/retry"
 )
 
 // race is a hedged attempt. Each of its runs has a lease of its own.
@@ -118,7 +118,7 @@ func (r *race[In, Out]) discard(lost leg[Out], _ error) {
 }
 
 func (s *status) forbidsRetry() bool {
-	return s.final || s.verdict == ignored || retrypolicy.IsPermanent(s.err)
+	return s.final || s.verdict == ignored || retry.IsPermanent(s.err)
 }
 
 // newHedger returns a hedger that has yet to get its command's settings.

@@ -6,7 +6,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/internal/layers/retry"
 )
 
 // retry goes on from an attempt t whose outcome o may be retried.
@@ -17,12 +17,12 @@ func (c *call[In, Out]) retry(t try, o outcome[Out]) outcome[Out] {
 			c.cmd.discard(c.in, &o)
 		}
 	}()
-	var loop retrypolicy.Loop
+	var loop retry.Loop
 	c.settings.retry.Begin(&loop, time.Time{}, t.part.budget)
 	for o.mayRetry() {
 		wait, verdict := loop.Fail(o.err, min(clock.Left(c.ctx), t.until-c.cmd.entry.reg.clock.Now()))
-		if verdict != retrypolicy.Retry {
-			if verdict != retrypolicy.NotRetryable && verdict != retrypolicy.OutOfAttempts {
+		if verdict != retry.Retry {
+			if verdict != retry.NotRetryable && verdict != retry.OutOfAttempts {
 				c.tell(events.RetryDenied, t.number, 0, o.err)
 			}
 			o.err = loop.Err(verdict)

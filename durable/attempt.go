@@ -56,7 +56,7 @@ func Current(ctx context.Context) (Info, bool) {
 // if the policy no longer allows one. It reports whether the outcome was applied.
 func (h *holder) proceed(ctx context.Context, s *session, t task, keeper string) (applied bool, err error) {
 	r := h.latest.Load()
-	if c, lapsed := r.lapsed(t, keeper); lapsed {
+	if c, lapsed := r.expired(t, keeper); lapsed {
 		h.dropSlot()
 		if applied, err = h.swapFirmly(ctx, c.next); applied {
 			t.notify(c)

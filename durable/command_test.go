@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/durable"
@@ -31,6 +30,6 @@ func TestCommandIsAHandlerAndItsOpenCircuitIsWaitedOut(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, "a", result.Value)
 		require.ErrorIs(t, result.History[1].Err(), errDown)
-		require.ErrorIs(t, result.History[2].Err(), circuit.ErrOpen)
+		require.Len(t, result.History, 3, "the rejections in between are not attempts")
 	})
 }

@@ -141,7 +141,6 @@ func TestPolicyDecidesHowAJobEnds(t *testing.T) {
 		"stopped on":    {spec{Run: failing, Policy: three.StopOn(errDown)}, 1, durable.NotRetryable, []error{errDown}},
 		"refused":       {spec{Run: returning(nil), Policy: three.FailIf(retrypolicy.IsZero)}, 3, durable.OutOfAttempts, []error{retrypolicy.ErrRefused}},
 		"out of time":   {spec{Run: failing, Policy: every(time.Minute, 99).MaxElapsed(150 * time.Second)}, 3, durable.OutOfTime, []error{errDown}},
-		"asks too much": {spec{Run: returning(retrypolicy.After(errDown, time.Hour)), Policy: three}, 1, durable.WaitTooLong, []error{errDown}},
 		"timed out":     {spec{Run: blocking, Policy: three, Timeout: time.Second}, 3, durable.OutOfAttempts, []error{durable.ErrTimedOut, context.DeadlineExceeded}},
 		"policy panics": {spec{Run: failing, Policy: three.RetryIf(func(error) bool { panic("oops") })}, 1, durable.NotRetryable, []error{errDown}},
 		"by job":        {spec{Run: failing, PolicyFor: func(in, _ string) *retrypolicy.Policy[string] { return every(0, len(in)) }}, 5, durable.OutOfAttempts, []error{errDown}},

@@ -24,6 +24,7 @@ const (
 	AttemptStarted   EventKind = "attempt_started"   // the handler is about to be called
 	AttemptSucceeded EventKind = "attempt_succeeded" // and so has its step
 	AttemptFailed    EventKind = "attempt_failed"    // Due is the next attempt's time, or zero if the step gave up
+	Snoozed          EventKind = "snoozed"           // an attempt was not counted: Err says why, and Due is the next one's time
 	JobSucceeded     EventKind = "job_succeeded"     // its last step has succeeded
 	JobFailed        EventKind = "job_failed"        // Err is the job's
 	JobCanceled      EventKind = "job_canceled"      // in the process that called Cancel
@@ -107,8 +108,12 @@ func (r *reporter) job(kind EventKind, job *record) {
 func (r *reporter) concluded(t task, c conclusion) {
 	a, job := c.attempt, c.next
 	e := Event{Kind: AttemptSucceeded, ID: job.ID, JobKind: job.Kind, Step: a.Step, Attempt: a.Number, Duration: a.Ended.Sub(a.Started), Err: a.err}
-	if a.err != nil {
-		if e.Kind = AttemptFailed; c.verdict == retrypolicy.Retry {
+	switch {
+	case c.snoozed:
+		e.Kind, e.Due = Snoozed, job.Due
+	case a.err != nil:
+		e.Kind = AttemptFailed
+		if c.verdict == retrypolicy.Retry {
 			e.Due = job.Due
 		}
 		t.notify(c)

@@ -10,9 +10,13 @@ import (
 // format is the version of the stored form. A change that an older release
 // would misread, or drop when it rewrites a record, needs a new one. Every
 // format is a JSON object with the field "format".
-const format = 1
+//
+// Format 2 adds the fields snoozes, why, decoding and trace, and has more index
+// sections: see keys.go. A record of format 1 becomes one of format 2 with its
+// next change, and migrate.go moves the finished ones.
+const format = 2
 
-// storedJob is format 1. It is terse, since etcd's rate falls with each byte.
+// storedJob is a record of either format. It is terse, since etcd's rate falls with each byte.
 // Created is in microseconds since 1970, other times in microseconds since that.
 type storedJob struct {
 	Format  int             `json:"format"`
@@ -31,6 +35,11 @@ type storedJob struct {
 	Crashes int             `json:"crashes,omitempty"`
 	Reruns  int             `json:"reruns,omitempty"`
 	Write   string          `json:"w"`
+
+	Snoozes      int    `json:"snoozes,omitempty"`
+	SnoozeReason string `json:"why,omitempty"`
+	Decoding     bool   `json:"decoding,omitempty"`
+	Trace        string `json:"trace,omitempty"`
 }
 
 type storedAttempt struct {
@@ -83,9 +92,10 @@ func (r *record) stateTime() *time.Time {
 func (r *record) encode() ([]byte, error) {
 	e := epoch(r.Created.UnixMicro())
 	s := storedJob{
-		Format: format, Kind: r.Kind, State: r.State, Input: r.Input, Result: r.Result,
+		Format: r.format, Kind: r.Kind, State: r.State, Input: r.Input, Result: r.Result,
 		Step: storeStep(r.Step), Attempt: r.Attempt, Owner: r.Owner, Created: int64(e), At: e.offset(*r.stateTime()),
 		Crashes: r.Crashes, Reruns: r.Reruns, Write: r.Write,
+		Snoozes: r.Snoozes, SnoozeReason: r.SnoozeReason, Decoding: r.Decoding, Trace: r.Trace,
 	}
 	if !r.Began.IsZero() {
 		s.Began = e.offset(r.Began)
@@ -112,7 +122,7 @@ func parse(id string, stored Record) (*record, error) {
 	}
 	r := s.record(id, stored.Revision)
 	if err == nil {
-		err = r.validate(s.Format)
+		err = r.validate()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: it is damaged: %w", ErrUnreadable, err)
@@ -126,8 +136,10 @@ func (s *storedJob) record(id string, revision int64) *record {
 		Job: Job{
 			ID: id, Kind: s.Kind, State: s.State, Input: s.Input, Result: s.Result,
 			Step: cmp.Or(s.Step, RunStep), Attempt: s.Attempt, Owner: s.Owner, Created: e.time(0),
+			Snoozes: s.Snoozes, SnoozeReason: s.SnoozeReason, Trace: s.Trace,
 		},
-		Write: s.Write, Began: e.time(s.Began), Crashes: s.Crashes, Reruns: s.Reruns, revision: revision,
+		Write: s.Write, Began: e.time(s.Began), Crashes: s.Crashes, Reruns: s.Reruns, Decoding: s.Decoding,
+		format: s.Format, revision: revision,
 	}
 	*r.stateTime() = e.time(s.At)
 	for _, a := range s.History {

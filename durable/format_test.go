@@ -19,9 +19,9 @@ func TestUnreadableJobsAreLeftAloneAndReportedWhileOthersGoOn(t *testing.T) {
 		var ids []string
 		reasons := map[string]string{}
 		for _, c := range []struct{ id, section, data, reason string }{
-			{"newer", waiting, `{"k":{"now":"an object"},"format":2}`, "format 2"},
-			{"newer owned", owned, `{"format":2}`, "format 2"},
-			{"newer finished", finished, `{"format":2}`, "format 2"},
+			{"newer", waiting, `{"k":{"now":"an object"},"format":3}`, "format 3"},
+			{"newer owned", owned, `{"format":3}`, "format 3"},
+			{"newer finished", finished, `{"format":3}`, "format 3"},
 			{"cut", waiting, head, "damaged"},
 			{"empty", waiting, "", "damaged"},
 			{"foreign", waiting, `{"name":"something else"}`, "its format"},
@@ -66,5 +66,6 @@ func TestImportLinksNeitherSQLiteNorEtcd(t *testing.T) {
 	t.Parallel()
 	out, err := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", ".").Output()
 	require.NoError(t, err)
-	require.Subset(t, []string{"github.com/resilient/resilient", "golang.org/x/sync", "golang.org/x/time"}, strings.Fields(string(out)))
+	require.Subset(t, []string{"github.com/resilient/resilient", "golang.org/x/sync", "golang.org/x/time",
+		"github.com/hashicorp/golang-lru/v2", "github.com/sony/gobreaker/v2"}, strings.Fields(string(out)))
 }

@@ -58,6 +58,13 @@ type Job struct {
 	Finished time.Time `json:"finished,omitzero"` // once it has finished
 	// History holds the attempts that have ended, oldest first, up to [MaxHistory].
 	History []Attempt `json:"history,omitempty"`
+	// Snoozes counts the latest attempts in a row that were put off, by [Snooze] or
+	// by a command's rejection. Neither Attempt nor History includes them.
+	// SnoozeReason is the error of the last.
+	Snoozes      int    `json:"snoozes,omitempty"`
+	SnoozeReason string `json:"snooze_reason,omitempty"`
+	// Trace names the span that submitted the job, if the queue had a [Tracer].
+	Trace string `json:"trace,omitempty"`
 	// Failure is set once a step has given up.
 	Failure *Failure `json:"failure,omitempty"`
 }
@@ -99,7 +106,7 @@ const (
 	NotRetryable  Reason = "not_retryable"
 	OutOfAttempts Reason = "out_of_attempts"
 	OutOfTime     Reason = "out_of_time"
-	WaitTooLong   Reason = "wait_too_long"
+	WaitTooLong   Reason = "wait_too_long" // only in jobs of format 1
 	SetAside      Reason = "set_aside"
 )
 

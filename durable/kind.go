@@ -13,6 +13,8 @@ type Kind[In, Out any] struct {
 	q    *Queue
 	spec Spec[In, Out]
 
+	spreader spreader
+
 	looseIn, looseOut bool // the type holds an empty interface
 }
 
@@ -100,7 +102,7 @@ func (k *Kind[In, Out]) newRecord(id string, in In, due time.Time) (*record, err
 	} else if due.Year() > 9000 {
 		return nil, jobError(id, fmt.Errorf("it would be due in the year %d: check the unit of the time", due.Year()))
 	}
-	return &record{Job: Job{
+	return &record{format: format, Job: Job{
 		ID: id, Kind: k.Name(), State: Waiting, Input: input, Step: RunStep, Created: created, Due: due.UTC(),
 	}}, nil
 }

@@ -22,7 +22,11 @@ type record struct {
 	Crashes int
 	// Reruns counts the calls of Queue.Retry.
 	Reruns int
+	// Decoding is set while the owner runs the user's code on the payload ahead of
+	// an attempt, so that a crash in that code is counted.
+	Decoding bool
 
+	format   int
 	revision int64
 }
 
@@ -36,18 +40,19 @@ func (r *record) job() Job {
 	return j
 }
 
-func (r *record) validate(version int) error {
+func (r *record) validate() error {
 	gaveUp := r.State == Failed || r.Step == GiveUpStep
 	for _, rule := range []struct {
 		field string
 		holds bool
 	}{
-		{"format", version == format},
+		{"format", r.format >= 1},
 		{"kind", checkName("kind", r.Kind) == nil},
 		{"state", slices.Contains(states, r.State)},
 		{"input", len(r.Input) > 0},
 		{"result", r.State != Succeeded || len(r.Result) > 0 && !gaveUp},
 		{"attempt", r.Attempt >= 0 && (r.State != Running || r.Attempt > 0) && (r.State != Waiting || r.Attempt < math.MaxInt)},
+		{"snoozes", r.Snoozes >= 0 && r.Snoozes < math.MaxInt && (r.Snoozes == 0 || r.SnoozeReason != "")},
 		{"owner", !strings.ContainsAny(r.Owner, "/.") && (r.State == Waiting || (r.Owner != "") == (r.State == Running))},
 		{"failure", gaveUp == (r.Failure != nil) && (!gaveUp || r.Failure.valid())},
 	} {

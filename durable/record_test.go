@@ -56,7 +56,7 @@ func FuzzRecord(f *testing.F) {
 	}
 	const head = `{"format":1,"k":"k","s":"waiting","in":0`
 	for _, data := range []string{
-		"", "null", `{"format":2}`, head + `,"n":9223372036854775807}`, head + `,"t":9223372036854775807,"at":1}`,
+		"", "null", `{"format":3}`, head + `,"n":9223372036854775807}`, head + `,"t":9223372036854775807,"at":1}`,
 	} {
 		f.Add("a", []byte(data))
 	}
@@ -82,7 +82,7 @@ func FuzzRecord(f *testing.F) {
 		case Waiting:
 			versions = append(versions, r.begun("S"), r.passed(""), r.canceled())
 			if task, err := kind.bind(r); err == nil {
-				if c, lapsed := r.lapsed(task, "S"); lapsed {
+				if c, lapsed := r.expired(task, "S"); lapsed {
 					versions = append(versions, c.next)
 				}
 			}

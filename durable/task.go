@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/layers/retry"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -28,9 +29,10 @@ type task interface {
 	// ready returns why this process cannot make the attempt, or nil.
 	ready() error
 	timeout() time.Duration
-	decide(attempt int, elapsed time.Duration, err error) (time.Duration, retrypolicy.Verdict)
-	// allows says whether another attempt may begin just now, after so many.
-	allows(attempts int, elapsed time.Duration) retrypolicy.Verdict
+	// rules are those of the step's policy.
+	rules() *retry.Rules
+	// spread chooses the wait of a snooze, between least and most.
+	spread(least, most time.Duration) time.Duration
 	// notify tells the policy's subscribers of a failure.
 	notify(conclusion)
 	// defaultResult is the policy's default, or nil.
@@ -47,14 +49,16 @@ type typedTask[In, Out any] struct {
 	previous  Out
 	index     int // in spec.Then, or -1
 	following string
-	policy    *retrypolicy.Policy[Out]
+	policy    *retry.Spec[Out]
 	returned  atomic.Pointer[Out] // a handler that was left behind may set it late
 }
 
 func (k *Kind[In, Out]) bind(r *record) (task, error) {
-	t := &typedTask[In, Out]{Kind: k, record: r, policy: k.spec.Policy}
+	t := &typedTask[In, Out]{Kind: k, record: r, policy: specOf(k.spec.Policy)}
 	return t, guarded("preparing a job", t.prepare)
 }
+
+func specOf[T any](p *retrypolicy.Policy[T]) *retry.Spec[T] { return (*retry.Policy[T])(p).Spec() }
 
 // guarded returns a panic in fn as its error.
 func guarded(where string, fn func() error) (err error) {
@@ -96,10 +100,10 @@ func (t *typedTask[In, Out]) prepare() error {
 	}
 	if spec.PolicyFor != nil {
 		if p := spec.PolicyFor(t.in, r.Step); p != nil {
-			t.policy = p
+			t.policy = specOf(p)
 		}
 	}
-	return t.policy.Err()
+	return t.policy.Err
 }
 
 func (t *typedTask[In, Out]) run(ctx context.Context) (json.RawMessage, error) {
@@ -114,7 +118,8 @@ func (t *typedTask[In, Out]) run(ctx context.Context) (json.RawMessage, error) {
 		out, err = t.spec.Then[t.index].Run(ctx, t.in, t.previous)
 	}
 	t.returned.Store(&out)
-	if err = t.policy.Judge(out, err); err != nil {
+	err = t.policy.Judge(out, err)
+	if err != nil {
 		return nil, err
 	}
 	result, err := encode("result", out, t.looseOut)
@@ -130,20 +135,18 @@ func (t *typedTask[In, Out]) ready() error {
 
 func (t *typedTask[In, Out]) timeout() time.Duration { return t.spec.Timeout }
 
-func (t *typedTask[In, Out]) decide(attempt int, elapsed time.Duration, err error) (wait time.Duration, verdict retrypolicy.Verdict) {
-	verdict = retrypolicy.NotRetryable
-	guard.Contain("a job's retry policy", func() { wait, verdict = t.policy.Next(attempt, elapsed, err) })
-	return wait, verdict
+func (t *typedTask[In, Out]) rules() *retry.Rules {
+	rules := t.policy.Rules
+	rules.AnyAskedWait = true
+	return &rules
 }
 
-func (t *typedTask[In, Out]) allows(attempts int, elapsed time.Duration) retrypolicy.Verdict {
-	// With no wait, and an error that every policy retries, only the limits are left to decide.
-	_, verdict := t.policy.DelayFunc(func(int, error) time.Duration { return 0 }).Next(attempts, elapsed, retrypolicy.ErrRefused)
-	return verdict
+func (t *typedTask[In, Out]) spread(least, most time.Duration) time.Duration {
+	return t.spreader.wait(least, most, t.record.Snoozes)
 }
 
 func (t *typedTask[In, Out]) notify(c conclusion) {
-	f := retrypolicy.Failure[Out]{Attempt: c.attempt.Number, Err: c.attempt.Err(), Verdict: c.verdict, Wait: c.attempt.Wait}
+	f := retry.Failure[Out]{Attempt: c.attempt.Number, Err: c.attempt.Err(), Verdict: c.verdict, Wait: c.attempt.Wait}
 	if out := t.returned.Load(); out != nil {
 		f.Result = *out
 	}
@@ -151,9 +154,9 @@ func (t *typedTask[In, Out]) notify(c conclusion) {
 }
 
 func (t *typedTask[In, Out]) defaultResult() (result json.RawMessage) {
-	if v, ok := t.policy.DefaultValue(); ok && t.record.Step != GiveUpStep {
+	if v := t.policy.Default; v != nil && t.record.Step != GiveUpStep {
 		// A default that cannot be stored is none: the job fails with its own error.
-		guard.Contain("encoding a job's default result", func() { result, _ = encode("default", v, t.looseOut) })
+		guard.Contain("encoding a job's default result", func() { result, _ = encode("default", *v, t.looseOut) })
 	}
 	return result
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/layers/retry"
 )
 
 var errNilFunc = errors.New("retry: the function is nil: pass the call to retry")
@@ -16,23 +17,25 @@ var errNilFunc = errors.New("retry: the function is nil: pass the call to retry"
 // error it returns the last result. If ctx ends, the error matches both ctx's
 // and the last one. A panic in fn reaches the caller.
 func (p *Policy[T]) Do(ctx context.Context, fn func(context.Context) (T, error)) (result T, err error) {
+	s := p.spec()
 	switch {
-	case p.err != nil:
-		return result, p.err
+	case s.Err != nil:
+		return result, s.Err
 	case fn == nil:
 		return result, errNilFunc
 	case ctx.Err() != nil:
 		return result, errs.Ended(ctx)
 	}
 	var began time.Time
-	if p.maxElapsed > 0 {
+	if s.MaxElapsed > 0 {
 		began = time.Now()
 	}
-	if p.budget != nil {
-		p.budget.Deposit()
+	if s.Shared != nil {
+		s.Shared.Deposit()
 	}
 	result, err = fn(ctx)
-	if err = p.Judge(result, err); err == nil {
+	err = s.Judge(result, err)
+	if err == nil {
 		return result, nil
 	}
 	return p.retry(ctx, fn, began, result, err)
@@ -40,32 +43,32 @@ func (p *Policy[T]) Do(ctx context.Context, fn func(context.Context) (T, error))
 
 // retry goes on from a first attempt that failed.
 func (p *Policy[T]) retry(ctx context.Context, fn func(context.Context) (T, error), began time.Time, result T, err error) (T, error) {
-	var loop Loop
-	p.Begin(&loop, began, p.budget)
+	s := p.spec()
+	var loop retry.Loop
+	s.Begin(&loop, began, s.Shared)
 	for err != nil {
 		ended, left := ctx.Err() != nil, time.Duration(0)
 		if !ended {
 			left = clock.Left(ctx)
 		}
 		wait, verdict := loop.Fail(err, left)
-		if len(p.subscribers) > 0 {
-			p.Notify(Failure[T]{Attempt: loop.failures, Err: err, Result: result, Verdict: verdict, Wait: wait})
-		}
+		s.Notify(retry.Failure[T]{Attempt: loop.Failures(), Err: err, Result: result, Verdict: verdict, Wait: wait})
 		if !ended && verdict != Retry {
 			return p.giveUp(result, loop.Err(verdict), verdict != NotRetryable)
 		}
-		if ended || clock.Sleep(ctx, wait) != nil {
-			return p.giveUp(result, errs.After(errs.Ended(ctx), err), errors.Is(ctx.Err(), context.DeadlineExceeded))
+		interrupted := clock.Sleep(ctx, wait)
+		if interrupted != nil {
+			return p.giveUp(result, errs.After(errs.Ended(ctx), err), errors.Is(interrupted, context.DeadlineExceeded))
 		}
 		result, err = fn(ctx)
-		err = p.Judge(result, err)
+		err = s.Judge(result, err)
 	}
 	return result, nil
 }
 
 func (p *Policy[T]) giveUp(result T, err error, mayDefault bool) (T, error) {
-	if v, ok := p.DefaultValue(); ok && mayDefault {
-		return v, nil
+	if v := p.spec().Default; v != nil && mayDefault {
+		return *v, nil
 	}
 	return result, err
 }
@@ -84,7 +87,7 @@ func (p *Policy[T]) Run(ctx context.Context, fn func() error) error {
 	if fn == nil {
 		return errNilFunc
 	}
-	if p.failIf != nil {
+	if p.spec().FailIf != nil {
 		p = p.FailIf(nil)
 	}
 	_, err := p.Do(ctx, func(context.Context) (none T, err error) { return none, fn() })

@@ -12,7 +12,4 @@
 // When a policy gives up, its error matches both [ErrExhausted] and the last
 // error, and lists the attempts. A wait that would pass the context's deadline
 // is never taken: the caller gets the real error now instead of a timeout later.
-//
-// Commands and durable jobs retry through the same code, by way of [Loop] and
-// [Policy.Next].
 package retrypolicy

@@ -12,10 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
-	"pgregory.net/rapid"
 
 	"github.com/resilient/resilient/internal/testutil/quiet"
-	"github.com/resilient/resilient/internal/testutil/seeded"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -61,7 +59,6 @@ func TestWhenAPolicyStops(t *testing.T) {
 		"asked less":         {base(), []error{retrypolicy.After(errBusy, 0), nil}, 2, 100 * ms, false},
 		"asked too much":     {base(), []error{retrypolicy.After(errBusy, time.Minute)}, 1, 0, true},
 		"function":           {base().DelayFunc(func(n int, _ error) time.Duration { return time.Duration(n) * time.Minute }), down, 3, 3 * time.Minute, true},
-		"switched off":       {retrypolicy.From[int](retrypolicy.DefaultSettings()), down, 1, 0, false},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			attempts, waited, err := try(t.Context(), c.policy, c.errs...)
@@ -156,33 +153,19 @@ func TestIsZero(t *testing.T) {
 	assert.False(t, retrypolicy.IsZero(errDown) || retrypolicy.IsZero([]int{}) || retrypolicy.IsZero(new(int)))
 }
 
-func TestBudgetHoldsForAnyTenSeconds(t *testing.T) {
-	seeded.Check(t, func(t *rapid.T) {
-		rapid.SyncTest(t, func(t *rapid.T) {
-			s := retrypolicy.DefaultSettings()
-			s.BudgetFloor = 3
-			b, err := retrypolicy.NewBudget(s)
-			require.NoError(t, err)
-			var firsts, retries []time.Time
-			recent := func(all []time.Time) float64 {
-				return float64(len(slices.DeleteFunc(slices.Clone(all), func(at time.Time) bool { return time.Since(at) > 10*time.Second })))
-			}
-			for range 200 {
-				switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
-				case step < 5:
-					b.Deposit()
-					firsts = append(firsts, time.Now())
-				case step < 8:
-					if b.Withdraw() {
-						retries = append(retries, time.Now())
-						require.LessOrEqual(t, recent(retries), 0.2*recent(firsts)+3)
-					}
-				default:
-					time.Sleep(time.Duration(rapid.IntRange(0, 3000).Draw(t, "pause")) * time.Millisecond)
-				}
-			}
-			time.Sleep(12 * time.Second)
-			require.True(t, b.Withdraw())
-		})
+func TestBudgetMadeAloneActsOrSaysWhyNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget, err := retrypolicy.NewBudget(retrypolicy.Settings{Budget: 0.1, BudgetFloor: 2})
+		require.NoError(t, err)
+		s := retrypolicy.DefaultSettings()
+		assert.ErrorContains(t, retrypolicy.From[int](s).Err(), "set Enabled to true")
+		s.Enabled, s.MaxAttempts, s.Budget, s.BudgetFloor = true, 10, 0.1, 2
+		for _, policy := range []*retrypolicy.Policy[int]{base().MaxAttempts(10).Budget(budget), retrypolicy.From[int](s)} {
+			attempts, _, err := try(t.Context(), policy, errDown)
+			assert.Equal(t, 3, attempts)
+			assert.ErrorContains(t, err, "retry budget spent")
+		}
+		_, err = retrypolicy.NewBudget(retrypolicy.Settings{BudgetFloor: 2})
+		assert.ErrorContains(t, err, "retry.budget: 0 would allow every retry")
 	})
 }

@@ -5,11 +5,23 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/layers/retry"
+)
+
+// Backoff is the way in which waits grow from one failure to the next. It is a string.
+type Backoff = retry.Backoff
+
+// The kinds of back-off, as multiples of the delay.
+const (
+	Constant    = retry.Constant    // 1, 1, 1, 1, 1
+	Linear      = retry.Linear      // 1, 2, 3, 4, 5
+	Exponential = retry.Exponential // 1, 2, 4, 8, 16
+	Fibonacci   = retry.Fibonacci   // 1, 1, 2, 3, 5
 )
 
 // Settings are the retry.* keys. Start from [DefaultSettings].
 type Settings struct {
-	// Enabled turns retry on; while it is off there is one attempt. Default false.
+	// Enabled turns retry on in a command. [From] refuses false. Default false.
 	Enabled bool
 	// MaxAttempts includes the first attempt. Default 3.
 	MaxAttempts int
@@ -50,7 +62,10 @@ func (s Settings) Validate() error {
 		check.AtLeast("retry.delay", s.Delay, 0),
 		check.AtLeast("retry.max_delay", s.MaxDelay, 0),
 		check.Rate("retry.jitter", s.Jitter),
-		check.Rate("retry.budget", s.Budget),
-		check.AtLeast("retry.budget_floor", s.BudgetFloor, 0),
+		s.validateBudget(),
 	)
+}
+
+func (s Settings) validateBudget() error {
+	return errors.Join(check.Rate("retry.budget", s.Budget), check.AtLeast("retry.budget_floor", s.BudgetFloor, 0))
 }

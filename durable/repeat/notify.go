@@ -13,6 +13,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/layers/retry"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -93,7 +94,7 @@ func (s *messenger) send(ctx context.Context, in input, job durable.Job) error {
 					outcomes[i] = retrypolicy.Permanent(p)
 				}
 			})
-			if outcomes[i] == nil || retrypolicy.IsPermanent(outcomes[i]) {
+			if outcomes[i] == nil || retry.IsPermanent(outcomes[i]) {
 				s.settled.Add(key, outcomes[i])
 			}
 		})
@@ -119,8 +120,8 @@ func combined(outcomes []error) error {
 	permanent := true
 	for _, err := range outcomes {
 		if err != nil {
-			asked, _ := retrypolicy.AskedWait(err)
-			texts, wait, permanent = append(texts, err.Error()), max(wait, asked), permanent && retrypolicy.IsPermanent(err)
+			asked, _ := retry.AskedWait(err)
+			texts, wait, permanent = append(texts, err.Error()), max(wait, asked), permanent && retry.IsPermanent(err)
 		}
 	}
 	if len(texts) == 0 {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/internal/layers/retry"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -28,7 +29,7 @@ func Classify(err error) command.Class {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown, codes.DataLoss:
 		return command.Failure
 	case codes.ResourceExhausted:
-		if _, asked := retrypolicy.AskedWait(err); asked {
+		if _, asked := retry.AskedWait(err); asked {
 			return command.Failure
 		}
 		return command.Ignore

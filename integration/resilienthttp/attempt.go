@@ -10,6 +10,7 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/httpx/retryafter"
+	"github.com/resilient/resilient/internal/layers/retry"
 	"github.com/resilient/resilient/retrypolicy"
 	"github.com/resilient/resilient/timeout"
 )
@@ -77,7 +78,7 @@ func (t *Transport) check(r *reply) error {
 	if _, ours := err.(*StatusError); !ours { //nolint:errorlint // a wrapper may add text
 		err = &scrubbed{err}
 	}
-	if _, asked := retrypolicy.AskedWait(err); asked {
+	if _, asked := retry.AskedWait(err); asked {
 		return err
 	}
 	if wait, ok := retryafter.Of(r.resp.Header); ok {

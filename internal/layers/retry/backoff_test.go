@@ -1,4 +1,4 @@
-package retrypolicy
+package retry
 
 import (
 	"math"
@@ -37,7 +37,7 @@ func TestWaitsGrowByKindAndSpreadAtTheCap(t *testing.T) {
 			assert.Equal(t, wait, s.wait(i+1), kind)
 		}
 	}
-	s, seen := DefaultSettings(), map[time.Duration]bool{}
+	s, seen := Settings{Backoff: Exponential, Delay: 100 * time.Millisecond, MaxDelay: 10 * time.Second, Jitter: 0.5}, map[time.Duration]bool{}
 	for range 1000 {
 		seen[s.wait(50)/time.Second] = true
 	}
