@@ -127,6 +127,39 @@ func plain(fn run) run {
 	}
 }
 
+// underCancel is the limit for any stack that can stop fn: one fresh context,
+// and no timer, circuit, permit or statistics.
+func underCancel(fn run) run {
+	return func(ctx context.Context, n int) (int, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		return fn(ctx, n)
+	}
+}
+
+// onGoroutine is the limit for any stack that can also leave fn behind.
+func onGoroutine(fn run) run {
+	type result struct {
+		value int
+		err   error
+	}
+	return func(ctx context.Context, n int) (int, error) {
+		child, cancel := context.WithCancel(ctx)
+		defer cancel()
+		done := make(chan result, 1)
+		go func() {
+			value, err := fn(child, n)
+			done <- result{value, err}
+		}()
+		select {
+		case r := <-done:
+			return r.value, r.err
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}
+
 // measure calls fn from one goroutine for each CPU, each under a cancellable
 // context of its own, as a request has. The inputs go round from 0 to keys-1,
 // and each answer is checked.
@@ -156,6 +189,8 @@ func healthy(b *testing.B, fn run) {
 	b.Run("failsafe", func(b *testing.B) { measure(b, withFailsafe(fn), 1, same) })
 	b.Run("hystrix", func(b *testing.B) { measure(b, withHystrix(b, fn), 1, same) })
 	b.Run("plain", func(b *testing.B) { measure(b, plain(fn), 1, same) })
+	b.Run("limit", func(b *testing.B) { measure(b, underCancel(fn), 1, same) })
+	b.Run("limit-go", func(b *testing.B) { measure(b, onGoroutine(fn), 1, same) })
 }
 
 func BenchmarkIgnoresContext(b *testing.B) { healthy(b, ignoresContext) }

@@ -25,6 +25,7 @@ var floors = map[string]float64{
 	"DerivesContext default failsafe": 1.2,
 	"IgnoresContext inline failsafe":  8, "IgnoresContext inline plain": 3,
 	"WaitsOnDone inline failsafe": 2.2, "DerivesContext inline failsafe": 1.7,
+	"DerivesContext inline limit": 1 / 1.6, "DerivesContext default limit-go": 1 / 1.3,
 	"OpenCircuit default plain": 2, "CacheHit default failsafe": 4,
 	"RetryFirstTry default backoff": 4, "RetryFirstTry default retry-go": 4,
 	"RetryTwoFailures default backoff": 3, "RetryTwoFailures default retry-go": 3,
@@ -120,10 +121,10 @@ func (r *row) ratios(c *contender) string {
 		text := fmt.Sprintf("%s %.2f", peer.name, ratio)
 		if floor, ok := floors[r.name+" "+c.name+" "+peer.name]; ok {
 			if r.cpus != "1" {
-				floor = 1
+				floor = min(floor, 1)
 			}
 			if ratio < floor {
-				text += fmt.Sprintf(" (SHORT of %g)", floor)
+				text += fmt.Sprintf(" (SHORT of %.3g)", floor)
 			}
 		}
 		all = append(all, text)
