@@ -57,6 +57,7 @@ func (c *call[In, Out]) begin() {
 // and then tells the final event. The panic of a server's handler goes on.
 func (c *call[In, Out]) end(a *answer[Out]) {
 	switch {
+	case a.complete && a.streaming: // the stream will tell it
 	case a.complete:
 		c.tellEnd(a)
 	case c.cmd.serves:

@@ -15,6 +15,7 @@ import (
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/layers/caching"
 	"github.com/resilient/resilient/internal/layers/flight"
+	"github.com/resilient/resilient/internal/stream"
 )
 
 // Command is a call to a dependency, with its protections.
@@ -23,6 +24,7 @@ type Command[In, Out any] struct {
 	spec       Spec[In, Out]
 	alwaysWait bool               // Run writes to its caller's variables
 	serves     bool               // Run is a server's handler, whose panics go on
+	streams    bool               // Run may open a stream
 	hasKeys    bool               // the Spec has something to say of each call
 	whole      func(In, Out) bool // of a batch: every key has a result that is no error
 	runner     attempt.Runner[job[In, Out]]
@@ -70,6 +72,7 @@ func Must[C any](c C, err error) C {
 func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 	c := &Command[In, Out]{entry: e, spec: spec}
 	_, c.serves = any(*new(In)).(attempt.Inbound)
+	_, c.streams = any(*new(Out)).(stream.Result)
 	c.alwaysWait = c.serves
 	c.runner.Clock = e.reg.clock
 	c.runner.Work = (*job[In, Out]).work
@@ -93,7 +96,7 @@ func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 		c.flights = flight.New[outcome[Out]](e.reg.clock)
 		c.flights.SetWindow(s.Collapser.Window)
 	}
-	c.hasKeys = c.flights != nil || spec.Partition != nil || spec.Cost != nil
+	c.hasKeys = c.flights != nil || spec.Partition != nil || spec.Cost != nil || spec.Quota != nil
 	e.abilities.Or(uint32(c.abilities()))
 	return c
 }

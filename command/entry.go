@@ -29,6 +29,7 @@ type entry struct {
 	code, override config.Values
 
 	abandoned atomic.Int64
+	streams   atomic.Int64
 	counts    [events.NumKinds]atomic.Uint64
 	endings   [numEndings]atomic.Uint64
 	latency   latency.Recorder

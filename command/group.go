@@ -20,6 +20,7 @@ type group struct {
 	name       string
 	partitions partitions
 	buckets    *bucket.Buckets  // by partition, but apart from them: dropping one must not refill its bucket
+	pauses     bucket.Pauses    // of the quotas that calls have named
 	changes    [3]atomic.Uint64 // of its circuits, by the new state
 
 	groupLevels // under the registry's lock
@@ -39,6 +40,7 @@ func (g *group) configure(s *config.Settings) bool {
 }
 
 func (g *group) resetCircuits() {
+	g.pauses.Clear()
 	for _, p := range g.partitions.all() {
 		p.circuit.Reset()
 	}

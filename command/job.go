@@ -1,12 +1,15 @@
 package command
 
 import (
+	"context"
+
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
 	"github.com/resilient/resilient/internal/layers/fault"
+	"github.com/resilient/resilient/internal/stream"
 )
 
 // job is one run of Run: all that its goroutine needs, and all it gives back.
@@ -16,6 +19,7 @@ type job[In, Out any] struct {
 	part   *partition
 	in     In
 	fault  fault.Fault
+	stream *stream.Stream // nil unless the command streams
 	inline bool
 	outcome[Out]
 }
@@ -42,9 +46,9 @@ func (j *job[In, Out]) work(ctx *attempt.Context) {
 	}
 	spec := &j.cmd.spec
 	var err error
-	j.value, err = spec.Run(ctx, j.in)
+	j.value, err = spec.Run(j.context(ctx), j.in)
 	if err != nil {
-		j.classify(err)
+		j.cmd.classify(&j.status, err)
 		return
 	}
 	j.holding = true
@@ -52,32 +56,20 @@ func (j *job[In, Out]) work(ctx *attempt.Context) {
 		err = spec.Check(j.value)
 	}
 	if err != nil {
-		errs.Walk(err)
-		j.err, j.verdict, j.health = err, refused, circuit.Failure
+		class, _ := j.unmark(err)
+		j.take(class, refused)
 		return
 	}
 	j.verdict, j.health = succeeded, circuit.Success
 }
 
-// classify takes the error that Run returned.
-func (j *job[In, Out]) classify(err error) {
-	errs.Walk(err)
-	if unsent, ok := err.(*errs.Unsent); ok { //nolint:errorlint // a wrapped one speaks of an inner call
-		err, j.final = unsent.Err, false
+// context returns the context that Run gets.
+func (j *job[In, Out]) context(scope *attempt.Context) context.Context {
+	if j.stream == nil {
+		return scope
 	}
-	j.err = err
-	class := Failure
-	if j.cmd.spec.Classify != nil {
-		class = j.cmd.spec.Classify(err)
-	}
-	switch class {
-	case Answer:
-		j.verdict, j.health = answered, circuit.Success
-	case Ignore:
-		j.verdict, j.health = ignored, circuit.Ignored
-	default:
-		j.verdict, j.health = failed, circuit.Failure
-	}
+	j.stream.Start(scope, scope)
+	return j.stream
 }
 
 // crash replaces the outcome before it calls any user's function, since each of

@@ -9,7 +9,7 @@ import (
 
 // keys is what the Spec says of one call.
 type keys struct {
-	partition             string
+	partition, quota      string
 	cacheKey, collapseKey string // empty if that layer is not in play
 	cost                  int    // in tokens of the rate limit
 }
@@ -19,6 +19,9 @@ func (c *Command[In, Out]) keysFor(ctx context.Context, in In, s *snapshot) keys
 	k := keys{partition: c.partitionOf(ctx, in), cost: 1}
 	if c.spec.Cost != nil && s.RateLimit.Enabled {
 		k.cost = c.spec.Cost(ctx, in)
+	}
+	if c.spec.Quota != nil {
+		k.quota = c.spec.Quota(ctx, in)
 	}
 	if c.flights != nil {
 		c.catchUp()

@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/resilient/resilient/circuit"
@@ -10,6 +11,8 @@ import (
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/layers/breaker"
 	"github.com/resilient/resilient/internal/layers/bucket"
+	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/internal/stream"
 	"github.com/resilient/resilient/timeout"
 )
 
@@ -32,7 +35,10 @@ type lease struct {
 	now      time.Duration // the latest reading of the registry's clock
 	deadline time.Duration
 	until    time.Duration // when timeout.total ends
+	quota    string
+	stream   *stream.Stream // of the run, if the command streams
 	permit   bool
+	opened   bool // the stream is open
 	finished bool // finish has returned
 	inUse    bool // the lease keeps the partition from being dropped
 }
@@ -57,9 +63,16 @@ func (l *lease) start(s *snapshot) {
 	l.deadline = min(clock.Add(l.now, s.limit), l.until)
 }
 
-// acquire takes cost tokens and then a permit, and waits for each as long as its
-// layer allows. With an error it says which layer refused.
+// acquire waits for the quota, takes cost tokens and then a permit, and waits for
+// each as long as its layer allows. With an error it says which layer refused.
 func (l *lease) acquire(ctx context.Context, s *snapshot, cost int) (layer events.Kind, err error) {
+	if l.quota != "" {
+		err = l.entry.group.pauses.Wait(ctx, l.entry.reg.clock, l.quota, l.deadline-l.now)
+		l.now = l.entry.reg.clock.Now()
+		if err != nil {
+			return events.QuotaRejected, err
+		}
+	}
 	if s.RateLimit.Enabled {
 		l.turn, err = l.entry.group.buckets.Take(ctx, l.partition, cost, l.deadline-l.now)
 		l.now = l.entry.reg.clock.Now()
@@ -78,7 +91,7 @@ func (l *lease) acquire(ctx context.Context, s *snapshot, cost int) (layer event
 // tryAcquire is acquire for a run that must not wait. It reports whether it got all.
 func (l *lease) tryAcquire(ctx context.Context, s *snapshot, cost int) bool {
 	var err error
-	l.permit = l.part.bulkhead.TryAcquire()
+	l.permit = l.entry.group.pauses.Left(l.quota, l.now) == 0 && l.part.bulkhead.TryAcquire()
 	if l.permit && s.RateLimit.Enabled {
 		l.turn, err = l.entry.group.buckets.Take(ctx, l.partition, cost, 0)
 	}
@@ -89,15 +102,27 @@ func (l *lease) tryAcquire(ctx context.Context, s *snapshot, cost int) bool {
 // on after its attempt.
 func (l *lease) leaveBehind() { l.permit, l.inUse = false, false }
 
+// open makes the lease that of an open stream.
+func (l *lease) open() {
+	l.opened = true
+	l.entry.streams.Add(1)
+}
+
+// firstData takes the time that the stream's first data took.
+func (l *lease) firstData(took time.Duration) { l.part.bulkhead.Observe(took, false) }
+
 // finish ends the lease with its attempt's outcome. The permit goes back first,
 // since an observer may need it, and the circuit hears last, so that its opening
 // is told after the failure that caused it.
 func (l *lease) finish(ctx context.Context, s *status) {
 	if l.part == nil {
+		l.finished = true
 		return
 	}
+	l.rememberPause(s)
 	l.releasePermit()
 	switch {
+	case l.opened:
 	case s.verdict == succeeded && s.health == circuit.Success:
 		l.part.bulkhead.Observe(s.took, false)
 	case s.verdict >= timedOut && s.health == circuit.Failure:
@@ -108,6 +133,16 @@ func (l *lease) finish(ctx context.Context, s *status) {
 	}
 	l.settle(s.health, s.took)
 	l.finished = true
+}
+
+// rememberPause passes on to later calls the wait that a throttled run was asked for.
+func (l *lease) rememberPause(s *status) {
+	if !s.throttled || s.verdict == rejected || l.quota == "" {
+		return
+	}
+	if wait, ok := retry.AskedWait(s.err); ok {
+		l.entry.group.pauses.Pause(l.quota, l.now, wait)
+	}
 }
 
 // release ends the lease with no outcome.
@@ -131,6 +166,9 @@ func (l *lease) settle(health circuit.Outcome, took time.Duration) {
 	if l.inUse {
 		defer p.leave()
 	}
+	if l.opened {
+		l.entry.streams.Add(-1)
+	}
 	if l.turn != (bucket.Turn{}) { // nothing was sent
 		l.entry.group.buckets.Refund(l.turn)
 	}
@@ -138,13 +176,15 @@ func (l *lease) settle(health circuit.Outcome, took time.Duration) {
 }
 
 func (l *lease) tellFailure(ctx context.Context, s *status) {
-	switch s.verdict {
-	case rejected:
+	switch {
+	case s.verdict == rejected:
 		l.tell(ctx, s.layer, 0, s.err)
-	case timedOut:
+	case s.throttled:
+		l.tell(ctx, events.Throttled, s.took, s.err)
+	case s.verdict == timedOut:
 		l.tell(ctx, events.TimedOut, s.took, s.err)
-	}
-	if s.health == circuit.Failure || s.verdict == ignored || s.verdict == timedOut {
+		fallthrough
+	case s.health == circuit.Failure || s.verdict == ignored:
 		l.tell(ctx, events.AttemptFailed, s.took, s.err)
 	}
 }
@@ -165,7 +205,11 @@ func (l *lease) refused(ctx context.Context, layer events.Kind, reason error) st
 	if ctx.Err() != nil {
 		return status{verdict: interrupted, err: reason}
 	}
-	return status{verdict: rejected, layer: layer, err: l.entry.rejection(l.partition, reason)}
+	s := status{verdict: rejected, layer: layer, err: l.entry.rejection(l.partition, reason)}
+	if limited, ok := errors.AsType[*bucket.LimitedError](reason); ok && layer == events.QuotaRejected {
+		s.err, s.throttled = retry.After(s.err, limited.RetryAfter()), true // retry may wait longer
+	}
+	return s
 }
 
 // cutByTotal reports whether the deadline is that of timeout.total.

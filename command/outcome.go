@@ -26,21 +26,25 @@ const (
 
 // status is how an attempt, or all of a call's attempts, went.
 type status struct {
-	err     error
-	runErr  error         // the last error that Run or Check returned
-	took    time.Duration // how long the run took
-	runs    int32         // the runs that this call started
-	verdict verdict
-	health  circuit.Outcome // what it says about the dependency
-	layer   events.Kind     // who rejected it
-	source  Source
-	entered bool // Run was entered, by this call or by one whose run it shared
-	final   bool // no retry may follow
-	holding bool // the outcome's value is a result that must be returned or discarded
+	err       error
+	runErr    error         // the last error that Run or Check returned
+	took      time.Duration // how long the run took
+	runs      int32         // the runs that this call started
+	verdict   verdict
+	health    circuit.Outcome // what it says about the dependency
+	layer     events.Kind     // who rejected it
+	source    Source
+	entered   bool // Run was entered, by this call or by one whose run it shared
+	final     bool // no retry may follow
+	throttled bool // the dependency, or what is remembered of its quota, asked to slow down
+	streaming bool // the value is a stream, which ends the call
+	checked   bool // of a shared run: the value is a result, though Check may have refused it
+	holding   bool // the outcome's value is a result that must be returned or discarded
 }
 
 func (s *status) mayRetry() bool {
-	return (s.verdict == failed || s.verdict == refused || s.verdict == timedOut) && !s.final
+	return s.verdict > answered && !s.final &&
+		(s.verdict == failed || s.verdict == refused || s.verdict == timedOut || s.verdict == rejected && s.throttled)
 }
 
 // outcome is a status with the value that goes with it.

@@ -69,6 +69,7 @@ func (c *call[In, Out]) attempt(t try, held *outcome[Out]) (o outcome[Out]) {
 		return c.interrupt(o)
 	}
 	l, refusal := admit(c.origin(t.number), t, c.settings)
+	l.quota = c.quota
 	if refusal != nil {
 		o.status = l.refusedByCircuit(c.ctx, refusal)
 		return o
@@ -78,6 +79,9 @@ func (c *call[In, Out]) attempt(t try, held *outcome[Out]) (o outcome[Out]) {
 	} else {
 		defer c.unwind(&l, &o)
 		o = c.run(&l, held)
+		if l.stream != nil && o.verdict == succeeded {
+			o = c.handOver(&l, o, held)
+		}
 		l.finish(c.ctx, &o.status)
 	}
 	if o.verdict > answered && errs.Reason(c.ctx) != nil {
@@ -86,8 +90,8 @@ func (c *call[In, Out]) attempt(t try, held *outcome[Out]) (o outcome[Out]) {
 	return o
 }
 
-// run adds a turn of the rate limit and a permit to the lease, and starts Run
-// behind the chaos layer: once, or with hedges.
+// run waits for the quota, adds a turn of the rate limit and a permit to the
+// lease, and starts Run behind the chaos layer: once, or with hedges.
 func (c *call[In, Out]) run(l *lease, held *outcome[Out]) outcome[Out] {
 	layer, refusal := l.acquire(c.ctx, c.settings, c.cost)
 	if refusal != nil {

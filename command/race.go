@@ -62,7 +62,7 @@ func (r *race[In, Out]) admit() bool {
 		return false
 	}
 	l, err := admit(r.first.origin, try{part: part, until: r.first.until}, c.settings)
-	l.deadline = r.first.deadline
+	l.deadline, l.quota = r.first.deadline, r.first.quota
 	admitted := err == nil && l.now < l.deadline && l.tryAcquire(c.ctx, c.settings, c.cost) && part.budget.Withdraw()
 	if !admitted {
 		l.release()
@@ -114,6 +114,7 @@ func (r *race[In, Out]) discard(lost leg[Out], _ error) {
 		r.mu.Unlock()
 	}
 	defer r.call.cmd.discard(r.call.in, &lost.outcome)
+	lost.lease.rememberPause(&lost.status)
 	lost.lease.release()
 }
 

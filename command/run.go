@@ -23,6 +23,10 @@ func (c *call[In, Out]) runOnce(l *lease) outcome[Out] {
 	if s.chaos {
 		j.fault = c.drawFault(l)
 	}
+	if c.cmd.streams {
+		l.stream = c.newStream(l)
+		j.stream = l.stream
+	}
 	l.turn = bucket.Turn{}
 	limits := attempt.Limits{Now: l.now, Deadline: l.deadline, Grace: s.Timeout.Grace, Number: l.number}
 	var scope *attempt.Context
@@ -38,10 +42,14 @@ func (c *call[In, Out]) runOnce(l *lease) outcome[Out] {
 		}
 	}
 	j.took, j.runs, j.entered = l.now-limits.Now, 1, true
-	c.cmd.entry.latency.Record(j.took)
-	if j.verdict == succeeded && (scope.End() == attempt.Returned || c.cmd.spec.AtMostOnce) {
+	ok := j.verdict == succeeded && (scope.End() == attempt.Returned || c.cmd.spec.AtMostOnce)
+	if !ok || l.stream == nil { // a stream's time runs until its first data
+		c.cmd.entry.latency.Record(j.took)
+	}
+	if ok {
 		return j.outcome
 	}
+	l.deadline = scope.Due() // progress may have moved it
 	return c.judge(l, &j, scope)
 }
 
@@ -82,7 +90,7 @@ func (c *call[In, Out]) judge(l *lease, j *job[In, Out], scope *attempt.Context)
 		end = attempt.Interrupted // Run saw the caller's deadline before the context did
 	}
 	if end == attempt.Returned {
-		if o.verdict != refused && o.verdict != answered {
+		if !o.holding && o.verdict != answered {
 			scope.Drop()
 		}
 		o.runErr = o.err
@@ -95,7 +103,7 @@ func (c *call[In, Out]) judge(l *lease, j *job[In, Out], scope *attempt.Context)
 		c.cmd.discard(c.in, &o)
 	}
 	o = o.emptied()
-	o.runErr = scope.Own(o.err)
+	o.runErr, o.throttled = scope.Own(o.err), false
 	if end == attempt.Interrupted {
 		o.verdict, o.err = interrupted, errs.After(errs.Ended(c.ctx), o.runErr)
 		o.health = l.part.circuit.CutShort(errs.Reason(c.ctx), o.took)

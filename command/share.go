@@ -43,7 +43,7 @@ func (c *call[In, Out]) share(l lease) outcome[Out] {
 	if !share.Started {
 		o.runs, o.source = 0, FromCollapser
 	}
-	if o.verdict == succeeded || o.verdict == refused {
+	if o.verdict == succeeded || o.checked {
 		o.value = c.cmd.clone(o.value)
 	}
 	return o
@@ -107,7 +107,7 @@ func (r *sharedRun[In, Out]) Run(ctx context.Context) (outcome[Out], error) {
 	if ctx.Err() != nil && fill == nil { // all have left
 		c.cmd.discard(c.in, &o)
 	}
-	o.scope, o.holding = nil, false // no one waiter may dispose of it
+	o.checked, o.scope, o.holding = o.holding, nil, false // no one waiter may dispose of it
 	return o, err
 }
 

@@ -62,6 +62,10 @@ type Spec[In, Out any] struct {
 	Partition func(context.Context, In) string
 	// Cost is how many tokens of the rate limit each run takes. Without it, one.
 	Cost func(context.Context, In) int
+	// Quota names the quota that a call spends, such as its API key; "" is none.
+	// When a Throttled error asks for a wait, later calls on that quota wait too,
+	// or are refused without being sent. The name is never shown.
+	Quota func(context.Context, In) string
 
 	// Classify says what an error from Run means. Without it each is a Failure.
 	Classify func(error) Class
@@ -74,20 +78,6 @@ type Spec[In, Out any] struct {
 	// need no closing.
 	Discard func(In, Out)
 }
-
-// Class is what an error from Run means.
-type Class uint8
-
-// The classes.
-const (
-	// Failure counts against the circuit, and is retried and fallen back from.
-	Failure Class = iota
-	// Answer, such as "not found", comes from a healthy dependency. It is
-	// returned as it is, and evicts the cached entry.
-	Answer
-	// Ignore is fallen back from, but neither retried nor counted.
-	Ignore
-)
 
 func (s *Spec[In, Out]) validate() error {
 	switch {

@@ -18,11 +18,12 @@ type Stats struct {
 	Name, Group string
 
 	// These belong to the group, and span its partitions.
-	Circuit  circuit.State // the worst state
-	Shedding float64       // the greatest share being shed in throttle mode
-	InFlight int           // runs that hold a permit
-	Queued   int           // callers waiting for one
-	Limit    int           // the greatest limit in force; 0 if the bulkhead is off
+	Circuit      circuit.State // the worst state
+	Shedding     float64       // the greatest share being shed in throttle mode
+	InFlight     int           // runs that hold a permit
+	Queued       int           // callers waiting for one
+	Limit        int           // the greatest limit in force; 0 if the bulkhead is off
+	PausedQuotas int           // quotas whose remembered wait has not passed
 	// Partitions has those that Spec.Partition named, sorted.
 	Partitions []PartitionStats
 	// Unpartitioned is the circuit and bulkhead of the calls that name no
@@ -31,6 +32,8 @@ type Stats struct {
 
 	// Abandoned counts runs that were left behind and have not returned.
 	Abandoned int
+	// Streams counts calls whose stream is still open.
+	Streams int
 	// HedgeDelay is the delay in force; 0 if nothing would be hedged.
 	HedgeDelay time.Duration
 
@@ -71,6 +74,7 @@ func (e *entry) stats() Stats {
 	if st.Lacks(config.Hedge) == "" {
 		st.HedgeDelay, _ = e.hedger.Delay()
 	}
+	st.Streams, st.PausedQuotas = int(e.streams.Load()), g.pauses.Count(e.reg.clock.Now())
 	all := g.partitions.all()
 	st.Partitions = slices.Grow(st.Partitions, len(all)-1)
 	for _, p := range all {

@@ -39,6 +39,9 @@ const (
 	FallbackFailed
 	FallbackMissing // there is none, or it declined
 	FallbackDisabled
+	Throttled     // the dependency asked this caller to slow down; Duration is how long the run took
+	QuotaRejected // not sent, because the dependency has asked for a wait on its quota
+	FailedOver    // an attempt went to another endpoint; Reason says why
 
 	// State changes. For a circuit, Command is the name of its group.
 
@@ -78,6 +81,7 @@ var names = [NumKinds]string{
 	FallbackFailed:    "FallbackFailed",
 	FallbackMissing:   "FallbackMissing",
 	FallbackDisabled:  "FallbackDisabled",
+	"Throttled", "QuotaRejected", "FailedOver",
 	CircuitOpened:     "CircuitOpened",
 	CircuitHalfOpened: "CircuitHalfOpened",
 	CircuitClosed:     "CircuitClosed",

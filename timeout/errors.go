@@ -13,13 +13,20 @@ var ErrExceeded error = &ExceededError{}
 // ExceededError says which limit was passed.
 type ExceededError struct {
 	Limit time.Duration
-	Total bool // the limit was timeout.total
+	// At most one of these is set. With none, the limit was timeout.limit.
+	Total     bool // timeout.total
+	Idle      bool // timeout.idle
+	FirstData bool // timeout.first_data
 }
 
 func (e *ExceededError) Error() string {
 	switch {
 	case e.Limit == 0:
 		return "time limit exceeded"
+	case e.Idle:
+		return fmt.Sprintf("idle limit of %v exceeded: the stream fell silent", e.Limit)
+	case e.FirstData:
+		return fmt.Sprintf("time limit of %v for the first data exceeded", e.Limit)
 	case e.Total:
 		return fmt.Sprintf("total time limit of %v exceeded", e.Limit)
 	}

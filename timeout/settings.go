@@ -9,7 +9,7 @@ import (
 
 // Settings are the timeout.* keys. Start from [DefaultSettings].
 type Settings struct {
-	// Enabled turns both limits on. While it is off, the function runs on the
+	// Enabled turns every limit on. While it is off, the function runs on the
 	// caller's goroutine. Default true.
 	Enabled bool
 	// Limit bounds one attempt. Default 5s.
@@ -22,7 +22,18 @@ type Settings struct {
 	// Inline runs the function on the caller's goroutine and always waits for
 	// it. Fastest; for functions that honour their context. Default false.
 	Inline bool
+	// Idle bounds the silence of a command's stream while a read waits. Default
+	// [AutoIdle].
+	Idle time.Duration
+	// FirstData takes the place of Idle until a stream's first data has come; 0
+	// leaves that to Idle. Default 0.
+	FirstData time.Duration
 }
+
+// AutoIdle lets [Settings.Idle] follow the kind of stream: 30s for a body of
+// declared length, none for a gRPC stream or an upgraded connection, where
+// silence is normal, and 5m for any other.
+const AutoIdle time.Duration = 0
 
 // DefaultSettings returns the built-in settings.
 func DefaultSettings() Settings {
@@ -35,5 +46,7 @@ func (s Settings) Validate() error {
 		check.Positive("timeout.limit", s.Limit),
 		check.AtLeast("timeout.total", s.Total, 0),
 		check.AtLeast("timeout.grace", s.Grace, 0),
+		check.AtLeast("timeout.idle", s.Idle, 0),
+		check.AtLeast("timeout.first_data", s.FirstData, 0),
 	)
 }

@@ -41,7 +41,7 @@ func newAlarm(wake chan<- struct{}) *alarm {
 
 func (a *alarm) set(c *Context, now time.Duration) {
 	a.attempt.Store(c)
-	if at := min(c.deadline, now+firstRing); time.Duration(a.ringAt.Load()) > at {
+	if at := min(c.Due(), now+firstRing); time.Duration(a.ringAt.Load()) > at {
 		a.mu.Lock()
 		a.reset(now, at)
 		a.mu.Unlock()
@@ -63,9 +63,9 @@ func (a *alarm) ring() {
 	c, now := a.attempt.Load(), time.Duration(0)
 	if c != nil {
 		now = c.anchor.Now()
-		if c.End() == running && now < c.deadline {
+		if c.End() == running && now < c.Due() {
 			a.far.Store(true)
-			a.reset(now, c.deadline)
+			a.reset(now, c.Due())
 			c = nil
 		} else {
 			a.attempt.CompareAndSwap(c, nil)

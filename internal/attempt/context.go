@@ -53,7 +53,7 @@ type Context struct {
 	parent    context.Context
 	timer     *Timer
 	anchor    *clock.Anchor
-	deadline  time.Duration
+	deadline  int64 // read atomically; a plain word, so that setting it up takes no atomic step
 	end       atomic.Uint32
 	number    uint16
 	watched   bool // a waiting caller looks after the deadline and the parent
@@ -66,8 +66,19 @@ type Context struct {
 // goroutine. The caller must call its Finish.
 func (t *Timer) Inline(parent context.Context, l Limits) *Context {
 	return &Context{
-		parent: parent, timer: t, anchor: t.Clock.Anchor(l.Now), deadline: l.Deadline,
+		parent: parent, timer: t, anchor: t.Clock.Anchor(l.Now), deadline: int64(l.Deadline),
 		number: uint16(min(l.Number, math.MaxUint16)),
+	}
+}
+
+// Due returns the attempt's own deadline.
+func (c *Context) Due() time.Duration { return time.Duration(atomic.LoadInt64(&c.deadline)) }
+
+// Extend moves the deadline to a later time. Since a context's deadline must not
+// change, this is only for an attempt whose function runs under [Keep].
+func (c *Context) Extend(deadline time.Duration) {
+	if c.End() == running && deadline > c.Due() {
+		atomic.StoreInt64(&c.deadline, int64(deadline))
 	}
 }
 
@@ -86,11 +97,11 @@ func (c *Context) Finish(now time.Duration) {
 // watch returns an alarm that expires an inline attempt at its deadline, though
 // its function runs on; or nil if none is needed.
 func (c *Context) watch() *alarm {
-	if c.watched || c.deadline == clock.Never {
+	if c.watched || c.Due() == clock.Never {
 		return nil
 	}
 	now := c.anchor.Now()
-	if now >= c.deadline {
+	if now >= c.Due() {
 		c.stop(c.reason(now))
 		return nil
 	}
@@ -114,7 +125,7 @@ func (c *Context) reason(now time.Duration) End {
 	switch {
 	case c.parent.Err() != nil:
 		return Interrupted
-	case now >= c.deadline:
+	case now >= c.Due():
 		return Expired
 	}
 	return Returned
@@ -155,9 +166,12 @@ func (c *Context) MarkDiscarded() (first bool) {
 	return first
 }
 
+// NumberKey is the context key under which [Number] finds the attempt.
+type NumberKey struct{}
+
 // Number returns the number of the innermost attempt around ctx, or 0.
 func Number(ctx context.Context) int {
-	if c, ok := ctx.Value(attemptKey{}).(*Context); ok {
+	if c, ok := ctx.Value(NumberKey{}).(*Context); ok {
 		return int(c.number)
 	}
 	return 0
@@ -166,10 +180,10 @@ func Number(ctx context.Context) int {
 // Deadline returns the earlier of the attempt's deadline and the parent's.
 func (c *Context) Deadline() (time.Time, bool) {
 	theirs, ok := c.parent.Deadline()
-	if c.deadline == clock.Never {
+	if c.Due() == clock.Never {
 		return theirs, ok
 	}
-	if ours := c.anchor.Time(c.deadline); !ok || ours.Before(theirs) {
+	if ours := c.anchor.Time(c.Due()); !ok || ours.Before(theirs) {
 		return ours, true
 	}
 	return theirs, true
@@ -181,7 +195,7 @@ func (c *Context) Done() <-chan struct{} { return c.current().Done() }
 // Err implements context.Context.
 func (c *Context) Err() error {
 	if c.real.Load() == nil && c.End() == running && c.parent.Err() == nil {
-		if c.watched || c.anchor.Now() < c.deadline {
+		if c.watched || c.anchor.Now() < c.Due() {
 			return nil
 		}
 		c.stop(Expired)
@@ -192,7 +206,7 @@ func (c *Context) Err() error {
 // Value implements context.Context. Going through the real context lets the
 // context package attach children to it directly, with no goroutine.
 func (c *Context) Value(key any) any {
-	if key == (attemptKey{}) {
+	if key == (attemptKey{}) || key == (NumberKey{}) {
 		return c
 	}
 	if r := c.real.Load(); r != nil {

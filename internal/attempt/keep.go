@@ -18,9 +18,15 @@ var dropped = new(kept)
 // Keep returns a context with ctx's values that ends when the attempt around
 // ctx is dropped or its caller's context ends.
 func Keep(ctx context.Context) (context.Context, context.CancelFunc) {
+	kept, cancel := KeepCause(ctx)
+	return kept, func() { cancel(nil) }
+}
+
+// KeepCause is Keep with a cancel function that takes a cause.
+func KeepCause(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	c, ok := ctx.Value(attemptKey{}).(*Context)
 	if !ok {
-		return context.WithCancel(ctx)
+		return context.WithCancelCause(ctx)
 	}
 	base := c.parent
 	if b, ok := base.(*branch); ok {
@@ -40,7 +46,7 @@ func Keep(ctx context.Context) (context.Context, context.CancelFunc) {
 			break
 		}
 	}
-	return out, func() { cancel(nil) }
+	return out, cancel
 }
 
 // Drop ends the contexts that Keep made, or will make, in this attempt.

@@ -22,7 +22,7 @@ type realContext struct {
 func newReal(c *Context) *realContext {
 	r := &realContext{attempt: c}
 	unattended := !c.watched && c.End() == running
-	if unattended && c.deadline == clock.Never {
+	if unattended && c.Due() == clock.Never {
 		r.ctx, r.cancel = context.WithCancel(c.parent)
 		return r
 	}

@@ -5,6 +5,7 @@ package clock
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 )
@@ -19,6 +20,10 @@ func Add(t, d time.Duration) time.Duration {
 	}
 	return t + d
 }
+
+// Spread returns a wait of up to a quarter more than d, so that callers who were
+// all told to wait for d do not come back in the same instant.
+func Spread(d time.Duration) time.Duration { return Add(d, rand.N(d/4+1)) }
 
 // Clock measures from the moment it was made.
 type Clock struct {

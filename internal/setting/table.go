@@ -5,6 +5,7 @@ import (
 
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/timeout"
 )
 
 // shared has the beginnings of the keys that are the same for all commands of a group.
@@ -22,6 +23,10 @@ var table = []Key{
 		"How long to wait for a cancelled run before leaving it behind."),
 	key("timeout.inline", flag, func(s *Settings) *bool { return &s.Timeout.Inline },
 		"Run on the caller's goroutine and always wait for it."),
+	key("timeout.idle", orAuto(duration, timeout.AutoIdle), func(s *Settings) *time.Duration { return &s.Timeout.Idle },
+		"How long a read of a stream may wait; auto is 30s for a body of declared length, none for gRPC and upgrades, else 5m."),
+	key("timeout.first_data", duration, func(s *Settings) *time.Duration { return &s.Timeout.FirstData },
+		"How long a read may wait for a stream's first data; 0 leaves that to timeout.idle."),
 
 	key("circuit.enabled", flag, func(s *Settings) *bool { return &s.Circuit.Enabled },
 		"Stop calling a dependency that is failing."),

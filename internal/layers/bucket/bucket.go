@@ -111,11 +111,7 @@ func (bs *Buckets) Take(ctx context.Context, name string, cost int, left time.Du
 	if ctx.Err() != nil {
 		return Turn{}, errs.Ended(ctx)
 	}
-	patience := max(min(left, clock.Left(ctx))/2, 0)
-	if priority.Of(ctx) == priority.Low {
-		patience = 0
-	}
-	turn, wait, err := bs.reserve(name, cost, patience)
+	turn, wait, err := bs.reserve(name, cost, patienceOf(ctx, left))
 	if wait == 0 {
 		return turn, err
 	}
@@ -125,6 +121,14 @@ func (bs *Buckets) Take(ctx context.Context, name string, cost int, left time.Du
 		return Turn{}, errs.Ended(ctx)
 	}
 	return turn, nil
+}
+
+// patienceOf returns how long a call with so much time left may wait.
+func patienceOf(ctx context.Context, left time.Duration) time.Duration {
+	if priority.Of(ctx) == priority.Low {
+		return 0
+	}
+	return max(min(left, clock.Left(ctx))/2, 0)
 }
 
 func (bs *Buckets) reserve(name string, cost int, patience time.Duration) (Turn, time.Duration, error) {

@@ -59,6 +59,18 @@ var Stats = []Stat{
 		AcrossProcesses: adminapi.Sum,
 	},
 	{
+		Name: "open_streams", Unit: "{stream}", Title: "Open streams", Note: "{} open streams", Tone: adminapi.Info,
+		Help:            "Calls whose stream or body is still being read.",
+		OfCommand:       func(s *Sample) Reading { return number(s.Streams) },
+		AcrossProcesses: adminapi.Sum,
+	},
+	{
+		Name: "paused_quotas", Unit: "{quota}", Title: "Paused quotas", Note: "{} quotas spent", Tone: adminapi.Warn,
+		Help:            "Quotas on which the dependency has asked for a wait that has not passed.",
+		OfGroup:         func(s *Sample) Reading { return number(s.PausedQuotas).when(s.Count(events.Throttled) > 0) },
+		AcrossProcesses: adminapi.Max,
+	},
+	{
 		Name: "hedge.delay", Unit: adminapi.Seconds, Title: "Hedge delay", Note: "hedging after {}", Tone: adminapi.Info,
 		Help:            "Time after which a further run starts, while hedging acts.",
 		OfCommand:       func(s *Sample) Reading { return positive(s.HedgeDelay.Seconds()) },

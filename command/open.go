@@ -1,0 +1,128 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/stream"
+	"github.com/resilient/resilient/timeout"
+)
+
+// openStream is a call whose result is still being read. It holds the lease, and
+// tells the call's final event when the stream ends.
+type openStream[In, Out any] struct {
+	call    call[In, Out]
+	lease   lease
+	runs    int32
+	took    time.Duration // Run's time, and once there is data, the time to that
+	hasData bool
+	final bool // the run may not be repeated
+}
+
+func (c *call[In, Out]) newStream(l *lease) *stream.Stream {
+	s := c.settings
+	limits := stream.Limits{Attempt: s.limit, Until: l.until, Total: s.total, Idle: clock.Never}
+	if s.Timeout.Enabled {
+		limits.Idle, limits.FirstData = s.Timeout.Idle, s.Timeout.FirstData
+	}
+	return stream.New(c.cmd.entry.reg.clock, limits)
+}
+
+// handOver gives the lease of a run that succeeded to the stream that it opened.
+// If the stream fails before the caller has been given anything, that is the
+// attempt's outcome instead, and l is still to be finished. held is the outcome
+// of the attempts before, or nil.
+func (c *call[In, Out]) handOver(l *lease, o outcome[Out], held *outcome[Out]) outcome[Out] {
+	s := l.stream
+	if !s.Opened() {
+		c.cmd.entry.latency.Record(o.took)
+		s.Close()
+		return o
+	}
+	l.open()
+	open := &openStream[In, Out]{call: *c, runs: o.runs, took: o.took, final: o.final}
+	end, failed := s.AwaitFirst()
+	if failed {
+		c.cmd.discard(c.in, &o)
+		st := open.statusOf(l, end)
+		st.runErr, st.runs = st.err, o.runs
+		return outcome[Out]{status: st}
+	}
+	if held != nil {
+		open.runs += held.runs
+	}
+	open.lease, l.part = *l, nil
+	o.streaming = true
+	s.Attach(open)
+	return o
+}
+
+// Step implements stream.Owner.
+func (o *openStream[In, Out]) Step(step stream.Step) {
+	l := &o.lease
+	switch step.Kind {
+	case stream.FirstData:
+		o.took, o.hasData = o.took+step.Waited, true
+		l.entry.latency.Record(o.took)
+		l.firstData(o.took)
+	case stream.Unread:
+		l.releasePermit()
+	case stream.Ended:
+		a := answer[Out]{}
+		a.status = crashed(errDidNotReturn) // until Classify has returned
+		defer o.call.tellEnd(&a)
+		defer l.release()
+		a.status = o.statusOf(l, step)
+		a.runs = o.runs
+		l.finish(o.call.ctx, &a.status)
+	}
+}
+
+// statusOf says how a stream that has ended went.
+func (o *openStream[In, Out]) statusOf(l *lease, end stream.Step) status {
+	c := &o.call
+	l.now = l.entry.reg.clock.Now()
+	s := status{err: end.Err, took: o.took, entered: true, final: o.final}
+	if !o.hasData {
+		s.took += end.Waited
+		l.entry.latency.Record(s.took)
+	}
+	exceeded, _ := errors.AsType[*timeout.ExceededError](end.Err)
+	switch ended := errs.Reason(c.ctx); {
+	case end.Err == nil:
+		s.verdict, s.health = succeeded, circuit.Success
+	case l.stream.Stalled(end.Err):
+		s.verdict, s.health = timedOut, circuit.Failure
+		s.err = &callError{command: l.entry.name, partition: l.partition, err: end.Err}
+		if exceeded.Total {
+			s.health = l.part.circuit.CutShort(context.DeadlineExceeded, s.took)
+		}
+	case ended != nil:
+		s.verdict, s.err = interrupted, errs.After(errs.Ended(c.ctx), end.Err)
+		if end.Silent {
+			s.health = l.part.circuit.CutShort(ended, s.took)
+		}
+	default:
+		c.classifySafely(l, &s)
+	}
+	return s
+}
+
+// classifySafely classifies s.err. It may be on a timer's goroutine, where a
+// panic in Classify would end the process.
+func (c *call[In, Out]) classifySafely(l *lease, s *status) {
+	l.entry.reg.guard.Run("command "+l.entry.name, func() { c.cmd.classify(s, s.err) }, func(e *PanicError) {
+		if e != nil {
+			s.verdict, s.health, s.err, s.final = panicked, circuit.Failure, errs.After(e, s.err), true
+		}
+	})
+	if _, crashed := s.err.(*PanicError); crashed || s.verdict == panicked { //nolint:errorlint // a wrapped one is an inner call's
+		s.verdict, s.health, s.final = panicked, circuit.Failure, true
+		l.tell(c.ctx, events.Panicked, 0, s.err)
+	}
+}
