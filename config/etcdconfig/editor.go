@@ -77,7 +77,8 @@ func (e *Editor) edit(ctx context.Context, name string, change func(config.Value
 			return fmt.Errorf("the stored document is broken, and was left as it is: repair or delete it first:\n%w", err)
 		}
 		next := config.Document{Defaults: doc.Defaults, Commands: make(map[string]config.Values)}
-		if maps.Copy(next.Commands, doc.Commands); name == "*" {
+		maps.Copy(next.Commands, doc.Commands)
+		if name == "*" {
 			next.Defaults, err = change(next.Defaults)
 		} else {
 			next.Commands[name], err = change(next.Commands[name])
@@ -86,7 +87,8 @@ func (e *Editor) edit(ctx context.Context, name string, change func(config.Value
 		if err != nil || bytes.Equal(content, settingsdoc.Format(doc)) {
 			return err
 		}
-		if stored, err := e.replace(ctx, v, content); stored || err != nil {
+		stored, err := e.replace(ctx, v, content)
+		if stored || err != nil {
 			return err
 		}
 	}

@@ -52,7 +52,8 @@ func (w *watcher) follow(ctx context.Context, v version) {
 	defer w.client.Close()
 	for {
 		w.awaitChange(ctx, v.revision)
-		if v = w.readPatiently(ctx); ctx.Err() != nil {
+		v = w.readUntilAnswered(ctx)
+		if ctx.Err() != nil {
 			return
 		}
 		if v.content == w.judged.content && v.modified == w.judged.modified {
@@ -68,16 +69,20 @@ func (w *watcher) follow(ctx context.Context, v version) {
 func (w *watcher) awaitChange(ctx context.Context, revision int64) {
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), recheck)
 	defer cancel()
-	if answer := <-w.client.Watch(ctx, w.name, clientv3.WithRev(revision+1)); len(answer.Events) == 0 {
+	answer := <-w.client.Watch(ctx, w.name, clientv3.WithRev(revision+1))
+	if len(answer.Events) == 0 {
 		_ = clock.Sleep(ctx, pause) // compacted, or the member has no leader
 	}
 }
 
-// readPatiently reads the key, or tries until ctx ends.
-func (w *watcher) readPatiently(ctx context.Context) version {
+// readUntilAnswered reads the key, or tries until ctx ends.
+func (w *watcher) readUntilAnswered(ctx context.Context) version {
 	for failures := 1; ; failures++ {
 		v, err := w.read(ctx)
-		if err == nil || clock.Sleep(ctx, pause) != nil {
+		if err == nil {
+			return v
+		}
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return v
 		}
 		if failures == 2 { // an election can cause one

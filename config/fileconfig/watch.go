@@ -78,7 +78,8 @@ func (w *watcher) follow(ctx context.Context) {
 			return
 		case <-time.After(interval): // a ticker could fire twice in a row after a pause
 		}
-		if w.look(); w.stillFor != confirmations || w.seen.sameAs(w.judged) || ctx.Err() != nil {
+		w.look()
+		if w.stillFor != confirmations || w.seen.sameAs(w.judged) || ctx.Err() != nil {
 			continue
 		}
 		if err := w.apply(); err != nil {
@@ -90,12 +91,14 @@ func (w *watcher) follow(ctx context.Context) {
 // look reads the file, and allocates no copy of one that has not changed.
 func (w *watcher) look() {
 	now := version{content: w.seen.content}
-	if now.modified, now.err = w.read(); now.err != nil {
+	now.modified, now.err = w.read()
+	if now.err != nil {
 		now.content, now.problem = "", now.err.Error()
 	} else if w.differs() {
 		now.content = w.buffer.String()
 	}
-	if w.stillFor++; !now.sameAs(w.seen) || !now.modified.Equal(w.seen.modified) {
+	w.stillFor++
+	if !now.sameAs(w.seen) || !now.modified.Equal(w.seen.modified) {
 		w.stillFor = 0
 	}
 	w.seen = now

@@ -13,7 +13,7 @@ import (
 //
 // Users see this type's methods, so what only the library does with it is a function.
 type Values struct {
-	list []value // in the order of the table
+	list []*value // in the order of the table
 }
 
 type value struct {
@@ -22,7 +22,9 @@ type value struct {
 	assign func(*Settings)
 }
 
-func (k *Key) valueIn(s *Settings) value { return value{key: k, text: k.format(s), assign: k.read(s)} }
+func (k *Key) valueIn(s *Settings) *value {
+	return &value{key: k, text: k.format(s), assign: k.read(s)}
+}
 
 // Len returns the number of keys.
 func (v Values) Len() int { return len(v.list) }
@@ -47,7 +49,7 @@ func (v Values) ApplyTo(s *Settings) {
 
 // find returns the place that k has in the list, or would have.
 func (v Values) find(k *Key) (at int, found bool) {
-	return slices.BinarySearchFunc(v.list, k.row, func(item value, row int) int { return item.key.row - row })
+	return slices.BinarySearchFunc(v.list, k.row, func(item *value, row int) int { return item.key.row - row })
 }
 
 // In reports whether v has the key.
@@ -92,7 +94,7 @@ func With(v Values, name, text string) (Values, error) {
 	if err := s.Validate(); err != nil {
 		return v, err
 	}
-	return Values{slices.Concat(v.list[:at], []value{k.valueIn(&s)}, v.list[at:])}, nil
+	return Values{slices.Concat(v.list[:at], []*value{k.valueIn(&s)}, v.list[at:])}, nil
 }
 
 // Without returns v less the named keys, which must be known.
@@ -110,7 +112,7 @@ func Without(v Values, names ...string) (Values, error) {
 
 // Filter returns the keys of v for which keep is true.
 func Filter(v Values, keep func(*Key) bool) Values {
-	drop := func(item value) bool { return !keep(item.key) }
+	drop := func(item *value) bool { return !keep(item.key) }
 	if !slices.ContainsFunc(v.list, drop) {
 		return v
 	}
@@ -132,8 +134,16 @@ func Merge(weaker, stronger Values) Values {
 	if rest.Len() == 0 {
 		return stronger
 	}
-	list := slices.Concat(rest.list, stronger.list)
-	slices.SortFunc(list, func(a, b value) int { return a.key.row - b.key.row })
+	return Join([]Values{rest, stronger})
+}
+
+// Join returns the keys of all the parts, no two of which may have the same key.
+func Join(parts []Values) Values {
+	list := make([]*value, 0, len(parts))
+	for _, part := range parts {
+		list = append(list, part.list...)
+	}
+	slices.SortFunc(list, func(a, b *value) int { return a.key.row - b.key.row })
 	return Values{list}
 }
 

@@ -2,10 +2,12 @@ package settingsdoc
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
-	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/resilient/resilient/config"
 )
@@ -13,36 +15,36 @@ import (
 // Format writes doc as YAML that [Parse] reads back the same, with sorted names
 // and dotted keys. Each name must pass [CheckName].
 func Format(doc config.Document) []byte {
-	root, commands := &yaml.Node{Kind: yaml.MappingNode}, &yaml.Node{Kind: yaml.MappingNode}
-	for _, name := range slices.Sorted(maps.Keys(doc.Commands)) {
-		appendSection(commands, name, sectionNode(doc.Commands[name]))
-	}
-	appendSection(root, "defaults", sectionNode(doc.Defaults))
-	appendSection(root, "commands", commands)
-
 	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	_ = encoder.Encode(root) // mappings of valid text always encode
-	_ = encoder.Close()
+	if doc.Defaults.Len() > 0 {
+		writeSection(&out, "", "defaults", doc.Defaults)
+	}
+	heading := "commands:\n"
+	for _, name := range slices.Sorted(maps.Keys(doc.Commands)) {
+		if values := doc.Commands[name]; values.Len() > 0 {
+			out.WriteString(heading)
+			heading = ""
+			writeSection(&out, "  ", name, values)
+		}
+	}
+	if out.Len() == 0 {
+		return []byte("{}\n")
+	}
 	return out.Bytes()
 }
 
-func sectionNode(values config.Values) *yaml.Node {
-	n, text := &yaml.Node{Kind: yaml.MappingNode}, maps.Collect(values.All())
+// writeSection leaves only the name to the library, which would need far more
+// memory for a whole document. Keys and values never need quotes.
+func writeSection(out *bytes.Buffer, indent, name string, values config.Values) {
+	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}
+	// The library would leave << bare, as a merge, and break a line at a separator.
+	if name == "<<" || strings.ContainsAny(name, "\u2028\u2029") {
+		n.Style = yaml.DoubleQuotedStyle
+	}
+	quoted, _ := yaml.Marshal(n) // valid text always encodes
+	fmt.Fprintf(out, "%s%s:\n", indent, bytes.TrimSuffix(quoted, []byte("\n")))
+	text := maps.Collect(values.All())
 	for _, key := range slices.Sorted(maps.Keys(text)) {
-		n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: key}, &yaml.Node{Kind: yaml.ScalarNode, Value: text[key]})
+		fmt.Fprintf(out, "%s  %s: %s\n", indent, key, text[key])
 	}
-	return n
-}
-
-func appendSection(parent *yaml.Node, name string, section *yaml.Node) {
-	if len(section.Content) == 0 {
-		return
-	}
-	key := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: name}
-	if name == "<<" { // the encoder would leave it bare, as a merge
-		key.Style = yaml.DoubleQuotedStyle
-	}
-	parent.Content = append(parent.Content, key, section)
 }

@@ -4,14 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"go.yaml.in/yaml/v4"
-)
-
-// Aliases can make a small document endless. These bounds leave room for every
-// key of every command that a registry can hold.
-const (
-	maxSteps  = 1_000_000
-	maxMerges = 32 // within one another
+	"go.yaml.in/yaml/v3"
 )
 
 // entry is one key of a mapping, with its aliases followed.
@@ -26,7 +19,7 @@ type entry struct {
 // not replace. Keys are the same if spell makes them so. The library's decoding
 // into maps would lose line numbers, and takes quadratic time over many keys.
 func (r *reader) entries(n *yaml.Node, path string, spell func(string) string) []entry {
-	if n == nil || isBlank(n) {
+	if n == nil || isBlank(n) || r.gaveUp {
 		return nil
 	}
 	m := merger{reader: r, path: path, spell: spell}
@@ -45,7 +38,8 @@ type merger struct {
 }
 
 func (m *merger) add(n *yaml.Node, depth int) {
-	if m.spend(n, depth); m.gaveUp {
+	m.spend(n, depth)
+	if m.gaveUp {
 		return
 	}
 	if n.Kind != yaml.MappingNode {
@@ -75,7 +69,8 @@ func (m *merger) add(n *yaml.Node, depth int) {
 
 // spend counts a visit to n, and gives up once there have been too many.
 func (m *merger) spend(n *yaml.Node, depth int) {
-	if m.steps += 1 + len(n.Content)/2; m.steps > maxSteps || depth > maxMerges {
+	m.steps += 1 + len(n.Content)/2
+	if m.steps > maxSteps || depth > maxMerges {
 		m.complain(n, m.path, errors.New("aliases expand too far, or refer to themselves: use fewer"))
 		m.gaveUp = true
 	}

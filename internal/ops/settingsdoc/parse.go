@@ -3,22 +3,17 @@
 package settingsdoc
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/setting"
 )
-
-// MaxSize is the size of the largest document, in bytes.
-const MaxSize = 4 << 20
 
 const (
 	maxName     = check.MaxName
@@ -29,10 +24,13 @@ const (
 // which begins with origin and the line's number.
 func Parse(origin string, data []byte) (config.Document, error) {
 	root, err := decode(data)
+	if err == nil {
+		err = checkItems(root)
+	}
 	if err != nil {
 		return config.Document{}, unreadable(origin, err)
 	}
-	r := reader{origin: origin}
+	r := reader{origin: origin, parsed: make(map[[2]string]config.Values)}
 	doc := r.document(root)
 	if len(r.problems) > 0 {
 		return config.Document{}, errors.Join(r.problems...)
@@ -40,56 +38,12 @@ func Parse(origin string, data []byte) (config.Document, error) {
 	return doc, nil
 }
 
-// decode returns the one YAML document in data, or nil if it has only comments.
-func decode(data []byte) (root *yaml.Node, _ error) {
-	switch {
-	case len(data) > MaxSize:
-		return nil, fmt.Errorf("larger than %d MiB", MaxSize>>20)
-	case len(bytes.Trim(data, " \t\r\n\ufeff")) == 0:
-		// A failed write leaves this, so it cannot also mean "remove every setting".
-		return nil, errors.New("it is empty: to give no settings, write {} or a comment")
-	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var doc yaml.Node
-		switch err := decoder.Decode(&doc); {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, err
-		case isBlank(doc.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document begins here: keep one", doc.Line)
-		default:
-			root = doc.Content[0]
-		}
-	}
-}
-
-// advice has the usual causes of the library's least telling complaints.
-var advice = map[string]string{
-	"found character that cannot start any token":    "indent with spaces, not tabs, and quote text that begins with `, @ or %",
-	"mapping values are not allowed in this context": "check the indentation, and begin a comment with #",
-	"found unknown escape character":                 `write \\ for a backslash`,
-	"found invalid Unicode character escape code":    `write the character itself, not a pair of \u escapes`,
-	"could not find expected ':'":                    `write "key: value", with a plain space after the colon`,
-	"did not find expected key":                      "check the indentation",
-}
-
+// unreadable puts origin before an error of decode.
 func unreadable(origin string, err error) error {
-	text := fmt.Sprintf("%.300s", strings.TrimPrefix(err.Error(), "yaml: "))
-	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
-		// A quote or bracket that was left open is noticed only further down.
-		if from := e.ContextMark.Line; from > 0 && from < e.Mark.Line {
-			text += fmt.Sprintf(" (%s that begins on line %d)", e.ContextMsg, from)
-		}
-		if cause, known := advice[e.Message]; known {
-			text += ": " + cause
-		}
-	}
-	if rest, ok := strings.CutPrefix(text, "line "); ok {
+	if rest, ok := strings.CutPrefix(err.Error(), "line "); ok {
 		return fmt.Errorf("%s:%s", origin, rest)
 	}
-	return fmt.Errorf("%s: %s", origin, text)
+	return fmt.Errorf("%s: %w", origin, err)
 }
 
 // reader walks one document and collects its problems.
@@ -98,6 +52,9 @@ type reader struct {
 	problems []error
 	steps    int
 	gaveUp   bool
+	// parsed has each key and text that has been read. Aliases can repeat one a
+	// million times, and sections then share its memory.
+	parsed map[[2]string]config.Values
 }
 
 // complain records a problem at n. path names the section, if there is one.
@@ -129,13 +86,22 @@ func (r *reader) document(root *yaml.Node) (doc config.Document) {
 
 func (r *reader) commands(n *yaml.Node) map[string]config.Values {
 	entries := r.entries(n, "commands", strings.TrimSpace)
+	if len(entries) > maxSections {
+		r.complain(entries[maxSections].key, "commands", fmt.Errorf("%d names are too many: use at most %d", len(entries), maxSections))
+		return nil
+	}
 	sections := make(map[string]config.Values, len(entries))
 	for _, e := range entries {
-		if err := CheckName(e.name); err != nil {
+		err := CheckName(e.name)
+		if e.key.Style == 0 && strings.HasPrefix(e.name, "/*") {
+			err = fmt.Errorf("%q would be read as one name: begin a comment with #", e.name)
+		}
+		if err != nil {
 			r.complain(e.key, "commands", err)
-		} else if e.key.Style == 0 && strings.HasPrefix(e.name, "/*") {
-			r.complain(e.key, "commands", fmt.Errorf("%q would be read as one name: begin a comment with #", e.name))
-		} else if values := r.section(e.value, e.name); values.Len() > 0 {
+			continue
+		}
+		values := r.section(e.value, e.name)
+		if values.Len() > 0 {
 			sections[e.name] = values
 		}
 	}
@@ -151,7 +117,8 @@ func CheckName(name string) error {
 }
 
 // section reads the settings of one command, or the defaults.
-func (r *reader) section(n *yaml.Node, path string) (values config.Values) {
+func (r *reader) section(n *yaml.Node, path string) config.Values {
+	var parts []config.Values
 	type place struct{ rank, line int }
 	given := make(map[string]place)
 	add := func(name string, rank int, e entry) {
@@ -159,10 +126,11 @@ func (r *reader) section(n *yaml.Node, path string) (values config.Values) {
 		switch {
 		case !again:
 			given[name] = place{rank, e.key.Line}
-			var err error
-			if values, err = with(values, name, e.value); err != nil {
+			value, err := r.value(name, e.value)
+			if err != nil {
 				r.complain(e.key, path, err)
 			}
+			parts = append(parts, value)
 		case first.rank == rank:
 			r.complain(e.key, path, givenTwice(name, first.line))
 		}
@@ -176,7 +144,7 @@ func (r *reader) section(n *yaml.Node, path string) (values config.Values) {
 			add(e.name+"."+inner.name, e.rank, inner)
 		}
 	}
-	return values
+	return setting.Join(parts)
 }
 
 // features has the first part of every key.
@@ -190,28 +158,45 @@ var features, featureNames = func() (set map[string]bool, names []string) {
 	return set, names
 }()
 
-var wholeNumber = regexp.MustCompile(`^(\d+)\.0$`)
+// wholeNumber matches 4.0, which is how some encoders write 4. It does not match
+// 4.000, which may mean 4,000.
+var wholeNumber = regexp.MustCompile(`^\d+\.0$`)
 
-func with(values config.Values, name string, value *yaml.Node) (config.Values, error) {
-	if value.Kind == yaml.ScalarNode && !isBlank(value) && !features[name] {
-		if value.Tag == "!!float" { // some encoders write 4 as 4.0; 4.000 may mean 4,000, and is no count
-			return setting.With(values, name, wholeNumber.ReplaceAllString(value.Value, "$1"))
-		}
-		return setting.With(values, name, value.Value)
+// value reads one key's value.
+func (r *reader) value(name string, n *yaml.Node) (config.Values, error) {
+	if n.Kind != yaml.ScalarNode || isBlank(n) || features[name] {
+		return config.Values{}, notAValue(name, n)
 	}
-	switch _, err := setting.Lookup(name); {
-	case features[name] && (value.Tag == "!!bool" || value.Value == "on" || value.Value == "off"):
-		return values, fmt.Errorf("%s takes keys: to switch it, write %[1]s.enabled", name)
+	text := n.Value
+	if n.Tag == "!!float" && wholeNumber.MatchString(text) {
+		text = strings.TrimSuffix(text, ".0")
+	}
+	if value, ok := r.parsed[[2]string{name, text}]; ok {
+		return value, nil
+	}
+	value, err := setting.With(config.Values{}, name, text)
+	if err == nil {
+		r.parsed[[2]string{name, text}] = value
+	}
+	return value, err
+}
+
+// notAValue says why n cannot be the value of name.
+func notAValue(name string, n *yaml.Node) error {
+	_, err := setting.Lookup(name)
+	switch {
+	case features[name] && (n.Tag == "!!bool" || n.Value == "on" || n.Value == "off"):
+		return fmt.Errorf("%s takes keys: to switch it, write %[1]s.enabled", name)
 	case features[name]:
-		return values, fmt.Errorf("%s: %w", name, notMapping(value))
+		return fmt.Errorf("%s: %w", name, notMapping(n))
 	case err != nil && !strings.Contains(name, "."):
-		return values, fmt.Errorf("unknown feature %q: did you mean %q?", name, check.Nearest(name, featureNames))
+		return fmt.Errorf("unknown feature %q: did you mean %q?", name, check.Nearest(name, featureNames))
 	case err != nil:
-		return values, err
-	case isBlank(value):
-		return values, fmt.Errorf("%s has no value: give one, or remove the key", name)
+		return err
+	case isBlank(n):
+		return fmt.Errorf("%s has no value: give one, or remove the key", name)
 	}
-	return values, fmt.Errorf("%s takes one value, not a list or further keys", name)
+	return fmt.Errorf("%s takes one value, not a list or further keys", name)
 }
 
 func givenTwice(name string, firstLine int) error {

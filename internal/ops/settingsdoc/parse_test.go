@@ -1,6 +1,7 @@
 package settingsdoc_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"strings"
@@ -40,13 +41,14 @@ func inUTF16(text string) string {
 }
 
 var spellings = map[string]string{
-	"clean":            clean,
-	"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
-	"BOM":              "\ufeff" + clean,
-	"UTF-16":           inUTF16(clean),
-	"no final newline": strings.TrimSpace(clean),
-	"document markers": "---\n# first\n---\n" + clean + "...\n---\n",
-	"comments":         "# é\n" + strings.ReplaceAll(clean, "\n", " # why\n\n"),
+	"clean":              clean,
+	"CRLF":               strings.ReplaceAll(clean, "\n", "\r\n"),
+	"BOM":                "\ufeff" + clean,
+	"UTF-16":             inUTF16(clean),
+	"tabs on idle lines": strings.ReplaceAll(clean, "\n", "\n\t\r\n \t# why\n") + "\t",
+	"no final newline":   strings.TrimSpace(clean),
+	"document markers":   "---\n# first\n---\n" + clean + "...\n---\n",
+	"comments":           "# é\n" + strings.ReplaceAll(clean, "\n", " # why\n\n"),
 	"nested": `
 defaults:
   timeout: {limit: 2s}
@@ -90,11 +92,24 @@ func TestEverySpellingReadsLikeTheCleanFile(t *testing.T) {
 	}
 }
 
-// Some encoders escape each slash, and the name of every gRPC method has one.
-func TestJSONWithEscapedSlashesAndOuterTabs(t *testing.T) {
-	doc, err := settingsdoc.Parse("f", []byte("\t"+`{"commands": {"users\/acme.Users\/Get": {"retry.enabled": false}}}`+"\n\t\n"))
-	require.NoError(t, err)
-	assert.Equal(t, map[string]string{"retry.enabled": "false"}, flat(doc)["users/acme.Users/Get"])
+// These are the places where JSON is not YAML, or not to YAML's parsers.
+func TestAllValidJSONReads(t *testing.T) {
+	for spelled, name := range map[string]string{
+		`"users\/acme.Users\/Get"`: "users/acme.Users/Get",
+		`"go \ud83d\ude80"`:        "go 🚀",
+		"\"a \u2028 b\uffff\"":     "a \u2028 b\uffff",
+		"\"a\"\n\t":                "a",
+		`"<<"`:                     "<<",
+	} {
+		text := "\t{\"x-" + strings.Repeat("n", 200) + "\": [\"\x7f\u0085\\ud83d\", -0.0E+0, null, {\"" + strings.Repeat("k", 2000) + "\":[]}],\r" +
+			`"commands": {` + spelled + `:{"retry.enabled":false}}}` + "\n\t\n"
+		require.True(t, json.Valid([]byte(text)))
+		for _, saved := range []string{text, "\ufeff" + text, inUTF16(text)} {
+			doc, err := settingsdoc.Parse("f", []byte(saved))
+			require.NoError(t, err, spelled)
+			assert.Equal(t, map[string]string{"retry.enabled": "false"}, flat(doc)[name], spelled)
+		}
+	}
 }
 
 func TestWaysToGiveNoSettings(t *testing.T) {
@@ -108,7 +123,7 @@ func TestWaysToGiveNoSettings(t *testing.T) {
 var mistakes = map[string]string{
 	"":                                "f: it is empty",
 	"\ufeff \r\n":                     "f: it is empty",
-	"\x00\x00\x00":                    "f: control characters",
+	"\x00\x00\x00":                    "f:1: control characters",
 	"defaults: {retry":                "did not find expected",
 	"defaults:\n\tretry: {}":          "f:2: found character that cannot start any token: indent with spaces",
 	"defaults: {}\n---\ncommands: {}": "f:2: a second document",
@@ -118,23 +133,26 @@ var mistakes = map[string]string{
 	"defaults: {}\nDefaults: {}":      `f:2: "defaults" is given twice, first on line 1`,
 	"defaults:\n  retry.enabled:true": "a plain space after the colon",
 	"defaults:\n  retry: true":        "f:2: defaults: retry takes keys: to switch it, write retry.enabled",
-	"defaults:\n  retry:\n    delay:\u00a01s": `f:2: defaults: retry: found the text "delay:\u00a01s"`,
-	"defaults:\n  bulkhead.limit: 1.000":      `"1.000" is not allowed`,
-	`{"commands": {/* db */ "a": {}}}`:        "begin a comment with #",
-	"defaults:\n  retry:\n  - enabled: true":  "f:2: defaults: retry: found a list",
-	"defaults:\n  retyr: {enabled: true}":     `f:2: defaults: unknown feature "retyr": did you mean "retry"?`,
-	"defaults:\n  retry:\n    attempts: 2":    `f:3: defaults: unknown key "retry.attempts": did you mean "retry.max_attempts"?`,
-	"defaults:\n  timeout.limit:":             "f:2: defaults: timeout.limit has no value",
-	"defaults:\n  timeout.limit: [1s]":        "f:2: defaults: timeout.limit takes one value",
-	"defaults:\n  timeout.limit: 200":         "a duration needs a unit",
-	"defaults:\n  [a]: 1":                     "f:2: defaults: a key must be plain text",
-	`{"commands": {"a\qb": {}}}`:              `write \\ for a backslash`,
-	`{"commands": {"\ud83d\ude00": {}}}`:      "write the character itself",
-	"defaults: {<<: 1}":                       `f:1: defaults: found the text "1"`,
-	"defaults: &a {<<: *a}":                   "refer to themselves",
-	"commands:\n  '*': {}":                    `f:2: commands: "*" is not a command`,
-	"commands:\n  \"a\\e[2J\": {}":            `f:2: commands: a command's name "a\x1b[2J" is not allowed`,
-	"commands:\n  a:\n  b:\n  a:":             `f:4: commands: "a" is given twice, first on line 2`,
+	"defaults:\n  retry:\n    delay:\u00a01s":                           `f:2: defaults: retry: found the text "delay:\u00a01s"`,
+	"defaults:\n  bulkhead.limit: 1.000":                                `"1.000" is not allowed`,
+	`{"commands": {/* db */ "a": {}}}`:                                  "begin a comment with #",
+	"defaults:\n  retry:\n  - enabled: true":                            "f:2: defaults: retry: found a list",
+	"defaults:\n  retyr: {enabled: true}":                               `f:2: defaults: unknown feature "retyr": did you mean "retry"?`,
+	"defaults:\n  retry:\n    attempts: 2":                              `f:3: defaults: unknown key "retry.attempts": did you mean "retry.max_attempts"?`,
+	"defaults:\n  timeout.limit:":                                       "f:2: defaults: timeout.limit has no value",
+	"defaults:\n  timeout.limit: [1s]":                                  "f:2: defaults: timeout.limit takes one value",
+	"defaults:\n  timeout.limit: 200":                                   "a duration needs a unit",
+	"defaults:\n  [a]: 1":                                               "f:2: defaults: a key must be plain text",
+	`{"commands": {"a\qb": {}}}`:                                        `write \\ for a backslash`,
+	"{\"x-a\": \"\\ud83d\\ude00\",\n\"defaults\": {} \"commands\": {}}": "f:2: invalid character",
+	"{\n\"commands\": {\"caf\xe9\": {}}}":                               "f:2: this is not UTF-8",
+	"{\n\"defaults\": {\n\"cache.ttl\": 5}}":                            "f:3: defaults: cache.ttl",
+	"x-a: &a.b {}":                                                      "name an anchor with letters",
+	"defaults: {<<: 1}":                                                 `f:1: defaults: found the text "1"`,
+	"defaults: &a {<<: *a}":                                             "refer to themselves",
+	"commands:\n  '*': {}":                                              `f:2: commands: "*" is not a command`,
+	"commands:\n  \"a\\e[2J\": {}":                                      `f:2: commands: a command's name "a\x1b[2J" is not allowed`,
+	"commands:\n  a:\n  b:\n  a:":                                       `f:4: commands: "a" is given twice, first on line 2`,
 
 	"commands:\n  a:\n    circuit.failure_rate: 1.2":                "f:3: a: circuit.failure_rate: 1.2 is not allowed",
 	"defaults:\n  retry: {delay: 1s}\n  RETRY.delay: 1s":            `f:3: defaults: "retry.delay" is given twice, first on line 2`,
@@ -143,6 +161,12 @@ var mistakes = map[string]string{
 
 	"defaults:\n  cache.ttl: \"1s\n  retry.delay: 1s\n":                       "that begins on line 2",
 	"defaults:\n  retry.enabled: on\n  cache.ttl:\u00a01s\n  retry.delay: 1s": `line 3): write "key: value", with a plain space`,
+	"commands:\n  a:\n    cache.ttl: 1s\n   retry:\n    delay: 1s\n  b:\n":    "f:4: did not find expected key",
+	"commands:\n  a:\n    cache.ttl: 1s\n   retry.delay: 1s\n\n# b\n  b:\n":   "f:4: did not find expected key",
+	"defaults: {}\ncommands:\n  a: *none\n  b:\n  c:\n":                       "unknown anchor 'none'",
+	"defaults:\n  cache.ttl: 1s\n\tretry.delay: 1s\n  hedge.max: 1\n":         "f:3: found a tab",
+	"defaults:\n  cache.ttl: 1s\n    retry.delay: 1s\n  hedge.max: 1\n":       "f:3: mapping values",
+	"defaults:\n  cache: {ttl: 1s\n  retry.delay: 1s\n":                       "that begins on line 2",
 	"commands:\n  a:\n    cache.ttl: 1s\n   retry.delay: 1s":                  "f:4: did not find expected key",
 }
 
@@ -185,7 +209,7 @@ func TestNamesThatMeanSomethingInYAMLSurviveFormat(t *testing.T) {
 	values, err := config.ParseValues(map[string]string{"retry.enabled": "on"})
 	require.NoError(t, err)
 	doc := config.Document{Commands: map[string]config.Values{}}
-	for _, name := range []string{"<<", "null", "~", "1.0", "a: b", "#a", "*a", "- a", "defaults", "é\u2028x", strings.Repeat("n ", 127) + "n"} {
+	for _, name := range []string{"<<", "null", "~", "1.0", "a: b", "#a", "*a", "- a", "defaults", "🚀", "a\ufeff\uffff", "---", "...", strings.Repeat("🚀", 64), "é\u2028x", strings.Repeat("n ", 127) + "n"} {
 		doc.Commands[name] = values
 	}
 	back, err := settingsdoc.Parse("f", settingsdoc.Format(doc))

@@ -1,0 +1,102 @@
+package settingsdoc
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// decode returns the tree of the one document in data, or nil if it has only
+// comments. An error that has a place begins with "line N: ".
+func decode(data []byte) (*yaml.Node, error) {
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("larger than %d MiB", MaxSize>>20)
+	}
+	text := toUTF8(data)
+	if len(bytes.Trim(text, " \t\r\n")) == 0 {
+		// A failed write leaves this, so it cannot also mean "remove every setting".
+		return nil, errors.New("it is empty: to give no settings, write {} or a comment")
+	}
+	text = trimIdleLines(text)
+	if err := cmp.Or(checkUTF8(text), checkCost(text)); err != nil {
+		return nil, err
+	}
+	// YAML parsers refuse or alter some valid JSON, so each format has its own.
+	jsonErr := json.Unmarshal(text, new(json.RawMessage))
+	if jsonErr == nil {
+		return decodeJSON(text)
+	}
+	source := &byteReader{text: text}
+	root, err := decodeYAML(source)
+	if err != nil && strings.HasPrefix(err.Error(), yamlPrefix) {
+		return nil, syntaxError(text, source.read, jsonErr, err)
+	}
+	return root, err
+}
+
+// toUTF8 returns the text that follows data's byte-order mark, if it has one.
+func toUTF8(data []byte) []byte {
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		if len(data) >= 2 && len(data)%2 == 0 && order.Uint16(data) == '\ufeff' {
+			units := make([]uint16, len(data)/2-1)
+			_, _ = binary.Decode(data[2:], order, units) // the sizes match
+			return []byte(string(utf16.Decode(units)))
+		}
+	}
+	return bytes.TrimPrefix(data, []byte("\ufeff"))
+}
+
+// trimIdleLines removes the indentation of comments and blank lines. YAML allows
+// tabs there, and editors leave them, but the library refuses them.
+func trimIdleLines(text []byte) []byte {
+	trimmed := make([]byte, 0, len(text))
+	for line := range bytes.Lines(text) {
+		if rest := bytes.TrimLeft(line, " \t"); len(rest) == 0 || bytes.ContainsAny(rest[:1], "#\r\n") {
+			line = rest
+		}
+		trimmed = append(trimmed, line...)
+	}
+	return trimmed
+}
+
+// checkUTF8 refuses other encodings, in which a name would silently match no command.
+func checkUTF8(text []byte) error {
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		if !utf8.Valid(line) {
+			return fmt.Errorf("line %d: this is not UTF-8: save the file in that encoding", number)
+		}
+	}
+	return nil
+}
+
+// decodeYAML uses version 3 of the library. Version 4 can hold every token of a
+// document at once, so that 4 MiB of text take over 1 GiB.
+func decodeYAML(text io.Reader) (root *yaml.Node, _ error) {
+	decoder := yaml.NewDecoder(text)
+	for {
+		var doc yaml.Node
+		err := decoder.Decode(&doc)
+		switch {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, err
+		case isBlank(doc.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second document begins here: keep one", doc.Line)
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
