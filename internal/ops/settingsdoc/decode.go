@@ -8,12 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
+
+// tagDirective defines a prefix of any length, which the YAML library would copy into every tag.
+var tagDirective = regexp.MustCompile(`%TAG[ \t]+!`)
 
 // decode returns the tree of the one document in data, or nil if it has only
 // comments. An error that has a place begins with "line N: ".
@@ -34,6 +38,9 @@ func decode(data []byte) (*yaml.Node, error) {
 	jsonErr := json.Unmarshal(text, new(json.RawMessage))
 	if jsonErr == nil {
 		return decodeJSON(text)
+	}
+	if tagDirective.Match(text) {
+		return nil, errors.New("%TAG is not allowed: remove that line, since settings need no tags")
 	}
 	source := &byteReader{text: text}
 	root, err := decodeYAML(source)

@@ -1,9 +1,7 @@
 package settingsdoc
 
 import (
-	"errors"
 	"fmt"
-	"regexp"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -25,17 +23,10 @@ const (
 	maxMerges = 32
 )
 
-// tagDirective matches a line that defines a prefix, of any length, which the
-// library then copies into every tag.
-var tagDirective = regexp.MustCompile(`%TAG[ \t]+!`)
-
 // checkCost refuses text that would take too much memory to parse. The YAML
 // library holds a whole document, at several hundred bytes an item, and has no
 // limit of its own. Every item needs a mark, so counting marks bounds the items.
 func checkCost(text []byte) error {
-	if tagDirective.Match(text) {
-		return errors.New("%TAG is not allowed: remove that line, since settings need no tags")
-	}
 	marks := 0
 	for i := range text {
 		if isMark(text, i) {
