@@ -176,8 +176,8 @@ func (e *entry) publish() {
 
 // assigned is setting.Assigned with a panic in change as its error, since a
 // source's goroutine may be the one to run it.
-func assigned(base config.Settings, change func(*config.Settings)) (v config.Values, err error) {
-	guard.Run("a settings function", func() { v, err = setting.Assigned(base, change) }, func(e *guard.PanicError) {
+func (r *Registry) assigned(base config.Settings, change func(*config.Settings)) (v config.Values, err error) {
+	r.guard.Run("a settings function", func() { v, err = setting.Assigned(base, change) }, func(e *guard.PanicError) {
 		if e != nil {
 			err = e
 		}

@@ -48,7 +48,7 @@ type Option func(*Registry)
 // that is not allowed, that error comes back from each attempt to add a command.
 func WithDefaults(change func(*config.Settings)) Option {
 	return func(r *Registry) {
-		values, err := assigned(r.base(), change)
+		values, err := r.assigned(r.base(), change)
 		if err != nil {
 			r.err = fmt.Errorf("WithDefaults: %w", err)
 		}
@@ -161,7 +161,7 @@ func (r *Registry) register(name, groupName string, settings func(*config.Settin
 		base := r.base()
 		r.mu.Unlock()
 		var code config.Values
-		code, err = assigned(base, settings)
+		code, err = r.assigned(base, settings)
 		if err == nil {
 			r.update(func() {
 				if r.base() == base {

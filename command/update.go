@@ -31,7 +31,7 @@ func (r *Registry) Apply(source config.Source, doc config.Document) error {
 			return nil
 		}
 		for _, e := range missing {
-			code, err := assigned(runs.base, e.settingsFunc)
+			code, err := e.reg.assigned(runs.base, e.settingsFunc)
 			if err != nil {
 				return fmt.Errorf("command %q: Spec.Settings over the new defaults: %w", e.name, err)
 			}

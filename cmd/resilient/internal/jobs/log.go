@@ -15,6 +15,7 @@ import (
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/repeat"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 // jobLine is one line of progress, as --json prints it.
@@ -36,7 +37,7 @@ type jobLine struct {
 func eventLine(e durable.Event) jobLine {
 	line := jobLine{Time: e.Time, Event: string(e.Kind), ID: e.ID, Step: e.Step, Attempt: e.Attempt, Seconds: e.Duration.Seconds(), Due: e.Due}
 	if e.Err != nil {
-		line.Error = e.Err.Error()
+		line.Error = redact.Error(e.Err, redact.LogLimit)
 	}
 	return line
 }
@@ -100,10 +101,10 @@ func (l *jobLog) warn(e durable.Event) {
 	switch e.Kind {
 	case durable.StoreFailed:
 		l.warnings.Do(func() {
-			l.write(l.errOut, cli.Flatten(fmt.Sprint("resilient: the store failed, trying again: ", e.Err)))
+			l.write(l.errOut, cli.Flatten("resilient: the store failed, trying again: "+redact.Error(e.Err, redact.LogLimit)))
 		})
 	case durable.LeaseLost:
-		l.write(l.errOut, cli.Flatten(fmt.Sprint("resilient: ", e.Err)))
+		l.write(l.errOut, cli.Flatten("resilient: "+redact.Error(e.Err, redact.LogLimit)))
 	}
 }
 

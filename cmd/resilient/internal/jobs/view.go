@@ -16,6 +16,7 @@ import (
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/repeat"
 	"github.com/resilient/resilient/internal/etcd/etcdconn"
+	"github.com/resilient/resilient/internal/redact"
 )
 
 // jobView is all that the tool shows of a job. It is built field by field,
@@ -119,7 +120,7 @@ func (v jobView) row() string {
 	if left := time.Until(when); left > 0 {
 		relative = "in " + jobCountdown(left)
 	}
-	return jobCells(v.ID, state, v.Step, v.attempts(), relative, fmt.Sprintf("%.80s", what), fmt.Sprintf("%.80s", v.Error))
+	return jobCells(v.ID, state, v.Step, v.attempts(), relative, fmt.Sprintf("%.80s", what), redact.Clip(v.Error, 80))
 }
 
 func (v jobView) attempts() string {
