@@ -16,7 +16,7 @@ const (
 	CallFailed
 	CallCanceled
 
-	// Kinds on the way.
+	// Kinds that happen during a call.
 
 	CacheHit // Duration is the entry's age
 	CacheMiss

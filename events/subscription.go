@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 )
 
-// A subscription buffers up to callRoom events of any kind, and beyond that
-// changeRoom state changes.
+// A subscription buffers up to callBuffer events of any kind, and beyond that
+// changeBuffer state changes.
 const (
-	callRoom   = 1024
-	changeRoom = 256
+	callBuffer   = 1024
+	changeBuffer = 256
 )
 
 // Subscription is a bounded stream of events.
@@ -29,22 +29,22 @@ type Subscription struct {
 // never slows a call: up to 1,024 events wait for the reader, with room for 256
 // more state changes, and the rest are dropped and counted.
 func (b *Bus) Subscribe(kinds ...Kind) *Subscription {
-	c := make(chan Event, callRoom+changeRoom)
+	c := make(chan Event, callBuffer+changeBuffer)
 	s := &Subscription{C: c, c: c}
-	s.stop = b.listen(kinds, s.offer)
+	s.stop = b.listen(kinds, s.send)
 	return s
 }
 
-func (s *Subscription) offer(_ context.Context, e Event) {
-	room := callRoom
+func (s *Subscription) send(_ context.Context, e Event) {
+	limit := callBuffer
 	if e.Kind.IsStateChange() {
-		room += changeRoom
+		limit += changeBuffer
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.c == nil:
-	case len(s.c) < room:
+	case len(s.c) < limit:
 		s.c <- e
 	default:
 		s.dropped.Add(1)

@@ -52,7 +52,7 @@ type ring struct {
 	circuits [steps]circuit.State
 }
 
-// track is the past of one command. An idle one has no ring, and its two
+// track is the history of one command. An idle one has no ring, and its two
 // baselines share a reading.
 type track struct {
 	lastError atomic.Pointer[adminapi.LastError]
@@ -100,8 +100,9 @@ func (t *track) record(n int64, p point, state circuit.State) {
 	t.step = n
 }
 
-// past returns where "recent" begins, and whether the ring has any error. Take
-// it before the statistics that it is compared with, so that they are the later.
+// past returns the sample at which "recent" begins, and whether the history has
+// any error. Call it before reading the statistics that it is compared with, or
+// a sample taken in between would make the differences negative.
 func (t *track) past() (since baseline, troubled bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 	"github.com/resilient/resilient/internal/setting"
 )
 
-// vitals is a command now, beside its recent past.
+// vitals has a command's statistics now, and how they have changed recently.
 type vitals struct {
 	catalog.Sample
 	track    *track

@@ -37,7 +37,7 @@ type limiter struct {
 type subject struct {
 	kind            events.Kind
 	command, detail string
-	ran             bool // so that a flood of rejections does not hide the dependency's own error
+	ran             bool // keeps rejections apart, so that a flood of them does not hide the dependency's own error
 }
 
 type repeats struct {

@@ -25,7 +25,8 @@ var bounds, first = func() (bounds [buckets]time.Duration, first [65]uint8) {
 	}
 	bounds[buckets-1] = math.MaxInt64
 	for n := 1; n < 64; n++ {
-		for first[n] = first[n-1]; bounds[first[n]] < 1<<(n-1); {
+		first[n] = first[n-1]
+		for bounds[first[n]] < 1<<(n-1) {
 			first[n]++
 		}
 	}
@@ -112,7 +113,8 @@ func (h Histogram) Cumulative() iter.Seq2[time.Duration, uint64] {
 	return func(yield func(time.Duration, uint64) bool) {
 		var n uint64
 		for i, c := range h.counts[:buckets-1] {
-			if n += c; !yield(bounds[i], n) {
+			n += c
+			if !yield(bounds[i], n) {
 				return
 			}
 		}

@@ -122,7 +122,7 @@ func eventCounts() (rows []catalog.Stat) {
 		case k.Topic.Shared():
 			row.Name, row.Help, row.OfGroup = "group.events", "What has happened to a group's limits.", read
 		default:
-			row.Name, row.Help, row.OfCommand = "events", "What has happened on the way of calls, and to a command's settings.", read
+			row.Name, row.Help, row.OfCommand = "events", "What has happened during calls, and to a command's settings.", read
 		}
 		rows = append(rows, row)
 	}

@@ -60,7 +60,8 @@ func (v *statusView) run(cmd *cobra.Command, words []string) error {
 		}
 		_ = clock.Sleep(ctx, v.interval)
 		var next adminapi.Status
-		if next, lost = v.client.status(ctx, filter); lost == nil {
+		next, lost = v.client.status(ctx, filter)
+		if lost == nil {
 			status = next
 		}
 	}
