@@ -120,7 +120,7 @@ func (h *handler) describe(v *vitals, groups groupValues) adminapi.Command {
 	}
 	for i, f := range setting.Features() {
 		if switches[i].Format(s) == "true" {
-			c.Features = append(c.Features, string(f))
+			c.Features = append(c.Features, f)
 		}
 	}
 	for kind := range events.NumKinds {

@@ -70,7 +70,7 @@ func shown(t *testing.T, run func(context.Context) error) ([]string, error) {
 	text := span.Status().Description
 	for _, e := range span.Events() {
 		for _, attr := range e.Attributes {
-			text += " " + attr.Value.Emit()
+			text += " " + attr.Value.AsString()
 		}
 	}
 	return []string{log.String(), page.Body.String(), text}, err

@@ -184,8 +184,12 @@ func TestTheManualAndItsAlertsNameExactlyTheMetricsThatExist(t *testing.T) {
 			}
 			return set
 		}
-		assert.Equal(t, names(scrape(t, pedantic(resilientprom.NewCollector(everyLayer(t))))),
-			names(string(command.Must(os.ReadFile("../../docs/telemetry.md")))))
+		descs, described := make(chan *prometheus.Desc, 1000), ""
+		resilientprom.NewCollector(command.NewRegistry()).Describe(descs)
+		for len(descs) > 0 {
+			described += (<-descs).String()
+		}
+		assert.Equal(t, names(described), names(string(command.Must(os.ReadFile("../../docs/telemetry.md")))))
 	})
 }
 
