@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/layers/balance"
 	"github.com/resilient/resilient/internal/layers/caching"
 	"github.com/resilient/resilient/internal/layers/flight"
 	"github.com/resilient/resilient/internal/stream"
@@ -22,11 +24,12 @@ import (
 type Command[In, Out any] struct {
 	entry      *entry
 	spec       Spec[In, Out]
-	alwaysWait bool               // Run writes to its caller's variables
-	serves     bool               // Run is a server's handler, whose panics go on
-	streams    bool               // Run may open a stream
-	hasKeys    bool               // the Spec has something to say of each call
-	whole      func(In, Out) bool // of a batch: every key has a result that is no error
+	alwaysWait bool                // Run writes to its caller's variables
+	serves     bool                // Run is a server's handler, whose panics go on
+	streams    bool                // Run may open a stream
+	hasKeys    bool                // the Spec has something to say of each call
+	whole      func(In, Out) bool  // of a batch: every key has a result that is no error
+	endpoints  []*balance.Endpoint // in the order of the Spec's
 	runner     attempt.Runner[job[In, Out]]
 
 	// The cache and collapser belong to this value, which the registry does not
@@ -42,6 +45,9 @@ type Command[In, Out any] struct {
 func New[In, Out any](reg *Registry, spec Spec[In, Out]) (*Command[In, Out], error) {
 	if err := errors.Join(check.Name("Spec.Name", spec.Name), spec.validate()); err != nil {
 		return nil, fmt.Errorf("command %.64q: %w", spec.Name, err)
+	}
+	if len(spec.Endpoints) > 0 && (spec.Settings != nil || reg == nil || !reg.Has(spec.Name)) {
+		spec.Settings = withRetry(spec.Settings)
 	}
 	usesStore := spec.CacheStore != nil && reg != nil
 	if usesStore {
@@ -74,6 +80,10 @@ func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 	_, c.serves = any(*new(In)).(attempt.Inbound)
 	_, c.streams = any(*new(Out)).(stream.Result)
 	c.alwaysWait = c.serves
+	c.spec.Endpoints = slices.Clone(spec.Endpoints)
+	for _, endpoint := range spec.Endpoints {
+		c.endpoints = append(c.endpoints, e.group.balancer.Add(endpoint.Name, endpoint.Rank))
+	}
 	c.runner.Clock = e.reg.clock
 	c.runner.Work = (*job[In, Out]).work
 	c.runner.Late = (*job[In, Out]).late

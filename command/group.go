@@ -8,6 +8,7 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/layers/balance"
 	"github.com/resilient/resilient/internal/layers/breaker"
 	"github.com/resilient/resilient/internal/layers/bucket"
 	"github.com/resilient/resilient/internal/layers/permits"
@@ -19,8 +20,9 @@ type group struct {
 	reg        *Registry
 	name       string
 	partitions partitions
-	buckets    *bucket.Buckets  // by partition, but apart from them: dropping one must not refill its bucket
-	pauses     bucket.Pauses    // of the quotas that calls have named
+	buckets    *bucket.Buckets // by partition, but apart from them: dropping one must not refill its bucket
+	pauses     bucket.Pauses   // of the quotas that calls have named
+	balancer   balance.Balancer
 	changes    [3]atomic.Uint64 // of its circuits, by the new state
 
 	groupLevels // under the registry's lock
@@ -41,6 +43,7 @@ func (g *group) configure(s *config.Settings) bool {
 
 func (g *group) resetCircuits() {
 	g.pauses.Clear()
+	g.balancer.Reset()
 	for _, p := range g.partitions.all() {
 		p.circuit.Reset()
 	}

@@ -15,12 +15,13 @@ import (
 // job is one run of Run: all that its goroutine needs, and all it gives back.
 type job[In, Out any] struct {
 	origin
-	cmd    *Command[In, Out]
-	part   *partition
-	in     In
-	fault  fault.Fault
-	stream *stream.Stream // nil unless the command streams
-	inline bool
+	cmd      *Command[In, Out]
+	part     *partition
+	in       In
+	fault    fault.Fault
+	endpoint *Endpoint[In]  // nil unless the command has endpoints
+	stream   *stream.Stream // nil unless the command streams
+	inline   bool
 	outcome[Out]
 }
 
@@ -46,7 +47,11 @@ func (j *job[In, Out]) work(ctx *attempt.Context) {
 	}
 	spec := &j.cmd.spec
 	var err error
-	j.value, err = spec.Run(j.context(ctx), j.in)
+	if j.stream == nil && j.endpoint == nil {
+		j.value, err = spec.Run(ctx, j.in)
+	} else {
+		j.value, err = j.prepareAndRun(ctx)
+	}
 	if err != nil {
 		j.cmd.classify(&j.status, err)
 		return
@@ -63,13 +68,23 @@ func (j *job[In, Out]) work(ctx *attempt.Context) {
 	j.verdict, j.health = succeeded, circuit.Success
 }
 
-// context returns the context that Run gets.
-func (j *job[In, Out]) context(scope *attempt.Context) context.Context {
-	if j.stream == nil {
-		return scope
+// prepareAndRun calls Run for an endpoint, a stream or both.
+func (j *job[In, Out]) prepareAndRun(scope *attempt.Context) (none Out, err error) {
+	ctx, in := context.Context(scope), j.in
+	if j.endpoint != nil {
+		ctx = context.WithValue(ctx, endpointKey{}, j.endpoint.Name)
+		if j.endpoint.Prepare != nil {
+			in, err = j.endpoint.Prepare(ctx, in)
+		}
 	}
-	j.stream.Start(scope, scope)
-	return j.stream
+	if err != nil {
+		return none, NotSent(err)
+	}
+	if j.stream != nil {
+		j.stream.Start(ctx, scope)
+		ctx = j.stream
+	}
+	return j.cmd.spec.Run(ctx, in)
 }
 
 // crash replaces the outcome before it calls any user's function, since each of

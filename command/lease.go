@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/layers/balance"
 	"github.com/resilient/resilient/internal/layers/breaker"
 	"github.com/resilient/resilient/internal/layers/bucket"
 	"github.com/resilient/resilient/internal/layers/retry"
@@ -21,6 +23,7 @@ type try struct {
 	number int // from 1
 	part   *partition
 	until  time.Duration // when timeout.total ends
+	tried  endpointSet   // which this attempt must not go to
 }
 
 // A lease is an attempt's admission to a partition: the circuit's ticket, the
@@ -29,18 +32,22 @@ type try struct {
 // lease may move to another goroutine, and may outlive its call.
 type lease struct {
 	origin
-	part     *partition // nil once the lease has ended
-	ticket   breaker.Ticket
-	turn     bucket.Turn   // until Run starts
-	now      time.Duration // the latest reading of the registry's clock
-	deadline time.Duration
-	until    time.Duration // when timeout.total ends
-	quota    string
-	stream   *stream.Stream // of the run, if the command streams
-	permit   bool
-	opened   bool // the stream is open
-	finished bool // finish has returned
-	inUse    bool // the lease keeps the partition from being dropped
+	part       *partition // nil once the lease has ended
+	ticket     breaker.Ticket
+	turn       bucket.Turn
+	now        time.Duration // the latest reading of the registry's clock
+	deadline   time.Duration
+	until      time.Duration // when timeout.total ends
+	quota      string
+	endpoint   *balance.Endpoint // nil unless the command has endpoints
+	index      uint8             // of the endpoint in the Spec
+	failedOver bool              // it is not the endpoint that the call would have liked
+	sent       bool              // Run was started
+	stream     *stream.Stream    // of the run, if the command streams
+	permit     bool
+	opened     bool // the stream is open
+	finished   bool // finish has returned
+	inUse      bool // the lease keeps the partition from being dropped
 }
 
 // admit asks the partition's circuit for a ticket, and starts the attempt's
@@ -66,6 +73,9 @@ func (l *lease) start(s *snapshot) {
 // acquire waits for the quota, takes cost tokens and then a permit, and waits for
 // each as long as its layer allows. With an error it says which layer refused.
 func (l *lease) acquire(ctx context.Context, s *snapshot, cost int) (layer events.Kind, err error) {
+	if l.permit { // it came with the choice of an endpoint
+		return layer, nil
+	}
 	if l.quota != "" {
 		err = l.entry.group.pauses.Wait(ctx, l.entry.reg.clock, l.quota, l.deadline-l.now)
 		l.now = l.entry.reg.clock.Now()
@@ -98,6 +108,14 @@ func (l *lease) tryAcquire(ctx context.Context, s *snapshot, cost int) bool {
 	return l.permit && err == nil
 }
 
+// send notes that Run is about to start.
+func (l *lease) send() {
+	l.sent = true
+	if l.endpoint != nil {
+		l.endpoint.Begin(l.now)
+	}
+}
+
 // leaveBehind hands the permit, and the use of the partition, to a run that goes
 // on after its attempt.
 func (l *lease) leaveBehind() { l.permit, l.inUse = false, false }
@@ -109,7 +127,12 @@ func (l *lease) open() {
 }
 
 // firstData takes the time that the stream's first data took.
-func (l *lease) firstData(took time.Duration) { l.part.bulkhead.Observe(took, false) }
+func (l *lease) firstData(took time.Duration) {
+	l.part.bulkhead.Observe(took, false)
+	if l.endpoint != nil {
+		l.endpoint.Observe(balance.Success, took)
+	}
+}
 
 // finish ends the lease with its attempt's outcome. The permit goes back first,
 // since an observer may need it, and the circuit hears last, so that its opening
@@ -120,6 +143,7 @@ func (l *lease) finish(ctx context.Context, s *status) {
 		return
 	}
 	l.rememberPause(s)
+	l.observeEndpoint(s)
 	l.releasePermit()
 	switch {
 	case l.opened:
@@ -135,13 +159,31 @@ func (l *lease) finish(ctx context.Context, s *status) {
 	l.finished = true
 }
 
-// rememberPause passes on to later calls the wait that a throttled run was asked for.
+// rememberPause passes on to later calls the wait that a throttled run was asked
+// for: to those on its quota, or with none named, to the choice of an endpoint.
 func (l *lease) rememberPause(s *status) {
-	if !s.throttled || s.verdict == rejected || l.quota == "" {
+	if !s.throttled || !l.sent {
 		return
 	}
-	if wait, ok := retry.AskedWait(s.err); ok {
+	wait, asked := retry.AskedWait(s.err)
+	switch {
+	case l.quota != "" && asked:
 		l.entry.group.pauses.Pause(l.quota, l.now, wait)
+	case l.quota == "" && l.endpoint != nil:
+		l.endpoint.Avoid(l.now, cmp.Or(wait, time.Second))
+	}
+}
+
+func (l *lease) observeEndpoint(s *status) {
+	switch {
+	case l.endpoint == nil || !l.sent:
+	case s.health == circuit.Failure:
+		l.endpoint.Observe(balance.Failure, s.took)
+	case l.opened: // it was observed at its first data
+	case s.health == circuit.Success:
+		l.endpoint.Observe(balance.Success, s.took)
+	default:
+		l.endpoint.Observe(balance.Unknown, s.took)
 	}
 }
 
@@ -169,8 +211,11 @@ func (l *lease) settle(health circuit.Outcome, took time.Duration) {
 	if l.opened {
 		l.entry.streams.Add(-1)
 	}
-	if l.turn != (bucket.Turn{}) { // nothing was sent
+	switch {
+	case !l.sent:
 		l.entry.group.buckets.Refund(l.turn)
+	case l.endpoint != nil:
+		l.endpoint.End()
 	}
 	l.ticket.DoneAt(health, took, l.now)
 }

@@ -21,7 +21,7 @@ type openStream[In, Out any] struct {
 	runs    int32
 	took    time.Duration // Run's time, and once there is data, the time to that
 	hasData bool
-	final bool // the run may not be repeated
+	final   bool // the run may not be repeated
 }
 
 func (c *call[In, Out]) newStream(l *lease) *stream.Stream {
@@ -50,7 +50,7 @@ func (c *call[In, Out]) handOver(l *lease, o outcome[Out], held *outcome[Out]) o
 	if failed {
 		c.cmd.discard(c.in, &o)
 		st := open.statusOf(l, end)
-		st.runErr, st.runs = st.err, o.runs
+		st.runErr, st.runs, st.tried = st.err, o.runs, o.tried
 		return outcome[Out]{status: st}
 	}
 	if held != nil {

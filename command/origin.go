@@ -23,8 +23,12 @@ func (o origin) tell(ctx context.Context, kind events.Kind, d time.Duration, err
 }
 
 func (o origin) publish(ctx context.Context, kind events.Kind, d time.Duration, err error) {
-	o.entry.reg.bus.Publish(ctx, events.Event{
+	o.entry.reg.bus.Publish(ctx, o.event(kind, d, err))
+}
+
+func (o origin) event(kind events.Kind, d time.Duration, err error) events.Event {
+	return events.Event{
 		Kind: kind, Command: o.entry.name, Partition: o.partition,
 		Time: time.Now(), Attempt: o.number, Duration: d, Err: err,
-	})
+	}
 }

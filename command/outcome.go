@@ -29,6 +29,7 @@ type status struct {
 	err       error
 	runErr    error         // the last error that Run or Check returned
 	took      time.Duration // how long the run took
+	tried     endpointSet   // where its runs went
 	runs      int32         // the runs that this call started
 	verdict   verdict
 	health    circuit.Outcome // what it says about the dependency

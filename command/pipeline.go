@@ -8,7 +8,7 @@ import (
 
 // This file has the whole order of the layers, from the outside in:
 //
-//	fallback( cache( retry( circuit( timeout( collapser( hedge( ratelimit( bulkhead( chaos( Run
+//	fallback( cache( retry( endpoint( circuit( timeout( collapser( hedge( ratelimit( bulkhead( chaos( Run
 //
 // A step takes what it needs and returns an outcome; none changes the call. The
 // outer two leave theirs in a, where a result is found and discarded if a user's
@@ -62,14 +62,21 @@ func (c *call[In, Out]) attempts() (o outcome[Out]) {
 	return o
 }
 
-// attempt takes a lease from the circuit and the timeout, and runs under it,
-// shared or alone. held is the outcome of the attempt before, or nil.
+// attempt chooses an endpoint, takes a lease from its circuit and the timeout, and
+// runs under that, shared or alone.
+// held is the outcome of the attempt before, or nil.
 func (c *call[In, Out]) attempt(t try, held *outcome[Out]) (o outcome[Out]) {
 	if c.cacheKey != "" && c.ctx.Err() != nil { // it ended during a slow lookup
 		return c.interrupt(o)
 	}
-	l, refusal := admit(c.origin(t.number), t, c.settings)
-	l.quota = c.quota
+	var l lease
+	var refusal error
+	if c.cmd.endpoints == nil {
+		l, refusal = admit(c.origin(t.number), t, c.settings)
+		l.quota = c.quota
+	} else {
+		l, refusal = c.admitToEndpoint(t)
+	}
 	if refusal != nil {
 		o.status = l.refusedByCircuit(c.ctx, refusal)
 		return o
@@ -106,6 +113,9 @@ func (c *call[In, Out]) run(l *lease, held *outcome[Out]) outcome[Out] {
 		case l.now >= l.deadline:
 			return outcome[Out]{status: status{verdict: timedOut, err: l.timeout(c.settings, nil)}}
 		}
+	}
+	if l.failedOver {
+		c.tellFailedOver(l)
 	}
 	if c.cmd.spec.Hedge && c.settings.Hedge.Enabled {
 		return c.race(l)

@@ -92,6 +92,15 @@ func TestAskedWaitIsRememberedForItsQuotaAlone(t *testing.T) {
 	})
 }
 
+func TestRetryWaitsOutAQuotaThatAnotherCallFoundSpent(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := newRig(t, spec{Quota: quotaOf, AtMostOnce: true}, "retry.enabled", "on", "retry.max_delay", "30s", "retry.budget_floor", "0")
+		r.doAs("key", throttles(8*time.Second))
+		waited := took(func() { assert.Equal(t, result{Value: 1, Attempts: 1}, r.doAs("key", returns(1))) })
+		assert.GreaterOrEqual(t, waited, 8*time.Second)
+	})
+}
+
 func TestNoPauseIsBelievedForEver(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		r := newRig(t, spec{Quota: quotaOf})
@@ -100,5 +109,19 @@ func TestNoPauseIsBelievedForEver(t *testing.T) {
 		assert.Equal(t, 1, r.doAs("key", throttles(24*time.Hour)).Attempts)
 		r.ResetCircuit()
 		assert.NoError(t, r.doAs("key", returns(1)).Err)
+	})
+}
+
+func TestCallersWhoWereAskedToWaitDoNotReturnTogether(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := newRig(t, spec{}, "retry.enabled", "on", "retry.budget", "0")
+		waits := make([]time.Duration, 50)
+		together(len(waits), func(i int) { waits[i] = took(func() { r.do(inTurn(throttles(time.Second), returns(1))) }) })
+		distinct := map[time.Duration]bool{}
+		for _, wait := range waits {
+			assert.GreaterOrEqual(t, wait, time.Second)
+			distinct[wait/(10*ms)] = true
+		}
+		assert.Greater(t, len(distinct), 10)
 	})
 }

@@ -17,7 +17,8 @@ type race[In, Out any] struct {
 
 	mu      sync.Mutex
 	hedges  []lease // in the order of their admission
-	earlier status  // a failure that a later run outlasted
+	tried   endpointSet
+	earlier status // a failure that a later run outlasted
 }
 
 // leg is one run of a race that has ended, and its lease, which has not.
@@ -29,7 +30,7 @@ type leg[Out any] struct {
 // race makes the attempt a hedged one, whose first run gets the lease l.
 // Afterwards l is the lease of the run whose outcome is returned.
 func (c *call[In, Out]) race(l *lease) outcome[Out] {
-	r := &race[In, Out]{call: *c, first: *l}
+	r := &race[In, Out]{call: *c, first: *l, tried: 1 << l.index}
 	r.call.background = true
 	l.part = nil
 	won, err := hedge.Do(c.ctx, c.cmd.entry.hedger, hedge.Race[leg[Out]]{
@@ -44,6 +45,7 @@ func (c *call[In, Out]) race(l *lease) outcome[Out] {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	o.tried = r.tried
 	o.runs, o.entered, o.took = int32(1+len(r.hedges)), true, max(l.now-r.first.now, 0)
 	if r.earlier.err != nil && o.verdict > answered {
 		o.final = o.final || r.earlier.forbidsRetry()
@@ -57,21 +59,39 @@ func (c *call[In, Out]) race(l *lease) outcome[Out] {
 // admit takes a lease and a share of the retry budget for a further run, if all
 // of that is to be had at once. If not, it takes nothing.
 func (r *race[In, Out]) admit() bool {
-	c, part := &r.call, r.first.part
-	if !part.circuit.Healthy() {
-		return false
-	}
-	l, err := admit(r.first.origin, try{part: part, until: r.first.until}, c.settings)
-	l.deadline, l.quota = r.first.deadline, r.first.quota
-	admitted := err == nil && l.now < l.deadline && l.tryAcquire(c.ctx, c.settings, c.cost) && part.budget.Withdraw()
+	l, ok := r.lease()
+	l.deadline = r.first.deadline
+	admitted := ok && l.now < l.deadline && r.withdraw()
 	if !admitted {
 		l.release()
 		return false
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.hedges = append(r.hedges, l)
+	r.hedges, r.tried = append(r.hedges, l), r.tried|1<<l.index
 	return true
+}
+
+// withdraw takes from the budget of the call's own partition, wherever the run goes.
+func (r *race[In, Out]) withdraw() bool {
+	p := r.call.cmd.entry.group.partitions.enter(r.call.partition)
+	defer p.leave()
+	return p.budget.Withdraw()
+}
+
+// lease takes a whole lease from an endpoint that has no run of this race yet,
+// or else from the partition of the first run.
+func (r *race[In, Out]) lease() (l lease, ok bool) {
+	c, t := &r.call, try{number: r.first.number, part: r.first.part, until: r.first.until}
+	if c.cmd.endpoints != nil {
+		l, ok = c.admitAtOnce(t, c.choices(nil, r.tried, c.cmd.entry.reg.clock.Now()))
+	}
+	if ok || !t.part.circuit.Healthy() {
+		return l, ok
+	}
+	l, err := admit(r.first.origin, t, c.settings)
+	l.quota, l.endpoint, l.index = r.first.quota, r.first.endpoint, r.first.index
+	return l, err == nil && l.tryAcquire(c.ctx, c.settings, c.cost)
 }
 
 // run makes run n, which is 0 for the first.
@@ -104,7 +124,7 @@ func (r *race[In, Out]) leaseOf(n int) lease {
 }
 
 // discard takes a run whose outcome is not the attempt's. The attempt is one
-// outcome for the circuit, so this run is none.
+// outcome for the circuit, so this run is none, unless it speaks of an endpoint.
 func (r *race[In, Out]) discard(lost leg[Out], _ error) {
 	if lost.verdict > answered && lost.verdict < timedOut {
 		r.mu.Lock()
@@ -114,8 +134,12 @@ func (r *race[In, Out]) discard(lost leg[Out], _ error) {
 		r.mu.Unlock()
 	}
 	defer r.call.cmd.discard(r.call.in, &lost.outcome)
-	lost.lease.rememberPause(&lost.status)
-	lost.lease.release()
+	defer lost.lease.release()
+	if lost.lease.endpoint != nil {
+		lost.lease.finish(r.call.ctx, &lost.status)
+	} else {
+		lost.lease.rememberPause(&lost.status)
+	}
 }
 
 func (s *status) forbidsRetry() bool {

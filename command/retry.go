@@ -20,7 +20,17 @@ func (c *call[In, Out]) retry(t try, o outcome[Out]) outcome[Out] {
 	var loop retry.Loop
 	c.settings.retry.Begin(&loop, time.Time{}, t.part.budget)
 	for o.mayRetry() {
-		wait, verdict := loop.Fail(o.err, min(clock.Left(c.ctx), t.until-c.cmd.entry.reg.clock.Now()))
+		t.tried |= o.tried
+		next := retry.Again
+		switch {
+		case c.canMove(t.tried):
+			next = retry.Elsewhere
+		case o.verdict == rejected:
+			next, t.tried = retry.Unsent, 0
+		default:
+			t.tried = 0
+		}
+		wait, verdict := loop.Fail(o.err, min(clock.Left(c.ctx), t.until-c.cmd.entry.reg.clock.Now()), next)
 		if verdict != retry.Retry {
 			if verdict != retry.NotRetryable && verdict != retry.OutOfAttempts {
 				c.tell(events.RetryDenied, t.number, 0, o.err)
@@ -35,8 +45,8 @@ func (c *call[In, Out]) retry(t try, o outcome[Out]) outcome[Out] {
 			break
 		}
 		t.number++
-		next := c.attempt(t, &o)
-		o = c.follow(o, next)
+		latest := c.attempt(t, &o)
+		o = c.follow(o, latest)
 	}
 	if o.verdict == timedOut || o.verdict == rejected {
 		o.err = errs.After(o.err, o.runErr)

@@ -64,7 +64,7 @@ func TestWaitPastTheDeadlineIsNotTaken(t *testing.T) {
 			assert.ErrorIs(t, r.do(fails(retrypolicy.After(errDown, time.Minute))).Err, errDown)
 		}))
 		assert.Equal(t, 2, r.count(events.RetryDenied))
-		assert.Equal(t, 3*time.Second, took(func() { r.do(inTurn(fails(retrypolicy.After(errDown, 3*time.Second)), returns(1))) }))
+		assert.InDelta(t, 3375*ms, took(func() { r.do(inTurn(fails(retrypolicy.After(errDown, 3*time.Second)), returns(1))) }), float64(375*ms))
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/bucket"
 	"github.com/resilient/resilient/internal/layers/fault"
 )
 
@@ -27,7 +26,10 @@ func (c *call[In, Out]) runOnce(l *lease) outcome[Out] {
 		l.stream = c.newStream(l)
 		j.stream = l.stream
 	}
-	l.turn = bucket.Turn{}
+	if l.endpoint != nil {
+		j.endpoint = &c.cmd.spec.Endpoints[l.index]
+	}
+	l.send()
 	limits := attempt.Limits{Now: l.now, Deadline: l.deadline, Grace: s.Timeout.Grace, Number: l.number}
 	var scope *attempt.Context
 	if j.inline {
@@ -41,7 +43,7 @@ func (c *call[In, Out]) runOnce(l *lease) outcome[Out] {
 			c.cmd.entry.abandoned.Add(1)
 		}
 	}
-	j.took, j.runs, j.entered = l.now-limits.Now, 1, true
+	j.took, j.runs, j.entered, j.tried = l.now-limits.Now, 1, true, 1<<l.index
 	ok := j.verdict == succeeded && (scope.End() == attempt.Returned || c.cmd.spec.AtMostOnce)
 	if !ok || l.stream == nil { // a stream's time runs until its first data
 		c.cmd.entry.latency.Record(j.took)

@@ -60,6 +60,10 @@ type Spec[In, Out any] struct {
 	// Partition separates the circuit, bulkhead, rate limit, budget and keys by
 	// host or tenant. Its result appears in events and errors.
 	Partition func(context.Context, In) string
+	// Endpoints are places that can each serve the calls. Run learns which one it
+	// is for from [EndpointOf] or its Prepare. Retry starts on, and goes to another
+	// endpoint at once: a call that must not be repeated needs AtMostOnce.
+	Endpoints []Endpoint[In]
 	// Cost is how many tokens of the rate limit each run takes. Without it, one.
 	Cost func(context.Context, In) int
 	// Quota names the quota that a call spends, such as its API key; "" is none.
@@ -92,7 +96,7 @@ func (s *Spec[In, Out]) validate() error {
 	case s.CacheName != "" && s.CacheStore == nil:
 		return errors.New("Spec.CacheName needs Spec.CacheStore: set both, or leave CacheName out")
 	}
-	return nil
+	return validateEndpoints(s.Endpoints)
 }
 
 func (s *Spec[In, Out]) cacheName() string { return cmp.Or(s.CacheName, s.Name) }

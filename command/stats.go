@@ -24,6 +24,8 @@ type Stats struct {
 	Queued       int           // callers waiting for one
 	Limit        int           // the greatest limit in force; 0 if the bulkhead is off
 	PausedQuotas int           // quotas whose remembered wait has not passed
+	// Endpoints has those of Spec.Endpoints, in the order in which they were added.
+	Endpoints []EndpointStats
 	// Partitions has those that Spec.Partition named, sorted.
 	Partitions []PartitionStats
 	// Unpartitioned is the circuit and bulkhead of the calls that name no
@@ -75,6 +77,7 @@ func (e *entry) stats() Stats {
 		st.HedgeDelay, _ = e.hedger.Delay()
 	}
 	st.Streams, st.PausedQuotas = int(e.streams.Load()), g.pauses.Count(e.reg.clock.Now())
+	st.Endpoints = g.endpointStats(e.snapshot.Load())
 	all := g.partitions.all()
 	st.Partitions = slices.Grow(st.Partitions, len(all)-1)
 	for _, p := range all {

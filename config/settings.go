@@ -11,6 +11,9 @@ type Settings = setting.Settings
 // PartitionSettings is the type of Settings.Partitions.
 type PartitionSettings = setting.PartitionSettings
 
+// EndpointSettings is the type of Settings.Endpoints.
+type EndpointSettings = setting.EndpointSettings
+
 // Default returns the built-in settings.
 func Default() Settings { return setting.Default() }
 

@@ -51,7 +51,7 @@ func (p *Policy[T]) retry(ctx context.Context, fn func(context.Context) (T, erro
 		if !ended {
 			left = clock.Left(ctx)
 		}
-		wait, verdict := loop.Fail(err, left)
+		wait, verdict := loop.Fail(err, left, retry.Again)
 		s.Notify(retry.Failure[T]{Attempt: loop.Failures(), Err: err, Result: result, Verdict: verdict, Wait: wait})
 		if !ended && verdict != Retry {
 			return p.giveUp(result, loop.Err(verdict), verdict != NotRetryable)

@@ -12,5 +12,7 @@ func Permanent(err error) error { return retry.Permanent(err) }
 
 // After marks err with a request to wait at least d before the next attempt.
 // If d is above the policy's longest wait, a call gives up instead, while a
-// durable job waits. The result matches err and has its text. After(nil, d) is nil.
+// durable job waits. Unless jitter is off, the wait is up to a quarter longer,
+// so that callers who were told the same do not come back together.
+// The result matches err and has its text. After(nil, d) is nil.
 func After(err error, d time.Duration) error { return retry.After(err, d) }

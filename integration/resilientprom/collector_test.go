@@ -142,6 +142,8 @@ func everyLayer(t *testing.T) *command.Registry {
 	call(spec{Name: "limited"}, map[string]string{"ratelimit.enabled": "on", "ratelimit.rate": "1", "ratelimit.burst": "1", "ratelimit.max_wait": "0s"}, 3, 0)
 	call(spec{Name: "chaotic"}, map[string]string{"chaos.enabled": "on", "chaos.error_rate": "1"}, 2, 0)
 	call(spec{Name: "throttled"}, map[string]string{"circuit.mode": "throttle"}, 200, -1)
+	call(spec{Name: "quota", Classify: func(error) command.Class { return command.Throttled }}, nil, 1, -1)
+	call(spec{Name: "ranked", Endpoints: []command.Endpoint[time.Duration]{{Name: "a"}}}, nil, 1, 0)
 	call(spec{Name: "adaptive"}, map[string]string{"bulkhead.adaptive": "on"}, 1, 0)
 	call(spec{Name: "stored", CacheStore: brokenStore{}, CacheKey: func(context.Context, time.Duration) string { return "k" }}, nil, 1, -1)
 	call(spec{Name: "hosts", Partition: func(context.Context, time.Duration) string { hosts++; return fmt.Sprint("secret", hosts) }}, nil, 30, 0)

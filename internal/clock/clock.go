@@ -23,7 +23,10 @@ func Add(t, d time.Duration) time.Duration {
 
 // Spread returns a wait of up to a quarter more than d, so that callers who were
 // all told to wait for d do not come back in the same instant.
-func Spread(d time.Duration) time.Duration { return Add(d, rand.N(d/4+1)) }
+// It takes at most half of what d leaves of the time that is left.
+func Spread(d, left time.Duration) time.Duration {
+	return Add(d, rand.N(max(min(d/4, (left-d)/2), 0)+1))
+}
 
 // Clock measures from the moment it was made.
 type Clock struct {

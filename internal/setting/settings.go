@@ -29,12 +29,20 @@ type Settings struct {
 	RateLimit  ratelimit.Settings
 	Chaos      chaos.Settings
 	Partitions PartitionSettings
+	Endpoints  EndpointSettings
+}
+
+// EndpointSettings are the endpoints.* keys.
+type EndpointSettings struct {
+	// Drained names the endpoints that get no new calls, with commas between. Default none.
+	Drained string
 }
 
 // PartitionSettings are the partitions.* keys.
 type PartitionSettings struct {
-	// Max bounds a group's partitions. Beyond it an idle one is dropped, closed
-	// circuits first; if none is idle, new ones share one. Default 1000.
+	// Max bounds a group's partitions. Beyond it the longest idle one is dropped,
+	// with a minute's respite for one that was failing. If none is idle, new ones share one.
+	// Default 1000.
 	Max int
 }
 

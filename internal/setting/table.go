@@ -9,7 +9,7 @@ import (
 )
 
 // shared has the beginnings of the keys that are the same for all commands of a group.
-var shared = []string{"circuit.", "bulkhead.", "ratelimit.", "retry.budget", "partitions."}
+var shared = []string{"circuit.", "bulkhead.", "ratelimit.", "retry.budget", "partitions.", "endpoints."}
 
 // table has a row for each field of Settings.
 var table = []Key{
@@ -137,4 +137,6 @@ var table = []Key{
 
 	key("partitions.max", count, func(s *Settings) *int { return &s.Partitions.Max },
 		"Bound on a group's partitions."),
+	key("endpoints.drained", names, func(s *Settings) *string { return &s.Endpoints.Drained },
+		"Endpoints that get no new calls, with commas between; or none."),
 }

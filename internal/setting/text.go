@@ -1,12 +1,14 @@
 package setting
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/resilient/resilient/internal/check"
 )
@@ -21,6 +23,7 @@ const (
 	TypeDuration Type = "duration" // such as 1.5s
 	TypeRate     Type = "rate"     // 0 to 1, or a percentage
 	TypeNumber   Type = "number"
+	TypeNames    Type = "names"  // names with commas between, or none
 	TypeChoice   Type = "choice" // one of the key's Choices
 )
 
@@ -84,6 +87,18 @@ var duration = codec[time.Duration]{
 	},
 	format: time.Duration.String,
 	other:  func(v time.Duration) time.Duration { return v + time.Millisecond },
+}
+
+var names = codec[string]{
+	kind: TypeNames,
+	parse: func(text string) (string, error) {
+		if text == "none" {
+			return "", nil
+		}
+		return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }), ","), nil
+	},
+	format: func(v string) string { return cmp.Or(v, "none") },
+	other:  func(v string) string { return v + ",other" },
 }
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' || c == '.' }

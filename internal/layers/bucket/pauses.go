@@ -99,7 +99,7 @@ func (p *Pauses) Wait(ctx context.Context, c *clock.Clock, name string, left tim
 		if pause > giveUp-now {
 			return fmt.Errorf("the quota is spent: %w", &LimitedError{wait: pause})
 		}
-		ended := clock.Sleep(ctx, min(clock.Spread(pause), giveUp-now))
+		ended := clock.Sleep(ctx, clock.Spread(pause, giveUp-now))
 		if ended != nil {
 			return errs.Ended(ctx)
 		}

@@ -21,19 +21,32 @@ func (r *Rules) Begin(l *Loop, began time.Time, budget *Budget) {
 	l.rules, l.began, l.budget, l.failures = r, began, budget, 0
 }
 
+// Next is what the attempt after a failure would be.
+type Next uint8
+
+// The kinds.
+const (
+	Again     Next = iota // the same work once more, which takes from the budget
+	Unsent                // after an attempt that was not sent, so it adds no load
+	Elsewhere             // on an endpoint that has not had the call, so it needs no wait either
+)
+
 // Fail records a failed attempt and decides what follows. left is the time
 // that remains until the caller's deadline.
-func (l *Loop) Fail(err error, left time.Duration) (time.Duration, Verdict) {
+func (l *Loop) Fail(err error, left time.Duration, next Next) (time.Duration, Verdict) {
 	l.failures++
 	var elapsed time.Duration
 	if l.rules.MaxElapsed > 0 {
 		elapsed = time.Since(l.began)
 	}
-	wait, verdict := l.rules.Next(l.failures, elapsed, err)
+	wait, verdict := l.rules.next(l.failures, elapsed, left, err)
+	if next == Elsewhere && verdict != NotRetryable && verdict != OutOfAttempts {
+		wait, verdict = 0, Retry
+	}
 	if verdict == Retry && wait >= left {
 		wait, verdict = 0, OutOfTime
 	}
-	if verdict == Retry && l.budget != nil {
+	if verdict == Retry && next == Again && l.budget != nil {
 		granted := l.budget.Withdraw()
 		if !granted {
 			wait, verdict = 0, OutOfBudget

@@ -33,6 +33,11 @@ type Rules struct {
 // Next decides what follows failure number attempt, when elapsed has passed
 // since the first attempt began.
 func (r *Rules) Next(attempt int, elapsed time.Duration, err error) (time.Duration, Verdict) {
+	return r.next(attempt, elapsed, clock.Never, err)
+}
+
+// next is Next for a caller whose deadline is left away.
+func (r *Rules) next(attempt int, elapsed, left time.Duration, err error) (time.Duration, Verdict) {
 	marks := marksOf(err)
 	switch {
 	case marks.permanent || !r.retries(err):
@@ -48,6 +53,9 @@ func (r *Rules) Next(attempt int, elapsed time.Duration, err error) (time.Durati
 	}
 	if !r.AnyAskedWait && marks.wait > max(wait, r.longest()) {
 		return 0, WaitTooLong
+	}
+	if marks.wait > 0 && r.Jitter > 0 {
+		marks.wait = clock.Spread(marks.wait, min(left, r.TimeLeft(elapsed)))
 	}
 	wait = max(wait, marks.wait)
 	if wait > r.TimeLeft(elapsed) {

@@ -1,6 +1,10 @@
 package catalog
 
 import (
+	"fmt"
+	"strings"
+	"time"
+
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
@@ -53,6 +57,26 @@ var Stats = []Stat{
 	partitions("half_open", circuit.HalfOpen),
 	partitions("open", circuit.Open),
 	{
+		Name: "endpoints.drained", Unit: "{endpoint}", Note: "{} drained", Tone: adminapi.Info,
+		Help: "Endpoints that an operator has drained.",
+		OfGroup: func(s *Sample) Reading {
+			n := 0
+			for _, e := range s.Endpoints {
+				if e.Drained {
+					n++
+				}
+			}
+			return number(n).when(len(s.Endpoints) > 0)
+		},
+		AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "endpoints", Unit: adminapi.Text, Title: "Endpoints",
+		Help:            "Each endpoint's rank, runs in flight and recent latency.",
+		OfGroup:         func(s *Sample) Reading { return sentence(describeEndpoints(s.Endpoints), 0) },
+		AcrossProcesses: adminapi.Max,
+	},
+	{
 		Name: "abandoned_runs", Unit: "{run}", Note: "{} abandoned", Tone: adminapi.Warn,
 		Help:            "Runs that were left behind and have not returned.",
 		OfCommand:       func(s *Sample) Reading { return number(s.Abandoned) },
@@ -76,6 +100,21 @@ var Stats = []Stat{
 		OfCommand:       func(s *Sample) Reading { return positive(s.HedgeDelay.Seconds()) },
 		AcrossProcesses: adminapi.Max,
 	},
+}
+
+func describeEndpoints(endpoints []command.EndpointStats) string {
+	var each []string
+	for _, e := range endpoints {
+		text := fmt.Sprintf("%s: rank %d, %d in flight", e.Name, e.Rank, e.InFlight)
+		if e.Latency > 0 {
+			text += ", " + e.Latency.Round(100*time.Microsecond).String()
+		}
+		if e.Drained {
+			text += ", drained"
+		}
+		each = append(each, text)
+	}
+	return strings.Join(each, "; ")
 }
 
 func transitions(state string, kind events.Kind) Stat {
