@@ -133,7 +133,7 @@ func TestAskedWaitAboveMaxDelayIsTakenWithinMaxElapsed(t *testing.T) {
 		}
 		result, err := plain(t, store, spec{Run: run}).kind.Do(t.Context(), "a", "x")
 		require.NoError(t, err)
-		require.Equal(t, 61*time.Minute, result.History[0].Wait)
+		require.InDelta(t, 69*time.Minute, result.History[0].Wait, float64(8*time.Minute), "up to a quarter more than was asked")
 		result, _ = plain(t, store, spec{Run: run, Policy: every(0, 20).MaxElapsed(time.Hour)}).kind.Do(t.Context(), "b", "x")
 		require.Equal(t, durable.OutOfTime, result.Failure.Reason)
 	})
