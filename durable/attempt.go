@@ -109,7 +109,7 @@ func (h *holder) supervise(ctx context.Context, s *session, r *record, t task) e
 	slot := h.slot
 	h.slot = nil
 	h.q.running.Add(1)
-	go guard.Run("a job's handler", func() {
+	go h.q.guard.Run("a job's handler", func() {
 		e.result, e.err = t.run(ctx)
 		errs.Walk(e.err)
 	}, func(p *guard.PanicError) {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/resilient/resilient/internal/guard"
 	"github.com/resilient/resilient/internal/layers/retry"
 )
 
@@ -42,7 +41,7 @@ func (r *record) concluded(t task, e ending, owner string, maxCrashes int) concl
 	verdict := retry.NotRetryable // if the user's code in the policy panics
 	var least time.Duration
 	var snoozed bool
-	guard.Contain("a job's retry policy", func() {
+	t.contain("a job's retry policy", func() {
 		least, snoozed = snoozeFor(e.err)
 		switch {
 		case snoozed:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/resilient/resilient/internal/guard"
 	"github.com/resilient/resilient/internal/listeners"
+	"github.com/resilient/resilient/internal/redact"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -68,6 +69,7 @@ const recheckEvery = 10 * time.Minute
 type reporter struct {
 	logger      *slog.Logger
 	subscribers listeners.List[subscriber]
+	guard       guard.Guard
 	storeLog    rate.Sometimes
 	jobLog      *rate.Limiter // of unreadable jobs, which may be a whole backlog
 
@@ -88,7 +90,7 @@ func (r *reporter) emit(e Event) {
 			if e.Time.IsZero() {
 				e.Time = time.Now()
 			}
-			guard.Contain("a subscriber of job events", func() { s.fn(e) })
+			r.guard.Contain("a subscriber of job events", func() { s.fn(e) })
 		}
 	}
 }
@@ -136,14 +138,14 @@ func (r *reporter) ended(job *record) {
 }
 
 func (r *reporter) leaseLost(err error) {
-	r.warn("lost the lease on this process's jobs", "error", err)
+	r.warn("lost the lease on this process's jobs", "error", redact.Error(err, redact.LogLimit))
 	r.emit(Event{Kind: LeaseLost, Err: err})
 }
 
 func (r *reporter) storeFailed(err error) {
 	log := false
 	if r.storeLog.Do(func() { log = true }); log {
-		r.warn("the job store failed", "error", err)
+		r.warn("the job store failed", "error", redact.Error(err, redact.LogLimit))
 	}
 	r.emit(Event{Kind: StoreFailed, Err: err})
 }
@@ -168,7 +170,7 @@ func (r *reporter) unreadable(key string, err error) {
 	}()
 	_, id := splitKey(key)
 	if r.jobLog.Allow() {
-		r.warn("left a stored job alone", "id", id, "error", err)
+		r.warn("left a stored job alone", "id", id, "error", redact.Error(err, redact.LogLimit))
 	}
 	r.emit(Event{Kind: Unreadable, ID: id, Err: err})
 }

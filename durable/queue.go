@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/guard"
 )
 
 // Queue is one process's view of the jobs in a store. It is safe for concurrent
@@ -20,6 +21,7 @@ type Queue struct {
 	options Options
 	store   *storage
 	events  *reporter
+	guard   guard.Guard // of the functions of handlers and policies
 
 	ctx   context.Context // ends with Close
 	stop  context.CancelFunc

@@ -14,6 +14,7 @@ import (
 
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/guard"
 )
 
 const (
@@ -68,7 +69,7 @@ func sender[In, Out any](ctx context.Context, o *outage, send func(context.Conte
 func ask[T any](ctx context.Context, o *outage, request func(context.Context) (T, error)) (v T, err error) {
 	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err = guarded("a job store", func() error {
+	err = guarded(&o.guard, "a job store", func() error {
 		v, err = request(limited)
 		return err
 	})
@@ -208,6 +209,8 @@ func (s *storage) down() error {
 
 // outage follows a run of failed requests.
 type outage struct {
+	guard guard.Guard // of the store's methods
+
 	mu          sync.Mutex
 	first, last time.Time
 	err         error

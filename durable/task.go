@@ -33,6 +33,8 @@ type task interface {
 	rules() *retry.Rules
 	// spread chooses the wait of a snooze, between least and most.
 	spread(least, most time.Duration) time.Duration
+	// contain calls fn, logging a panic instead of passing it on.
+	contain(where string, fn func())
 	// notify tells the policy's subscribers of a failure.
 	notify(conclusion)
 	// defaultResult is the policy's default, or nil.
@@ -55,14 +57,14 @@ type typedTask[In, Out any] struct {
 
 func (k *Kind[In, Out]) bind(r *record) (task, error) {
 	t := &typedTask[In, Out]{Kind: k, record: r, policy: specOf(k.spec.Policy)}
-	return t, guarded("preparing a job", t.prepare)
+	return t, guarded(&k.q.guard, "preparing a job", t.prepare)
 }
 
 func specOf[T any](p *retrypolicy.Policy[T]) *retry.Spec[T] { return (*retry.Policy[T])(p).Spec() }
 
 // guarded returns a panic in fn as its error.
-func guarded(where string, fn func() error) (err error) {
-	guard.Run(where, func() { err = fn() }, func(e *guard.PanicError) {
+func guarded(g *guard.Guard, where string, fn func() error) (err error) {
+	g.Run(where, func() { err = fn() }, func(e *guard.PanicError) {
 		if e != nil {
 			err = e
 		}
@@ -71,7 +73,7 @@ func guarded(where string, fn func() error) (err error) {
 }
 
 func (k *Kind[In, Out]) sameInput(stored, given []byte) (same bool) {
-	guard.Contain("decoding a job's input", func() {
+	k.q.guard.Contain("decoding a job's input", func() {
 		again, err := reencode[In](stored)
 		same = err == nil && slices.Equal(again, given)
 	})
@@ -130,7 +132,7 @@ func (t *typedTask[In, Out]) ready() error {
 	if t.spec.Ready == nil {
 		return nil
 	}
-	return guarded("a job's Ready", func() error { return t.spec.Ready(t.in, t.record.Step) })
+	return guarded(&t.q.guard, "a job's Ready", func() error { return t.spec.Ready(t.in, t.record.Step) })
 }
 
 func (t *typedTask[In, Out]) timeout() time.Duration { return t.spec.Timeout }
@@ -145,18 +147,20 @@ func (t *typedTask[In, Out]) spread(least, most time.Duration) time.Duration {
 	return t.spreader.wait(least, most, t.record.Snoozes)
 }
 
+func (t *typedTask[In, Out]) contain(where string, fn func()) { t.q.guard.Contain(where, fn) }
+
 func (t *typedTask[In, Out]) notify(c conclusion) {
 	f := retry.Failure[Out]{Attempt: c.attempt.Number, Err: c.attempt.Err(), Verdict: c.verdict, Wait: c.attempt.Wait}
 	if out := t.returned.Load(); out != nil {
 		f.Result = *out
 	}
-	guard.Contain("a subscriber of a job's retry policy", func() { t.policy.Notify(f) })
+	t.contain("a subscriber of a job's retry policy", func() { t.policy.Notify(f) })
 }
 
 func (t *typedTask[In, Out]) defaultResult() (result json.RawMessage) {
 	if v := t.policy.Default; v != nil && t.record.Step != GiveUpStep {
 		// A default that cannot be stored is none: the job fails with its own error.
-		guard.Contain("encoding a job's default result", func() { result, _ = encode("default", *v, t.looseOut) })
+		t.contain("encoding a job's default result", func() { result, _ = encode("default", *v, t.looseOut) })
 	}
 	return result
 }

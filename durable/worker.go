@@ -9,7 +9,6 @@ import (
 
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/guard"
 )
 
 // worker is one call of Run or Drain.
@@ -63,7 +62,7 @@ func (q *Queue) work(ctx context.Context, draining bool) error {
 	for _, k := range q.kinds() {
 		prefixes = append(prefixes, k.Name()+waitingSection)
 	}
-	w.jobs.Go(func() { guard.Contain("a job store", func() { q.store.Watch(ctx, prefixes, w.wake) }) })
+	w.jobs.Go(func() { q.guard.Contain("a job store", func() { q.store.Watch(ctx, prefixes, w.wake) }) })
 	return w.loop()
 }
 

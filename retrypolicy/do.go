@@ -105,7 +105,7 @@ type Result[T any] struct {
 func (p *Policy[T]) Async(ctx context.Context, fn func(context.Context) (T, error)) <-chan Result[T] {
 	answer := make(chan Result[T], 1)
 	var r Result[T]
-	go guard.Run("a retried function", func() { r.Value, r.Err = p.Do(ctx, fn) }, func(e *guard.PanicError) {
+	go (*retry.Policy[T])(p).Guard().Run("a retried function", func() { r.Value, r.Err = p.Do(ctx, fn) }, func(e *guard.PanicError) {
 		if e != nil {
 			r.Err = e
 		}

@@ -1,16 +1,26 @@
 package retry
 
-import "time"
+import (
+	"time"
+
+	"github.com/resilient/resilient/internal/guard"
+)
 
 // Policy is the type beneath retrypolicy.Policy. Its one field is unexported so
 // that the public type shows none; convert a pointer and call Spec to read it.
-type Policy[T any] struct{ spec Spec[T] }
+type Policy[T any] struct {
+	spec  Spec[T]
+	guard guard.Guard
+}
 
 // NewPolicy returns a policy that holds spec.
-func NewPolicy[T any](spec Spec[T]) *Policy[T] { return &Policy[T]{spec} }
+func NewPolicy[T any](spec Spec[T]) *Policy[T] { return &Policy[T]{spec: spec} }
 
 // Spec returns what the policy holds, which the caller must not change.
 func (p *Policy[T]) Spec() *Spec[T] { return &p.spec }
+
+// Guard returns what logs the panics of the policy's asynchronous calls.
+func (p *Policy[T]) Guard() *guard.Guard { return &p.guard }
 
 // Spec is all that a policy was given.
 type Spec[T any] struct {
