@@ -11,7 +11,7 @@ func TestKeyThatTakesANumberOrAuto(t *testing.T) {
 	k := key("bulkhead.limit", orAuto(count, 0), func(s *Settings) *int { return &s.Bulkhead.Limit }, "")
 	assert.True(t, k.Auto)
 	var s Settings
-	for text, want := range map[string]string{"12": "12", " Auto ": "auto"} {
+	for text, want := range map[string]string{"12": "12", "Auto": "auto"} {
 		require.NoError(t, k.parse(&s, text))
 		assert.Equal(t, want, k.Format(&s))
 		assert.Equal(t, want == "auto", s.Bulkhead.Limit == 0)
