@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +14,10 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/repeat"
@@ -140,11 +145,16 @@ func (a *serveAPI) read(r *http.Request) (id string, plan repeat.Plan, err error
 
 // serveParameters joins those of the query and of the body, which is JSON or else a form.
 func serveParameters(r *http.Request) (url.Values, error) {
-	body, err := io.ReadAll(r.Body)
+	// The body is often a file, which an editor may have saved with a byte order mark.
+	body, err := io.ReadAll(transform.NewReader(r.Body, unicode.BOMOverride(transform.Nop)))
 	if err != nil {
 		return nil, err
 	}
-	form, fields := r.URL.RawQuery, map[string]any{}
+	if !utf8.Valid(body) {
+		return nil, errors.New("the body is not UTF-8")
+	}
+	body = bytes.TrimSpace(body)
+	form, fields := r.URL.RawQuery, map[string]json.RawMessage{}
 	if media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); media != "application/json" {
 		form += "&" + string(body)
 	} else if len(body) > 0 && json.Unmarshal(body, &fields) != nil {
@@ -155,12 +165,14 @@ func serveParameters(r *http.Request) (url.Values, error) {
 		return nil, errors.New("the parameters cannot be read: percent-encode the links, and send a form or application/json")
 	}
 	for name, value := range fields {
-		switch value := value.(type) {
-		case nil:
-		case string:
-			params.Add(name, value)
-		case float64:
-			params.Add(name, strconv.FormatFloat(value, 'f', -1, 64))
+		var text string
+		var number json.Number // a float64 would round a long id to that of another job
+		switch {
+		case string(value) == "null":
+		case json.Unmarshal(value, &text) == nil:
+			params.Add(name, text)
+		case json.Unmarshal(value, &number) == nil:
+			params.Add(name, strings.TrimSuffix(number.String(), ".0"))
 		default:
 			return nil, errors.New("each parameter must be a string or a number")
 		}

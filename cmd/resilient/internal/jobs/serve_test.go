@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
@@ -37,13 +38,13 @@ func startServe(shell toolShell, args ...string) serveProcess {
 	return serveProcess{toolProcess: p, address: line.Address, authorization: "Bearer " + serveTestToken}
 }
 
-// call returns the body of an answer that must have that status. A body that begins with { is sent as JSON.
+// call returns the body of an answer that must have that status. A body with a { is sent as JSON.
 func (s serveProcess) call(status int, method, path, body string) string {
 	s.t.Helper()
 	req, err := http.NewRequest(method, s.address+path, strings.NewReader(body))
 	require.NoError(s.t, err)
 	req.Header.Set("Authorization", s.authorization)
-	if strings.HasPrefix(body, "{") {
+	if strings.Contains(body, "{") {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	resp, err := (&http.Transport{TLSClientConfig: s.tls, DisableKeepAlives: true}).RoundTrip(req)
@@ -87,6 +88,26 @@ func TestServeRunsJobsGivenAsQueryFormOrJSON(t *testing.T) {
 	s.signal(syscall.SIGTERM).exits(0)
 }
 
+func TestServeReadsABodyAsEditorsSaveIt(t *testing.T) {
+	t.Parallel()
+	site := newScriptedSite(t, replyWith(200))
+	s := startServe(newToolShell(t), "--allow", site.host())
+	object := func(id string) string {
+		return `{"link": "` + site.URL + `/é", "maxAttempts": 2.0, "id": ` + id + "}\r\n"
+	}
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(object(`"utf16"`))
+	require.NoError(t, err)
+	for id, body := range map[string]string{
+		"bom":              "\uFEFF" + object(`"bom"`),
+		"utf16":            utf16,
+		"form":             "\uFEFFlink=" + site.URL + "/é&maxAttempts=2&id=form\r\n",
+		"9007199254740993": object("9007199254740993"),
+	} {
+		job := s.finish(s.call(202, "POST", "/jobs", body))
+		assert.Equal(t, []any{id, 2, "GET " + site.URL + "/%C3%A9"}, []any{job.ID, job.Plan.MaxAttempts, job.Plan.Until.Request})
+	}
+}
+
 func TestServeRefusesBadRequests(t *testing.T) {
 	t.Parallel()
 	shell, site, outside := newToolShell(t), newScriptedSite(t, replyNever), newScriptedSite(t, replyWith(200))
@@ -110,6 +131,7 @@ func TestServeRefusesBadRequests(t *testing.T) {
 		link + "&id=../a":                     "id: use",
 		link + "%zz" + canary:                 "cannot be read",
 		`{"link": ["` + canary + `"]}`:        "a string or a number",
+		"{\"link\": \"http://a/caf\xe9\"}":    "not UTF-8",
 		`{"link": ` + canary:                  "not a JSON object",
 		`{"link": "x", "maxAttempts": 1.5e0}`: "whole number",
 	} {
