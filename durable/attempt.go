@@ -24,6 +24,12 @@ type Info struct {
 	// resource that refuses tokens below the highest it has seen for the job is
 	// safe from a worker that was paused past its lease.
 	Token int64
+	// Checkpoint is the latest text that an attempt left with [Info.WithCheckpoint].
+	// It is kept until a step succeeds, also through OnGiveUp and [Queue.Retry].
+	Checkpoint string
+	// Interrupted means that an attempt since the last step that succeeded was cut
+	// off by a crash, a shutdown or [Queue.Cancel], so its work may have been done.
+	Interrupted bool
 }
 
 // underWay is what a handler's context holds of its attempt.
@@ -46,6 +52,7 @@ func Current(ctx context.Context) (Info, bool) {
 	}
 	r := a.record
 	info := Info{ID: r.ID, Kind: r.Kind, Step: r.Step, Attempt: r.Attempt, Key: keyEscaper.Replace(r.ID), Token: r.revision}
+	info.Checkpoint, info.Interrupted = r.Checkpoint, r.Interrupted
 	if r.Step != RunStep {
 		info.Key += "/" + r.Step
 	}

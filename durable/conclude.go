@@ -29,6 +29,7 @@ type conclusion struct {
 
 // concluded ends the running attempt.
 func (r *record) concluded(t task, e ending, owner string, maxCrashes int) conclusion {
+	r = r.checkpointed(e)
 	a := Attempt{Step: r.Step, Number: r.Attempt, Started: r.Started, Ended: now(), err: e.err}
 	if e.err == nil {
 		next := r.counted(a, false)

@@ -11,8 +11,8 @@ import (
 // would misread, or drop when it rewrites a record, needs a new one. Every
 // format is a JSON object with the field "format".
 //
-// Format 2 adds the fields snoozes, why, decoding and trace, and has more index
-// sections: see keys.go. A record of format 1 becomes one of format 2 with its
+// Format 2 adds the fields snoozes, why, decoding, trace, checkpoint and cut, and
+// has more index sections: see keys.go. A record of format 1 becomes one of format 2 with its
 // next change, and migrate.go moves the finished ones.
 const format = 2
 
@@ -40,6 +40,8 @@ type storedJob struct {
 	SnoozeReason string `json:"why,omitempty"`
 	Decoding     bool   `json:"decoding,omitempty"`
 	Trace        string `json:"trace,omitempty"`
+	Checkpoint   string `json:"checkpoint,omitempty"`
+	Interrupted  bool   `json:"cut,omitempty"`
 }
 
 type storedAttempt struct {
@@ -96,6 +98,7 @@ func (r *record) encode() ([]byte, error) {
 		Step: storeStep(r.Step), Attempt: r.Attempt, Owner: r.Owner, Created: int64(e), At: e.offset(*r.stateTime()),
 		Crashes: r.Crashes, Reruns: r.Reruns, Write: r.Write,
 		Snoozes: r.Snoozes, SnoozeReason: r.SnoozeReason, Decoding: r.Decoding, Trace: r.Trace,
+		Checkpoint: r.Checkpoint, Interrupted: r.Interrupted,
 	}
 	if !r.Began.IsZero() {
 		s.Began = e.offset(r.Began)
@@ -139,6 +142,7 @@ func (s *storedJob) record(id string, revision int64) *record {
 			Snoozes: s.Snoozes, SnoozeReason: s.SnoozeReason, Trace: s.Trace,
 		},
 		Write: s.Write, Began: e.time(s.Began), Crashes: s.Crashes, Reruns: s.Reruns, Decoding: s.Decoding,
+		Checkpoint: s.Checkpoint, Interrupted: s.Interrupted,
 		format: s.Format, revision: revision,
 	}
 	*r.stateTime() = e.time(s.At)

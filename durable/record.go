@@ -25,6 +25,9 @@ type record struct {
 	// Decoding is set while the owner runs the user's code on the payload ahead of
 	// an attempt, so that a crash in that code is counted.
 	Decoding bool
+	// Checkpoint and Interrupted are for the next attempt's Info.
+	Checkpoint  string
+	Interrupted bool
 
 	format   int
 	revision int64

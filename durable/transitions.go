@@ -38,6 +38,7 @@ func (r *record) passed(owner string) *record {
 	due := now()
 	if r.State == Running {
 		next.Attempt--
+		next.Interrupted = true
 	} else if r.Due.After(due) {
 		due = r.Due
 	}
@@ -47,6 +48,7 @@ func (r *record) passed(owner string) *record {
 
 func (r *record) canceled() *record {
 	next := r.successor()
+	next.Interrupted = r.Interrupted || r.State == Running
 	next.finish(Canceled)
 	return next
 }
@@ -71,7 +73,7 @@ func (r *record) advance(t task, result json.RawMessage, keeper string) {
 		r.finish(Failed)
 		return
 	}
-	r.Result = result
+	r.Result, r.Checkpoint, r.Interrupted = result, "", false
 	if step := t.onSuccess(); step != "" {
 		r.enter(step, keeper)
 	} else {
