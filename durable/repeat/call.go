@@ -24,7 +24,8 @@ type Call struct {
 	Method string `json:"method"`
 	// Header is stored with the job, so it may not hold Authorization,
 	// Proxy-Authorization or Cookie. An empty value leaves out a header that is
-	// sent by default: User-Agent or Idempotency-Key.
+	// sent by default: User-Agent or Idempotency-Key. An Idempotency-Key given
+	// here is sent as it is with every attempt.
 	Header http.Header `json:"header,omitempty"`
 	// SecretHeader maps a header's name to that of the environment variable with
 	// its value, which is read for each attempt and never stored. A process that

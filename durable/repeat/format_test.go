@@ -16,7 +16,8 @@ import (
 )
 
 // testdata/plan1.json is a job's input with every field, as the first release
-// stores it. Every release must read it alike, so it is never written again.
+// stores it, and plan2.json adds the form of the idempotency key. Every release
+// must read them alike, so they are never written again.
 func TestTheStoredFormOfAPlan(t *testing.T) {
 	fixture, err := os.ReadFile("testdata/plan1.json")
 	require.NoError(t, err)
@@ -37,6 +38,8 @@ func TestTheStoredFormOfAPlan(t *testing.T) {
 	r, q := open(t, durable.NewMemoryStore(), options)
 	require.NoError(t, r.Enqueue(t.Context(), "a", plan)) // with no worker, nothing is requested
 	job, err := q.Get(t.Context(), "a")
+	require.NoError(t, err)
+	fixture, err = os.ReadFile("testdata/plan2.json")
 	require.NoError(t, err)
 	assert.JSONEq(t, string(fixture), string(job.Input))
 

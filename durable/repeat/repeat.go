@@ -36,6 +36,7 @@ var (
 type Options struct {
 	// Notifiers each get a message when a job gives up. A job that was submitted
 	// with any does not end before a process that has some has tried to send it.
+	// Processes that share a store must list them in the same order.
 	Notifiers []Notifier
 	// Allow, unless empty, lists the only hosts to call, redirects included: "host"
 	// for the ports 80 and 443, "host:port", "*.domain" for its subdomains, or any
@@ -67,6 +68,7 @@ type input struct {
 	Plan
 	Allow  allowList `json:"allow,omitempty"`
 	Notify bool      `json:"notify,omitempty"`
+	Key    keyFormat `json:"key,omitempty"`
 }
 
 // New teaches q these jobs, so that [durable.Queue.Run] also works on the stored ones.
@@ -162,7 +164,7 @@ func (r *Repeater) Enqueue(ctx context.Context, id string, plan Plan) error {
 }
 
 func (r *Repeater) input(plan Plan) (input, error) {
-	in := input{Plan: plan.withDefaults(), Allow: r.allow, Notify: len(r.messenger.notifiers) > 0}
+	in := input{Plan: plan.withDefaults(), Allow: r.allow, Notify: len(r.messenger.notifiers) > 0, Key: quotedKey}
 	if err := plan.Validate(); err != nil {
 		return in, err
 	}

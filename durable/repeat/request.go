@@ -35,26 +35,41 @@ func newTransport() http.RoundTripper {
 func (r *Repeater) attempt(ctx context.Context, in input) (Answer, error) {
 	info, _ := durable.Current(ctx)
 	call := in.Call(info.Step)
+	if info.Step == durable.RunStep && (call.Method == http.MethodGet || call.Method == http.MethodHead) {
+		// This is a poll. It has no key, since each attempt needs a new answer.
+		answer, _, err := r.send(ctx, in, call, "")
+		return answer, err
+	}
+	saved, err := loadCheckpoint(info)
+	if err != nil {
+		return Answer{}, err
+	}
+	answer, effect, err := r.send(ctx, in, call, idempotencyKey(in.Key, info, saved.UsedKeys))
+	return answer, saved.after(effect, info.Interrupted).attach(info, err)
+}
+
+// send makes one request, with its redirects. The effect applies to an error.
+func (r *Repeater) send(ctx context.Context, in input, call Call, key string) (Answer, effect, error) {
 	ctx, cancel := context.WithTimeout(ctx, in.Timeout)
 	defer cancel()
-	key := info.Key
-	if info.Step == durable.RunStep && (call.Method == http.MethodGet || call.Method == http.MethodHead) {
-		key = "" // a server may replay its first answer for a key, and a poll needs a new one
-	}
 	req, err := call.request(ctx, key)
 	if err == nil {
 		err = r.permit(in, req.URL)
 	}
 	if err != nil {
-		return Answer{}, retrypolicy.Permanent(err)
+		return Answer{}, notSent, retrypolicy.Permanent(err)
 	}
 
 	var unfollowed error
+	var mayBeDone bool // only 307 and 308 redirect a request that has not been carried out
 	client := http.Client{Transport: r.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if call.expects(next.Response.StatusCode) {
+		status := next.Response.StatusCode
+		if call.expects(status) {
 			return http.ErrUseLastResponse
 		}
-		if unfollowed = redirect(next, via); unfollowed == nil {
+		mayBeDone = mayBeDone || status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect
+		unfollowed = redirect(next, via)
+		if unfollowed == nil {
 			unfollowed = r.permit(in, next.URL)
 		}
 		if unfollowed != nil {
@@ -62,26 +77,41 @@ func (r *Repeater) attempt(ctx context.Context, in input) (Answer, error) {
 		}
 		return nil
 	}}
+	var answer Answer
+	var effect effect
 	resp, err := client.Do(req)
 	if err != nil {
-		return Answer{}, networkError(ctx, err, in.Timeout)
+		effect, err = effectOfError(err), networkError(ctx, err, in.Timeout)
+	} else {
+		defer resp.Body.Close()
+		answer.Status, effect = resp.StatusCode, effectOfResponse(resp)
+		err = askedWait(call.check(ctx, resp, unfollowed, in.Timeout), resp, max(in.Wait, in.MaxWait))
 	}
-	defer resp.Body.Close()
+	if mayBeDone {
+		effect = unknown
+	}
+	return answer, effect, err
+}
 
+// check returns an error unless resp counts as a success. unfollowed is why it
+// was not followed, if it is a redirect.
+func (c Call) check(ctx context.Context, resp *http.Response, unfollowed error, timeout time.Duration) error {
 	status := httpstatus.Text(resp.StatusCode)
 	switch {
 	case unfollowed != nil:
-		err = fmt.Errorf("%s, not followed: %w", status, unfollowed)
-	case !call.expects(resp.StatusCode):
-		err = errors.New(status)
-	case call.Text != "":
-		if err = find(resp.Body, []byte(call.Text)); errors.Is(err, io.EOF) {
-			err = fmt.Errorf("%s, without the expected text", status)
-		} else if err != nil {
-			err = fmt.Errorf("%s, but reading the body: %w", status, networkError(ctx, err, in.Timeout))
-		}
+		return fmt.Errorf("%s, not followed: %w", status, unfollowed)
+	case !c.expects(resp.StatusCode):
+		return errors.New(status)
+	case c.Text == "":
+		return nil
 	}
-	return Answer{Status: resp.StatusCode}, askedWait(err, resp, max(in.Wait, in.MaxWait))
+	switch err := find(resp.Body, []byte(c.Text)); {
+	case errors.Is(err, io.EOF):
+		return fmt.Errorf("%s, without the expected text", status)
+	case err != nil:
+		return fmt.Errorf("%s, but reading the body: %w", status, networkError(ctx, err, timeout))
+	}
+	return nil
 }
 
 // permit holds u against this process's allow-list and the one stored with the job.
@@ -148,7 +178,8 @@ func find(body io.Reader, text []byte) error {
 		if err != nil {
 			return err
 		}
-		if kept += n; kept == len(window) {
+		kept += n
+		if kept == len(window) {
 			kept = copy(window, window[kept-len(text):])
 		}
 	}

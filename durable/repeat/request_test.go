@@ -19,7 +19,7 @@ import (
 )
 
 func TestRequestsAreSentAsPlanned(t *testing.T) {
-	first, then := serve(t, statuses(500, 200)), serve(t, statuses(200))
+	first, then := serve(t, statuses(503, 200)), serve(t, statuses(200))
 	_, err := run(t, repeat.Options{}, repeat.Plan{
 		Until: repeat.Call{URL: "http://ann:pw@" + first.host() + "/a?b=c", Body: []byte("\xff body"), Header: http.Header{"x-tag": {"1", "2"}, "Host": {"virtual"}}},
 		Then:  repeat.Call{URL: then.URL, Method: "put"},
@@ -28,12 +28,12 @@ func TestRequestsAreSentAsPlanned(t *testing.T) {
 	require.Len(t, first.requests(), 2)
 	for _, r := range first.requests() {
 		user, password, _ := r.BasicAuth()
-		assert.Equal(t, []string{"POST", "/a?b=c", "ann", "pw", "virtual", "\xff body", "job"},
+		assert.Equal(t, []string{"POST", "/a?b=c", "ann", "pw", "virtual", "\xff body", `"job"`},
 			[]string{r.Method, r.RequestURI, user, password, r.Host, r.body, r.Header.Get("Idempotency-Key")})
 		assert.Equal(t, []string{"1", "2"}, r.Header["X-Tag"])
 	}
 	r := then.requests()[0]
-	assert.Equal(t, []string{"PUT", "job/then", "", ""}, []string{r.Method, r.Header.Get("Idempotency-Key"), r.Header.Get("X-Tag"), r.body})
+	assert.Equal(t, []string{"PUT", `"job/then"`, "", ""}, []string{r.Method, r.Header.Get("Idempotency-Key"), r.Header.Get("X-Tag"), r.body})
 
 	_, err = run(t, repeat.Options{}, once(repeat.Call{URL: then.URL, Method: "POST", Header: http.Header{"Idempotency-Key": {""}, "User-Agent": {""}}}))
 	require.NoError(t, err)
@@ -208,7 +208,7 @@ func TestAServerThatReplaysAnswersByKeyCanBePolled(t *testing.T) {
 	}), serve(t, statuses(200))
 	_, err := run(t, repeat.Options{}, repeat.Plan{Until: repeat.Call{URL: polled.URL}, Then: repeat.Call{URL: then.URL}})
 	require.NoError(t, err)
-	assert.Equal(t, "job/then", then.requests()[0].Header.Get("Idempotency-Key"))
+	assert.Equal(t, `"job/then"`, then.requests()[0].Header.Get("Idempotency-Key"))
 }
 
 func TestTextThatIsNotUTF8IsNamed(t *testing.T) {

@@ -10,8 +10,12 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync/atomic"
+	"time"
 
+	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/httpx/httpstatus"
+	"github.com/resilient/resilient/internal/httpx/retryafter"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -21,7 +25,9 @@ var (
 )
 
 // Slack returns a notifier that posts to a Slack incoming webhook. It retries
-// 429, 5xx and network errors, and follows no redirect. No error holds any part of url.
+// 408, 425, 429, 5xx and network errors, and follows no redirect. After a 429 it
+// holds back all messages for the time that Slack asks for. No error holds any
+// part of url.
 func Slack(url string) (Notifier, error) {
 	return hook{
 		name: "Slack webhook",
@@ -40,12 +46,14 @@ func Slack(url string) (Notifier, error) {
 			}
 			return errors.New(httpstatus.Text(status))
 		},
-	}.at(url)
+	}.at(url, newTransport())
 }
 
 // Webhook returns a notifier that posts the [Message] as JSON, with its sentence
 // as "text", and takes any 2xx as success. Otherwise it is like [Slack].
-func Webhook(url string) (Notifier, error) {
+func Webhook(url string) (Notifier, error) { return jsonHook().at(url, newTransport()) }
+
+func jsonHook() hook {
 	return hook{
 		name: "webhook",
 		payload: func(m Message) any {
@@ -60,7 +68,7 @@ func Webhook(url string) (Notifier, error) {
 			}
 			return errors.New(httpstatus.Text(status))
 		},
-	}.at(url)
+	}
 }
 
 // hook is a service that takes a message as a POST of JSON.
@@ -70,16 +78,20 @@ type hook struct {
 	refusal func(status int, body string) error
 }
 
-func (h hook) at(address string) (Notifier, error) {
+func (h hook) at(address string, transport http.RoundTripper) (Notifier, error) {
 	u, err := parseURL(address)
 	if err != nil {
 		return nil, fmt.Errorf("the %s's URL %w", h.name, err)
 	}
 	client := &http.Client{
-		Transport:     newTransport(),
+		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+	var throttled atomic.Pointer[throttle]
 	return func(ctx context.Context, m Message) error {
+		if t := throttled.Load(); t != nil && time.Now().Before(t.until) {
+			return t.snooze()
+		}
 		body, err := json.Marshal(h.payload(m))
 		if err != nil {
 			return retrypolicy.Permanent(err)
@@ -95,8 +107,31 @@ func (h hook) at(address string) (Notifier, error) {
 			return fmt.Errorf("%s: %s", h.name, cause)
 		}
 		defer resp.Body.Close()
-		return h.judge(ctx, resp)
+		err = h.judge(ctx, resp)
+		if resp.StatusCode != http.StatusTooManyRequests {
+			return err
+		}
+		wait, _ := retryafter.Of(resp.Header)
+		t := &throttle{reason: err.Error(), until: time.Now().Add(min(max(wait, time.Second), messageMaxWait))}
+		throttled.Store(t)
+		return t.snooze()
 	}, nil
+}
+
+// throttle is an answer of 429. It applies to all messages for that webhook.
+type throttle struct {
+	reason string
+	until  time.Time
+}
+
+func (t *throttle) snooze() error {
+	wait := time.Until(t.until)
+	return retrypolicy.After(&causedError{t.reason, []error{durable.Snooze(wait)}}, wait)
+}
+
+// temporary reports whether the same request may get another status later.
+func temporary(status int) bool {
+	return status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests
 }
 
 func (h hook) judge(ctx context.Context, resp *http.Response) error {
@@ -107,7 +142,7 @@ func (h hook) judge(ctx context.Context, resp *http.Response) error {
 		return nil
 	case unread != nil && resp.StatusCode/100 == 2:
 		err = networkError(ctx, unread, messageTimeout)
-	case resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode < 500:
+	case !temporary(resp.StatusCode):
 		err = retrypolicy.Permanent(err)
 	}
 	return askedWait(fmt.Errorf("%s: %w", h.name, err), resp, messageMaxWait)

@@ -58,6 +58,8 @@ func TestSlackRetriesOnlyWhatMayMend(t *testing.T) {
 		permanent  bool
 	}{
 		{429, "rate_limited", "429 Too Many Requests (rate_limited)", false},
+		{408, "", "408 Request Timeout", false},
+		{425, "", "425 Too Early", false},
 		{503, "<html>", "503 Service Unavailable", false},
 		{404, "no_service", "404 Not Found (no_service)", true},
 		{400, "secret_path", "400 Bad Request", true},
@@ -69,7 +71,7 @@ func TestSlackRetriesOnlyWhatMayMend(t *testing.T) {
 		require.EqualError(t, err, "Slack webhook: "+c.want)
 		assert.Equal(t, c.permanent, retry.IsPermanent(err), c.want)
 		wait, _ := retry.AskedWait(err)
-		assert.Equal(t, 7*time.Second, wait)
+		assert.InDelta(t, 7, wait.Seconds(), 3)
 		assert.Len(t, slack.requests(), 1)
 	}
 }

@@ -64,14 +64,16 @@ type jobLog struct {
 	out, errOut io.Writer
 	json        bool
 	terminal    *os.File // nil unless out is one
-	warnings    rate.Sometimes
+
+	storeWarnings, snoozeWarnings rate.Sometimes
 
 	mu     sync.Mutex
 	status string // as it stands on the terminal
 }
 
 func newJobLog(cmd *cobra.Command, asJSON bool) *jobLog {
-	l := &jobLog{out: cmd.OutOrStdout(), errOut: cmd.ErrOrStderr(), json: asJSON, warnings: rate.Sometimes{Interval: 10 * time.Second}}
+	l := &jobLog{out: cmd.OutOrStdout(), errOut: cmd.ErrOrStderr(), json: asJSON}
+	l.storeWarnings.Interval, l.snoozeWarnings.Interval = 10*time.Second, 10*time.Second
 	if f, ok := l.out.(*os.File); ok && !asJSON && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
 		l.terminal = f
 	}
@@ -96,12 +98,17 @@ func (l *jobLog) print(line jobLine, text string) {
 	}
 }
 
-// warn reports the events that are troubles of this process.
+// warn reports the events that hold up this process's work.
 func (l *jobLog) warn(e durable.Event) {
 	switch e.Kind {
 	case durable.StoreFailed:
-		l.warnings.Do(func() {
+		l.storeWarnings.Do(func() {
 			l.write(l.errOut, cli.Flatten("resilient: the store failed, trying again: "+redact.Error(e.Err, redact.LogLimit)))
+		})
+	case durable.Snoozed:
+		l.snoozeWarnings.Do(func() {
+			wait := jobDuration(max(e.Due.Sub(e.Time), 0))
+			l.write(l.errOut, cli.Flatten(fmt.Sprintf("resilient: job %s waits %s, with no attempt spent: %s", e.ID, wait, redact.Error(e.Err, redact.LogLimit))))
 		})
 	case durable.LeaseLost:
 		l.write(l.errOut, cli.Flatten("resilient: "+redact.Error(e.Err, redact.LogLimit)))

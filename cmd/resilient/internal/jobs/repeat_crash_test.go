@@ -64,7 +64,7 @@ func killAndResume(t *testing.T, shell toolShell, resumer string) {
 		}
 		last := len(scripts[c.step]) - 2 // the last attempt before the kill
 		if scripts[c.step][last] = replyNever; c.waits {
-			scripts[c.step][last] = replyWith(429, "Retry-After", fmt.Sprint(asked.Seconds()))
+			scripts[c.step][last] = replyWith(502, "Retry-After", fmt.Sprint(asked.Seconds()))
 		}
 		if c.step < 2 {
 			scripts[2] = scripts[2][1:]
@@ -78,7 +78,7 @@ func killAndResume(t *testing.T, shell toolShell, resumer string) {
 		}
 		p := shell.with("RESILIENT_SLACK_WEBHOOK=" + c.sites[2].URL + "/" + canary).start(c.args...)
 		if c.sites[c.step].await(t, last+1); c.waits {
-			p.prints("429 Too Many Requests")
+			p.prints("502 Bad Gateway")
 		}
 		p.signal(syscall.SIGKILL).exits(-1)
 		crashes = append(crashes, c)

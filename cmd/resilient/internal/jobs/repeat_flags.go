@@ -101,7 +101,8 @@ func (f *callFlags) resolve(cmd *cobra.Command, url string) (repeat.Call, error)
 		case <-cmd.Context().Done():
 			return call, errJobInterrupted
 		case err := <-read:
-			if call.Body = body; err != nil {
+			call.Body = body
+			if err != nil {
 				return call, fmt.Errorf("--%sbody-file: %w", f.prefix, err)
 			}
 		}

@@ -68,7 +68,8 @@ func (p *repeatProgress) following() bool {
 }
 
 func (p *repeatProgress) event(e durable.Event) {
-	if p.log.warn(e); e.ID != p.id {
+	p.log.warn(e)
+	if e.ID != p.id {
 		return
 	}
 	p.mu.Lock()
@@ -87,6 +88,8 @@ func (p *repeatProgress) event(e durable.Event) {
 		if e.Step != durable.GiveUpStep || p.messages {
 			p.attempt(line)
 		}
+	case durable.Snoozed:
+		p.now.Attempt-- // the same attempt comes again
 	case durable.HandedBack, durable.Fenced:
 		p.ours, p.announced, p.now = false, false, durable.Job{}
 	}
@@ -99,7 +102,8 @@ func (p *repeatProgress) follow(job durable.Job) {
 	if p.ours {
 		return
 	}
-	if p.now = job; job.Owner != "" && !p.announced {
+	p.now = job
+	if job.Owner != "" && !p.announced {
 		p.announced = true
 		p.log.print(jobLine{Event: "following", ID: p.id}, "job "+p.id+" is held by another process: following it, and taking over if that has died")
 	}
@@ -110,8 +114,8 @@ func (p *repeatProgress) follow(job durable.Job) {
 		}
 		p.seen = a.Ended
 		line := jobLine{Time: a.Ended, Event: string(durable.AttemptSucceeded), ID: p.id, Step: a.Step, Attempt: a.Number, Seconds: a.Ended.Sub(a.Started).Seconds()}
-		if line.Error = a.Error; a.Error != "" {
-			line.Event = string(durable.AttemptFailed)
+		if a.Error != "" {
+			line.Event, line.Error = string(durable.AttemptFailed), a.Error
 		}
 		if a.Wait > 0 {
 			line.Due = a.Ended.Add(a.Wait)
@@ -129,7 +133,8 @@ func (p *repeatProgress) attempt(line jobLine) {
 }
 
 func (p *repeatProgress) describe(line jobLine) jobLine {
-	if line.MaxAttempts = p.limit(line.Step); line.Step != durable.GiveUpStep {
+	line.MaxAttempts = p.limit(line.Step)
+	if line.Step != durable.GiveUpStep {
 		line.Request = p.subject(line.Step)
 	}
 	return line

@@ -50,6 +50,15 @@ func TestRepeatPrintsJSONAndGivesUpWithStatus1(t *testing.T) {
 	assert.NoFileExists(t, shell.defaultStore())
 }
 
+func TestRepeatSaysThatItsMessageIsThrottledAndSpendsNoAttempt(t *testing.T) {
+	t.Parallel()
+	site, slack := newScriptedSite(t, replyWith(404)), newScriptedSite(t, replyWith(429, "Retry-After", "1"), replyWith(200))
+	out := newToolShell(t, "RESILIENT_SLACK_WEBHOOK="+slack.URL).run(1, "repeat", site.URL, "--id", "a", "--max-attempts", "1")
+	assert.Regexp(t, `job a waits \S+, with no attempt spent: Slack webhook: 429 Too Many Requests`, out)
+	assert.Contains(t, out, "message attempt 1/8 succeeded")
+	assert.Len(t, slack.got(), 2)
+}
+
 func TestRepeatWithAFinishedIDRequestsNothing(t *testing.T) {
 	t.Parallel()
 	state := t.TempDir()

@@ -124,11 +124,13 @@ func (a *serveAPI) read(r *http.Request) (id string, plan repeat.Plan, err error
 			return "", plan, fmt.Errorf("%s is given more than once", name)
 		}
 	}
-	if id = cmp.Or(params.Get("id"), newJobID()); !servedID.MatchString(id) {
+	id = cmp.Or(params.Get("id"), newJobID())
+	if !servedID.MatchString(id) {
 		return "", plan, errors.New("id: use up to 128 letters, digits and . _ : -, beginning with a letter or digit")
 	}
 	if text := params.Get("maxAttempts"); text != "" {
-		if plan.MaxAttempts, err = strconv.Atoi(text); err != nil || plan.MaxAttempts < 1 || plan.MaxAttempts > a.attemptLimit {
+		plan.MaxAttempts, err = strconv.Atoi(text)
+		if err != nil || plan.MaxAttempts < 1 || plan.MaxAttempts > a.attemptLimit {
 			return "", plan, fmt.Errorf("maxAttempts: use a whole number from 1 to %d", a.attemptLimit)
 		}
 	}

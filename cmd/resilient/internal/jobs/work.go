@@ -67,7 +67,8 @@ func drainJobs(cmd *cobra.Command, s *jobStore, log *jobLog) error {
 	s.queue.Subscribe(func(e durable.Event) {
 		mu.Lock()
 		defer mu.Unlock()
-		if count[e.Kind]++; e.Kind == durable.Unreadable {
+		count[e.Kind]++
+		if e.Kind == durable.Unreadable {
 			left[e.ID] = true
 		}
 	}, durable.JobSucceeded, durable.JobFailed, durable.Unreadable)
