@@ -6,9 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/internal/clock"
 )
 
 // Info tells a handler about the attempt that it is making.
@@ -32,21 +30,21 @@ type Info struct {
 	Interrupted bool
 }
 
-// underWay is what a handler's context holds of its attempt.
-type underWay struct {
+// runningAttempt is what a handler's context holds of its attempt.
+type runningAttempt struct {
 	q      *Queue
 	record *record
-	loan   chan struct{} // is full while a Do inside the handler has borrowed its slot, and once it has returned
+	slot   *slot
 }
 
-type underWayKey struct{}
+type runningAttemptKey struct{}
 
 // keyEscaper keeps the id "a/b" from having the key of the step b of the job a.
 var keyEscaper = strings.NewReplacer("%", "%25", "/", "%2F")
 
 // Current returns the attempt that ctx was made for, if any.
 func Current(ctx context.Context) (Info, bool) {
-	a, ok := ctx.Value(underWayKey{}).(*underWay)
+	a, ok := ctx.Value(runningAttemptKey{}).(*runningAttempt)
 	if !ok {
 		return Info{}, false
 	}
@@ -59,25 +57,73 @@ func Current(ctx context.Context) (Info, bool) {
 	return info, true
 }
 
-// proceed counts and makes the next attempt of a job that is due, or ends its step
-// if the policy no longer allows one. It reports whether the outcome was applied.
-func (h *holder) proceed(ctx context.Context, s *session, t task, keeper string) (applied bool, err error) {
+// proceed makes the next attempt of a job that is due, or ends its step if the
+// policy no longer allows one. If the job goes on it belongs to owner afterwards.
+// proceed reports whether the outcome was stored. It stores nothing if the job
+// must be given up before the attempt can begin, and then returns errNotBegun.
+func (h *holder) proceed(ctx context.Context, s *session, t task, owner string) (applied bool, err error) {
+	leave, err := h.awaitTurn(ctx, s, t, owner)
+	if err != nil {
+		return false, errNotBegun
+	}
+	defer leave()
 	r := h.latest.Load()
-	if c, lapsed := r.expired(t, keeper); lapsed {
-		h.dropSlot()
-		if applied, err = h.swapFirmly(ctx, c.next); applied {
+	if c, expired := r.expired(t, owner); expired {
+		h.releaseSlot()
+		applied, err = h.swapDespiteCancel(ctx, c.next)
+		if applied {
 			t.notify(c)
-			h.q.events.ended(c.next)
+			h.q.events.ended(h.kind.state(), c.next)
 		}
 		return applied, err
 	}
-	applied, err = h.swapFirmly(ctx, r.begun(s.id))
-	return applied && h.attempt(ctx, s, t, keeper), err
+	applied, err = h.swapDespiteCancel(ctx, r.begun(s.id))
+	if !applied {
+		return false, err
+	}
+	return h.attempt(ctx, s, t, owner), nil
+}
+
+var errNotBegun = errors.New("the attempt could not begin")
+
+// awaitTurn waits until the job is due, may run as a suspect, and has a slot. A
+// job that stays with an owner also waits for a pause to end. Call leave after the attempt.
+func (h *holder) awaitTurn(ctx context.Context, s *session, t task, owner string) (leave func(), err error) {
+	r, k := h.latest.Load(), h.kind.state()
+	mayBegin := func() bool { return ctx.Err() == nil && s.alive() && !k.paused.Load() }
+	if h.slot != nil && r.Crashes == 0 && mayBegin() {
+		return func() {}, nil
+	}
+	ctx, cancel := h.whileOwned(ctx, s)
+	defer cancel()
+	for ctx.Err() == nil && s.alive() && (owner != "" || !k.paused.Load()) {
+		if left := time.Until(r.Due); left > 0 {
+			_ = clock.Sleep(ctx, min(left, time.Minute)) // timers stand still while a machine sleeps
+			continue
+		}
+		if k.paused.Load() {
+			_ = clock.Sleep(ctx, pausePoll)
+			continue
+		}
+		leave, err := h.isolate(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		if h.slot == nil {
+			h.slot = h.q.limiter.acquire(ctx, &k.pool, h.q.enclosingSlot(ctx))
+		}
+		if mayBegin() {
+			return leave, nil
+		}
+		h.releaseSlot()
+		leave()
+	}
+	return nil, errNotBegun
 }
 
 // attempt makes the attempt that the latest version counts, and stores its
 // outcome. It reports whether that was applied.
-func (h *holder) attempt(ctx context.Context, s *session, t task, keeper string) bool {
+func (h *holder) attempt(ctx context.Context, s *session, t task, owner string) bool {
 	q, r := h.q, h.latest.Load()
 	mayBegin := func() bool { return ctx.Err() == nil && s.alive() }
 	if mayBegin() {
@@ -87,85 +133,67 @@ func (h *holder) attempt(ctx context.Context, s *session, t task, keeper string)
 		h.handBack(ctx)
 		return false
 	}
-	e := h.supervise(ctx, s, r, t)
+	e := h.runHandler(ctx, s, r, t)
 	if e.err != nil && ctx.Err() != nil {
 		h.handBack(ctx)
 		return false
 	}
-	c := r.concluded(t, e, keeper, q.options.MaxCrashes)
-	return h.settle(ctx, change{c.next, func(applied bool) {
+	c := r.concluded(t, e, owner, q.options.MaxCrashes)
+	return h.save(ctx, change{c.next, func(applied bool) {
 		if applied {
-			q.events.concluded(t, c)
+			q.events.concluded(h.kind.state(), t, c)
 		} else {
 			q.events.job(Fenced, r)
 		}
 	}})
 }
 
-// supervise runs the handler, which takes the slot with it, and ends its context
-// when the attempt may not go on. A success counts even then, within the grace.
-func (h *holder) supervise(ctx context.Context, s *session, r *record, t task) ending {
-	loan := make(chan struct{}, 1)
-	ctx, interrupt := context.WithCancelCause(context.WithValue(ctx, underWayKey{}, &underWay{h.q, r, loan}))
-	defer interrupt(nil)
-	ctx, cancel := context.WithTimeoutCause(ctx, t.timeout(), ErrTimedOut)
-	defer cancel()
-
-	var e ending
-	done := make(chan ending, 1)
-	slot := h.slot
+// runHandler runs the handler under its time limit. The handler keeps the
+// holder's slot until it returns, even if it is left behind.
+func (h *holder) runHandler(ctx context.Context, s *session, r *record, t task) ending {
+	q, k, slot := h.q, h.kind.state(), h.slot
 	h.slot = nil
-	h.q.running.Add(1)
-	go h.q.guard.Run("a job's handler", func() {
-		e.result, e.err = t.run(ctx)
-		errs.Walk(e.err)
-	}, func(p *guard.PanicError) {
-		if p != nil {
-			e.err = retrypolicy.Permanent(p)
-		}
-		h.q.running.Add(-1)
-		if offer(loan, struct{}{}) {
-			<-slot
-			done <- e
-			return
-		}
-		done <- e
-		loan <- struct{}{} // a Do that outlives the handler has the slot
-		<-slot
+	ctx, cancel := h.whileOwned(context.WithValue(ctx, runningAttemptKey{}, &runningAttempt{q, r, slot}), s)
+	defer cancel()
+	ctx, endSpan := q.traceAttempt(ctx, r.Trace)
+
+	q.running.Add(1)
+	k.running.Add(1)
+	e, returned := q.callWithinLimit(ctx, k.timeout, limitedCall{
+		where: "a job's handler",
+		run: func(ctx context.Context) ([]byte, error) {
+			if err := q.awaitEarlierHandlers(ctx, r.ID); err != nil {
+				return nil, err
+			}
+			return t.run(ctx)
+		},
+		done: func() {
+			k.running.Add(-1)
+			q.limiter.release(slot)
+		},
 	})
-	for {
-		select {
-		case e := <-done:
-			return explained(ctx, e)
-		case <-s.ctx.Done():
-			interrupt(errLeaseLost)
-		case old := <-h.outdated:
-			if old == r {
-				interrupt(errOutdated)
-			}
-		case <-ctx.Done():
-			grace := time.NewTimer(h.q.options.Grace)
-			defer grace.Stop()
-			select {
-			case e := <-done:
-				return explained(ctx, e)
-			case <-grace.C:
-				return explained(ctx, ending{err: ctx.Err()})
-			}
-		}
+	q.running.Add(-1)
+	if !returned {
+		q.limiter.abandon(slot, r.ID)
+		_, own := q.limiter.usage(&k.pool)
+		q.events.abandoned(r, own)
 	}
+	endSpan(e.err)
+	return e
 }
 
-// explained names, in the error of an attempt whose context has ended, why it has.
-func explained(ctx context.Context, e ending) ending {
-	if e.err == nil || ctx.Err() == nil {
-		return e
+// maxAbandoned is how many handlers one job may leave running in a process.
+// Without a bound, the retries of a few jobs that hang would fill their kind's pool.
+const maxAbandoned = 3
+
+var errEarlierHandlers = errors.New("not run, because its earlier attempts ignored their context and are still running")
+
+// awaitEarlierHandlers holds an attempt back while its job is at that bound.
+func (q *Queue) awaitEarlierHandlers(ctx context.Context, id string) error {
+	for q.limiter.abandonedOf(id) >= maxAbandoned {
+		if err := clock.Sleep(ctx, sweepEvery); err != nil {
+			return errEarlierHandlers
+		}
 	}
-	cause := context.Cause(ctx)
-	if e.interrupted = errors.Is(cause, ErrInterrupted); errors.Is(e.err, ctx.Err()) {
-		e.err = cutOff{cause, e.err}
-	} else {
-		e.err = errs.After(cause, e.err)
-	}
-	return e
+	return nil
 }

@@ -10,6 +10,8 @@ import (
 
 const (
 	maxBatch = 256
+	// A batch ends at this many bytes, so that large jobs are stored within requestTimeout.
+	maxBatchBytes = 8 << 20
 	// A further batch goes out beside those in flight once this many requests wait.
 	fullBatch   = 128
 	maxInFlight = 2
@@ -27,17 +29,18 @@ type batcher[In, Out any] struct {
 }
 
 type request[In, Out any] struct {
-	abandoned <-chan struct{}
-	id        string
-	in        In
-	out       Out
-	err       error
-	done      chan struct{}
+	canceled <-chan struct{}
+	id       string
+	bytes    int
+	in       In
+	out      Out
+	err      error
+	done     chan struct{}
 }
 
 // call returns when ctx ends, though the request may have been sent.
-func (b *batcher[In, Out]) call(ctx context.Context, id string, in In) (out Out, err error) {
-	r := &request[In, Out]{abandoned: ctx.Done(), id: id, in: in, done: make(chan struct{})}
+func (b *batcher[In, Out]) call(ctx context.Context, id string, bytes int, in In) (out Out, err error) {
+	r := &request[In, Out]{canceled: ctx.Done(), id: id, bytes: bytes, in: in, done: make(chan struct{})}
 	b.mu.Lock()
 	b.queue = append(b.queue, r)
 	if b.senders == 0 {
@@ -51,7 +54,7 @@ func (b *batcher[In, Out]) call(ctx context.Context, id string, in In) (out Out,
 	select {
 	case <-r.done:
 		return r.out, r.err
-	case <-r.abandoned:
+	case <-r.canceled:
 		return out, errs.Ended(ctx)
 	}
 }
@@ -63,13 +66,14 @@ func (b *batcher[In, Out]) drain() {
 			ins[i] = r.in
 		}
 		outs, err := b.send(ins)
-		if errors.Is(err, context.DeadlineExceeded) { // those behind it have waited as long
+		if errors.Is(err, context.DeadlineExceeded) { // the queued requests have waited as long, and fail too
 			b.mu.Lock()
 			batch, b.queue = append(batch, b.queue...), nil
 			b.mu.Unlock()
 		}
 		for i, r := range batch {
-			if r.err = err; err == nil {
+			r.err = err
+			if err == nil {
 				r.out = outs[i]
 			}
 			close(r.done)
@@ -83,18 +87,21 @@ func (b *batcher[In, Out]) take() []*request[In, Out] {
 	defer b.mu.Unlock()
 	size := min(len(b.queue), maxBatch)
 	batch, ids := make([]*request[In, Out], 0, size), make(map[string]bool, size)
-	rest := b.queue[:0]
+	rest, bytes := b.queue[:0], 0
 	for _, r := range b.queue {
 		switch {
-		case len(batch) == maxBatch || ids[r.id]:
+		case len(batch) == maxBatch || bytes >= maxBatchBytes || ids[r.id]:
 			rest = append(rest, r)
-		case !ready(r.abandoned):
+		case !isClosed(r.canceled):
 			batch, ids[r.id] = append(batch, r), true
+			bytes += r.bytes
 		}
 	}
 	clear(b.queue[len(rest):])
-	if b.queue = rest; len(batch) == 0 {
-		if b.senders--; b.senders == 0 {
+	b.queue = rest
+	if len(batch) == 0 {
+		b.senders--
+		if b.senders == 0 {
 			close(b.idle)
 		}
 	}
@@ -114,8 +121,8 @@ func (b *batcher[In, Out]) flush(ctx context.Context) {
 	}
 }
 
-// offer sends v if that does not block.
-func offer[T any](c chan<- T, v T) bool {
+// trySend sends v if that does not block.
+func trySend[T any](c chan<- T, v T) bool {
 	select {
 	case c <- v:
 		return true
@@ -124,8 +131,7 @@ func offer[T any](c chan<- T, v T) bool {
 	}
 }
 
-// ready receives from c if that does not block.
-func ready(c <-chan struct{}) bool {
+func isClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:
 		return true
@@ -134,14 +140,14 @@ func ready(c <-chan struct{}) bool {
 	}
 }
 
-// each calls fn for the items, a batch of them at once so that their requests
-// are grouped, and returns the error of each.
-func each(items []string, fn func(int, string) error) []error {
-	problems := make([]error, len(items))
-	for first := 0; first < len(items); first += maxBatch {
+// inBatches calls fn for 0 to n-1, a batch at once so that their requests are
+// grouped, and returns the error of each.
+func inBatches(n int, fn func(i int) error) []error {
+	problems := make([]error, n)
+	for first := 0; first < n; first += maxBatch {
 		var calls sync.WaitGroup
-		for i := first; i < min(first+maxBatch, len(items)); i++ {
-			calls.Go(func() { problems[i] = fn(i, items[i]) })
+		for i := first; i < min(first+maxBatch, n); i++ {
+			calls.Go(func() { problems[i] = fn(i) })
 		}
 		calls.Wait()
 	}

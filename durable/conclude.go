@@ -90,6 +90,24 @@ func (r *record) snoozed(a Attempt, owner string) *record {
 	return next
 }
 
+// crashedDecoding counts a crash of the process that was decoding a waiting job.
+// That spends no attempt. A job that is set aside for it skips OnGiveUp, which
+// would need its input.
+func (r *record) crashedDecoding(owner string, maxCrashes int) *record {
+	next := r.passed(owner)
+	next.Crashes++
+	if next.Crashes < maxCrashes {
+		return next
+	}
+	last := r.uncounted(errorText(errDecoderDied))
+	next.Failure = &Failure{Reason: SetAside, Last: last}
+	if r.Step == GiveUpStep {
+		next.Failure = &Failure{Reason: r.Failure.Reason, Last: r.Failure.Last, GiveUpError: last.Error}
+	}
+	next.finish(Failed)
+	return next
+}
+
 // expired ends the step of a waiting job whose policy allows no further attempt,
 // because its time ran out while it waited or its limits were lowered.
 func (r *record) expired(t task, owner string) (conclusion, bool) {

@@ -1,45 +1,74 @@
 package durable
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
 )
 
-// slotPatience is how long a job that was born running waits for a slot before it is handed back.
-const slotPatience = 20 * time.Millisecond
+// directSlotWait is how long a job that was stored as running waits for a slot before it is handed back.
+const directSlotWait = 20 * time.Millisecond
 
-// enqueue stores fresh. If the worker of this process has room, the job is born
-// running, which saves a commit and two reads.
-func (q *Queue) enqueue(ctx context.Context, k handler, fresh *record) error {
-	t, err := k.bind(fresh)
-	if err != nil {
-		return err
-	}
+// enqueue stores fresh, which t was bound to. If the worker of this process has
+// room, it stores the job as running and starts it directly, which saves a commit
+// and two reads.
+func (q *Queue) enqueue(ctx context.Context, k handler, t task, fresh *record) (err error) {
 	if err := q.admit(ctx); err != nil {
 		return err
 	}
 	defer q.busy.Done()
 	var current *record
-	if w, s, h := q.reserve(k, t, fresh); h != nil {
-		current, err = w.startFresh(ctx, s, h, t, fresh)
-	} else if current, err = q.store.swap(ctx, nil, fresh); current == fresh {
-		q.events.job(Enqueued, fresh)
-		q.stored(fresh)
+	w, s, h := q.reserve(k, t, fresh)
+	if h != nil {
+		current, err = w.startDirectly(ctx, s, h, t, fresh)
+	} else {
+		current, err = q.store.swap(ctx, nil, fresh)
 	}
 	if err != nil {
 		return err
 	}
+	if current == fresh {
+		q.events.job(Enqueued, fresh)
+		q.stored(k, fresh)
+	}
 	return sameJob(k, current, fresh)
 }
 
-// reserve readies the worker to run fresh at once, if it is due and there is
-// room. If it returns a holder, startFresh must follow.
+// enqueueMany stores the records a batch at a time, and stops at a failure of the store.
+func (q *Queue) enqueueMany(ctx context.Context, k handler, tasks []task, records []*record) error {
+	var firstRefusal error
+	refused := 0
+	for first := 0; first < len(records); first += maxBatch {
+		problems := inBatches(min(maxBatch, len(records)-first), func(i int) error {
+			r := records[first+i]
+			return jobError(r.ID, q.enqueue(ctx, k, tasks[first+i], r))
+		})
+		for _, err := range problems {
+			switch {
+			case errors.Is(err, ErrConflict) || errors.Is(err, ErrUnreadable):
+				firstRefusal = cmp.Or(firstRefusal, err)
+				refused++
+			case err != nil:
+				return err
+			}
+		}
+	}
+	if refused > 0 {
+		return fmt.Errorf("%d of %d jobs were refused, and the others are stored: %w", refused, len(records), firstRefusal)
+	}
+	return nil
+}
+
+// reserve prepares the worker to run fresh at once, if it is due and there is
+// room. If it returns a holder, startDirectly must follow.
 //
-// It takes no slot yet: callers would fill the slots while their commits are in
-// flight, and send each other's jobs the long way round.
+// It takes no slot yet. Callers would fill the slots while their commits are in
+// flight, and the jobs of further callers could not start directly.
 func (q *Queue) reserve(k handler, t task, fresh *record) (*worker, *session, *holder) {
 	s := q.liveSession()
-	if s == nil || fresh.Due.After(fresh.Created) || !q.hasRoom() || q.working() == nil || t.ready() != nil {
+	if s == nil || fresh.Due.After(fresh.Created) || q.working() == nil || !q.mayStart(k.state()) || t.ready() != nil {
 		return nil, nil, nil
 	}
 	h := q.hold(k, fresh.ID)
@@ -48,7 +77,7 @@ func (q *Queue) reserve(k handler, t task, fresh *record) (*worker, *session, *h
 	}
 	q.mu.Lock()
 	w := q.worker
-	admitted := w != nil && offer(w.births, struct{}{})
+	admitted := w != nil && trySend(w.directStarts, struct{}{})
 	if admitted {
 		w.begin()
 	}
@@ -60,17 +89,19 @@ func (q *Queue) reserve(k handler, t task, fresh *record) (*worker, *session, *h
 	return w, s, h
 }
 
-// hasRoom reports whether a slot is free, or will be within a commit: most are
-// then held for claims in flight, not by handlers.
-func (q *Queue) hasRoom() bool {
-	return len(q.slots) < cap(q.slots) || 2*q.running.Load() < int64(cap(q.slots))-1
+// mayStart reports whether k is not paused and a slot is free, or will be within
+// a commit because most are held for claims in flight and not by handlers.
+func (q *Queue) mayStart(k *kindState) bool {
+	hasRoom := func(p pool, running int64) bool { return p.used < p.limit || 2*running < int64(p.limit)-1 }
+	shared, own := q.limiter.usage(&k.pool)
+	return k.pauseKnown.Load() && !k.paused.Load() && hasRoom(shared, q.running.Load()) && hasRoom(own, k.running.Load())
 }
 
-// startFresh stores fresh as running and makes its attempt in the background. It
-// returns the job that is stored under the id.
-func (w *worker) startFresh(ctx context.Context, s *session, h *holder, t task, fresh *record) (*record, error) {
+// startDirectly stores fresh as running and makes its attempt in the background.
+// It returns the job that is stored under the id.
+func (w *worker) startDirectly(ctx context.Context, s *session, h *holder, t task, fresh *record) (*record, error) {
 	applied, err := h.swap(ctx, fresh.begun(s.id))
-	<-w.births
+	<-w.directStarts
 	current := h.latest.Load()
 	if !applied {
 		h.release()
@@ -81,14 +112,16 @@ func (w *worker) startFresh(ctx context.Context, s *session, h *holder, t task, 
 		defer w.end()
 		defer h.release()
 		w.q.events.job(Enqueued, fresh)
-		if !h.trySlot(w.q.slots) {
-			select {
-			case w.q.slots <- struct{}{}:
-				h.slot = w.q.slots
-			case <-time.After(slotPatience):
-				h.handBack(w.ctx)
-				return
-			}
+		kind := &h.kind.state().pool
+		h.slot = w.q.limiter.tryAcquire(kind, nil)
+		if h.slot == nil {
+			briefly, cancel := context.WithTimeout(w.ctx, directSlotWait)
+			h.slot = w.q.limiter.acquire(briefly, kind, nil)
+			cancel()
+		}
+		if h.slot == nil {
+			h.handBack(w.ctx)
+			return
 		}
 		h.attempt(w.ctx, s, t, "")
 	}()

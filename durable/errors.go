@@ -40,22 +40,23 @@ var (
 )
 
 var (
-	errOwnerDied = fmt.Errorf("%w: its process died or lost its lease", ErrInterrupted)
-	errLeaseLost = fmt.Errorf("%w: the lease could not be renewed", ErrInterrupted)
-	errOutdated  = fmt.Errorf("%w: the job was canceled or taken over", ErrInterrupted)
+	errOwnerDied   = fmt.Errorf("%w: its process died or lost its lease", ErrInterrupted)
+	errDecoderDied = fmt.Errorf("%w: its process died while decoding it", ErrInterrupted)
+	errLeaseLost   = fmt.Errorf("%w: the lease could not be renewed", ErrInterrupted)
+	errOutdated    = fmt.Errorf("%w: the job was canceled or taken over", ErrInterrupted)
 )
 
-// notReady is the error of [Spec.Ready], which also matches [ErrUnreadable].
-type notReady struct{ error }
+// notReadyError is the error of [Spec.Ready], which also matches [ErrUnreadable].
+type notReadyError struct{ error }
 
-func (e notReady) Unwrap() []error { return []error{e.error, ErrUnreadable} }
+func (e notReadyError) Unwrap() []error { return []error{e.error, ErrUnreadable} }
 
-// cutOff is the error of a handler that gave up because its context had ended. It
+// canceledError is the error of a handler that gave up because its context had ended. It
 // says why that was, and keeps the handler's markers.
-type cutOff struct{ cause, err error }
+type canceledError struct{ cause, err error }
 
-func (e cutOff) Error() string   { return e.cause.Error() }
-func (e cutOff) Unwrap() []error { return []error{e.cause, e.err} }
+func (e canceledError) Error() string   { return e.cause.Error() }
+func (e canceledError) Unwrap() []error { return []error{e.cause, e.err} }
 
 // storedError is an attempt's error of which only the text is left.
 type storedError string

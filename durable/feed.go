@@ -53,20 +53,20 @@ func (f *feed) refill(ctx context.Context, q *Queue) error {
 	if short {
 		end = f.reach
 	}
-	keys, err := q.store.scan(ctx, f.cursor, prefix+stamp(end), feedPage)
+	keys, err := q.store.scan(ctx, f.cursor, prefix+sortableTime(end), feedPage)
 	if err != nil {
 		return err
 	}
 	if rewound {
 		f.rewind = time.Now().Add(sweepEvery)
 	}
-	due, _ := slices.BinarySearch(keys, beyond(prefix+stamp(began)+"/"))
+	due, _ := slices.BinarySearch(keys, prefixEnd(prefix+sortableTime(began)+"/"))
 	f.stale, f.next, f.reach = due == feedPage || short, f.rewind, time.Time{}
 	if f.stale && due > 0 {
 		first, last := dueOf(keys[0]), dueOf(keys[due-1])
 		f.cursor, f.reach = after(keys[due-1]), last.Add(4*last.Sub(first))
 	} else if !f.stale {
-		f.cursor = prefix + stamp(began.Add(-lateness))
+		f.cursor = prefix + sortableTime(began.Add(-lateness))
 	}
 	if due < len(keys) {
 		if at := dueOf(keys[due]); at.After(began) && at.Before(f.next) {

@@ -3,29 +3,32 @@ package durable
 import (
 	"context"
 	"errors"
-	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/resilient/resilient/internal/clock"
 )
 
-// holder is the one goroutine of this process that acts on a job as its owner,
-// or to become that. So a job that is stored as ours and has no holder was left
-// by a write whose answer got lost.
+// holder is the one goroutine of this process that owns a job or is claiming it.
+// So if a job is stored as ours and has no holder, the answer to a write was lost.
 type holder struct {
 	q    *Queue
 	kind handler
 	id   string
 
 	latest   atomic.Pointer[record] // the last version seen; nil if there is none
-	outdated chan *record           // a version that somebody else has replaced
 	released chan struct{}
 
-	slot    chan struct{} // where it has put a token for the next attempt, if it has
-	unsaved *change       // an outcome that the store has yet to take
+	slot    *slot   // for the next attempt, if it has one
+	unsaved *change // an outcome that is not yet stored
+
+	mu        sync.Mutex
+	outdated  *record // a version that somebody else has replaced
+	watched   *record // the version that interrupt belongs to
+	interrupt context.CancelCauseFunc
 }
 
-// change is a write that must not be dropped. done is told whether it was applied.
+// change is a write that must not be dropped. done, unless nil, is told whether it was applied.
 type change struct {
 	next *record
 	done func(applied bool)
@@ -33,7 +36,7 @@ type change struct {
 
 // hold returns nil if the job has a holder.
 func (q *Queue) hold(k handler, id string) *holder {
-	h := &holder{q: q, kind: k, id: id, outdated: make(chan *record, 1), released: make(chan struct{})}
+	h := &holder{q: q, kind: k, id: id, released: make(chan struct{})}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.holders[id] != nil {
@@ -52,7 +55,7 @@ func (q *Queue) holderOf(id string) *holder {
 // release ends the hold. With an outcome unsaved, a goroutine keeps it and goes
 // on trying until the queue closes.
 func (h *holder) release() {
-	h.dropSlot()
+	h.releaseSlot()
 	if h.unsaved == nil {
 		h.leave()
 		return
@@ -60,7 +63,7 @@ func (h *holder) release() {
 	h.q.busy.Go(func() {
 		defer h.leave()
 		for h.unsaved != nil && clock.Sleep(h.q.ctx, resendEvery) == nil {
-			h.settle(h.q.ctx, *h.unsaved)
+			h.save(h.q.ctx, *h.unsaved)
 		}
 	})
 }
@@ -71,28 +74,44 @@ func (h *holder) leave() {
 	h.q.mu.Unlock()
 	close(h.released)
 	if r := h.latest.Load(); r != nil {
-		h.q.stored(r)
+		h.q.stored(h.kind, r)
 	}
 }
 
-// trySlot takes a place in slots if one is free.
-func (h *holder) trySlot(slots chan struct{}) bool {
-	if offer(slots, struct{}{}) {
-		h.slot = slots
-	}
-	return h.slot != nil
-}
-
-func (h *holder) dropSlot() {
-	if h.slot != nil {
-		<-h.slot
-		h.slot = nil
-	}
+func (h *holder) releaseSlot() {
+	h.q.limiter.release(h.slot)
+	h.slot = nil
 }
 
 // outdate tells the holder that r is no longer current. It makes no difference
 // if the holder has replaced r itself.
-func (h *holder) outdate(r *record) { offer(h.outdated, r) }
+func (h *holder) outdate(r *record) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if r == h.latest.Load() {
+		h.outdated = r
+	}
+	if r == h.watched {
+		h.interrupt(errOutdated)
+	}
+}
+
+// whileOwned returns a context that also ends when s does, or when somebody else
+// replaces the latest version of the job.
+func (h *holder) whileOwned(ctx context.Context, s *session) (context.Context, context.CancelFunc) {
+	ctx, interrupt := context.WithCancelCause(ctx)
+	detach := context.AfterFunc(s.ctx, func() { interrupt(errLeaseLost) })
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.watched, h.interrupt = h.latest.Load(), interrupt
+	if h.watched == h.outdated {
+		interrupt(errOutdated)
+	}
+	return ctx, func() {
+		detach()
+		interrupt(nil)
+	}
+}
 
 // load reads the job, and reports whether it still has that index key.
 func (h *holder) load(ctx context.Context, key string) (found bool, err error) {
@@ -102,20 +121,6 @@ func (h *holder) load(ctx context.Context, key string) (found bool, err error) {
 	}
 	h.latest.Store(r)
 	return true, nil
-}
-
-// bind readies an attempt of r, which is stored, and reports it if this process cannot make it.
-func (h *holder) bind(r *record) (task, error) {
-	t, err := h.kind.bind(r)
-	if err != nil {
-		err = fmt.Errorf("%w: %w", ErrUnreadable, err)
-	} else if err = t.ready(); err != nil {
-		err = notReady{err}
-	}
-	if err != nil {
-		h.q.events.unreadable(r.key(), err)
-	}
-	return t, err
 }
 
 // swap replaces the latest version with next, or learns what has replaced it.
@@ -128,62 +133,74 @@ func (h *holder) swap(ctx context.Context, next *record) (applied bool, err erro
 	return current == next, nil
 }
 
-// swapFirmly is swap for a write whose outcome matters even if ctx has ended.
-func (h *holder) swapFirmly(ctx context.Context, next *record) (applied bool, err error) {
+// swapDespiteCancel is swap for a write whose outcome matters even if ctx has ended.
+func (h *holder) swapDespiteCancel(ctx context.Context, next *record) (applied bool, err error) {
 	if ctx.Err() == nil {
-		if applied, err = h.swap(ctx, next); err == nil || ctx.Err() == nil {
+		applied, err = h.swap(ctx, next)
+		if err == nil || ctx.Err() == nil {
 			return applied, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 	defer cancel()
 	return h.swap(ctx, next)
 }
 
-// settle makes a change, or keeps it for release. It reports whether it was applied.
-func (h *holder) settle(ctx context.Context, c change) bool {
-	applied, err := h.swapFirmly(ctx, c.next)
+// save makes a change, or keeps it for release. It reports whether it was applied.
+func (h *holder) save(ctx context.Context, c change) bool {
+	applied, err := h.swapDespiteCancel(ctx, c.next)
 	if err != nil && !errors.Is(err, ErrUnreadable) {
 		h.q.events.storeFailed(err)
 		h.unsaved = &c
 		return false
 	}
 	h.unsaved = nil
-	c.done(applied)
+	if c.done != nil {
+		c.done(applied)
+	}
 	return applied
 }
 
 // handBack gives the job up, and with it the count of an attempt under way.
 func (h *holder) handBack(ctx context.Context) {
 	next := h.latest.Load().passed("")
-	h.settle(ctx, change{next, func(applied bool) {
+	h.save(ctx, change{next, func(applied bool) {
 		if applied {
 			h.q.events.job(HandedBack, next)
 		}
 	}})
 }
 
-// adopt passes the job to keeper, or to nobody. It has no owner, or one whose
-// session has ended, or it is stored as s's own without having had a holder.
-func (h *holder) adopt(ctx context.Context, s *session, keeper string) (applied bool, err error) {
-	r := h.latest.Load()
-	t, err := h.bind(r)
-	if err != nil {
-		return false, err
+// adopt passes the job to owner, or to nobody. The job has no owner now, or one
+// whose session has ended, or it is stored as s's own and had no holder.
+func (h *holder) adopt(ctx context.Context, s *session, owner string) (applied bool, err error) {
+	r, k, maxCrashes := h.latest.Load(), h.kind.state(), h.q.options.MaxCrashes
+	var t task
+	if owner == "" && k.decodingRunsUserCode {
+		t = h.kind.bindUndecoded(r) // the next claim applies the policy's limits
+	} else {
+		t, err = h.bind(r)
+		if err != nil {
+			return false, err
+		}
 	}
-	c := conclusion{next: r.passed(keeper)}
-	crashed := r.State == Running && r.Owner != s.id
-	if crashed {
-		c = r.concluded(t, ending{err: errOwnerDied, interrupted: true, crashed: true}, keeper, h.q.options.MaxCrashes)
+	c, orphaned := conclusion{next: r.passed(owner)}, r.Owner != "" && r.Owner != s.id
+	switch {
+	case orphaned && r.State == Running:
+		c = r.concluded(t, ending{err: errOwnerDied, interrupted: true, crashed: true}, owner, maxCrashes)
+	case orphaned && r.Decoding:
+		c.next = r.crashedDecoding(owner, maxCrashes)
 	}
-	if applied, err = h.swapFirmly(ctx, c.next); !applied {
-		return false, err
+	applied, err = h.swapDespiteCancel(ctx, c.next)
+	if !applied || !orphaned {
+		return applied, err
 	}
-	if r.Owner != "" && r.Owner != s.id {
-		h.q.events.job(TakenOver, r)
-	}
-	if crashed {
-		h.q.events.concluded(t, c)
+	k.takeovers.Add(1)
+	h.q.events.job(TakenOver, r)
+	if r.State == Running {
+		h.q.events.concluded(k, t, c)
+	} else {
+		h.q.events.ended(k, c.next)
 	}
 	return true, nil
 }

@@ -1,10 +1,11 @@
 package durable
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,10 +14,30 @@ type Kind[In, Out any] struct {
 	q    *Queue
 	spec Spec[In, Out]
 
-	spreader spreader
+	kindState
 
 	looseIn, looseOut bool // the type holds an empty interface
 }
+
+// kindState is what a process keeps for a kind, whatever its types.
+type kindState struct {
+	name    string
+	timeout time.Duration
+	// decodingRunsUserCode means that a payload's type has methods for JSON, or
+	// that the Spec has functions which look at the input before an attempt.
+	decodingRunsUserCode bool
+
+	pool               pool
+	spreader           spreader
+	woken              chan struct{} // tells the worker that a job may be due
+	paused, pauseKnown atomic.Bool
+
+	running, succeeded, failed, snoozed, gaveUp, takeovers atomic.Int64 // see Activity
+}
+
+func (k *kindState) state() *kindState { return k }
+
+func (k *kindState) wake() { trySend(k.woken, struct{}{}) }
 
 // Result is a job with its decoded result.
 type Result[Out any] struct {
@@ -26,13 +47,16 @@ type Result[Out any] struct {
 	Job
 }
 
-// Register teaches q a kind of job. It may be called while q runs.
+// Register adds a kind of job to q. It may be called while q runs.
 func Register[In, Out any](q *Queue, spec Spec[In, Out]) (*Kind[In, Out], error) {
 	spec.setDefaults()
 	k := &Kind[In, Out]{q: q, spec: spec}
-	var badIn, badOut error
-	k.looseIn, badIn = checkStorable[In]("input")
-	k.looseOut, badOut = checkStorable[Out]("result")
+	in, badIn := checkStorable[In]("input")
+	out, badOut := checkStorable[Out]("result")
+	k.looseIn, k.looseOut = in.loose, out.loose
+	k.name, k.timeout, k.woken = spec.Kind, spec.Timeout, make(chan struct{}, 1)
+	k.pool.limit = cmp.Or(spec.Concurrency, q.options.Concurrency)
+	k.decodingRunsUserCode = in.custom || out.custom && len(spec.Then) > 0 || spec.looksAtInput()
 	err := errors.Join(spec.validate(), badIn, badOut)
 	if err == nil {
 		err = q.register(k)
@@ -57,7 +81,7 @@ func (k *Kind[In, Out]) Name() string { return k.spec.Kind }
 // Run. It also stays if the store is out of reach for longer than the lease,
 // which is an error. If the job fails, the error wraps [Job.Err].
 func (k *Kind[In, Out]) Do(ctx context.Context, id string, in In) (Result[Out], error) {
-	fresh, err := k.newRecord(id, in, time.Time{})
+	fresh, err := k.newRecord(ctx, id, in, time.Time{})
 	if err != nil {
 		return Result[Out]{}, err
 	}
@@ -75,11 +99,41 @@ func (k *Kind[In, Out]) Enqueue(ctx context.Context, id string, in In) error {
 // EnqueueAt is [Kind.Enqueue] for a job whose first attempt is not before due.
 // A job that exists keeps its schedule.
 func (k *Kind[In, Out]) EnqueueAt(ctx context.Context, id string, in In, due time.Time) error {
-	fresh, err := k.newRecord(id, in, due)
+	fresh, err := k.newRecord(ctx, id, in, due)
 	if err != nil {
 		return err
 	}
-	return jobError(id, k.q.enqueue(ctx, k, fresh))
+	t, err := k.bind(fresh)
+	if err != nil {
+		return jobError(id, err)
+	}
+	return jobError(id, k.q.enqueue(ctx, k, t, fresh))
+}
+
+// Item is one job for [Kind.EnqueueMany].
+type Item[In any] struct {
+	ID    string
+	Input In
+	Due   time.Time // of the first attempt; zero for now
+}
+
+// EnqueueMany is [Kind.EnqueueAt] for many jobs, which it stores in a few large
+// writes. If an item is not valid, it stores none. A job whose id is taken does
+// not stop the others, and the error then matches [ErrConflict]. After any other
+// error some of the jobs may exist, and it is safe to enqueue all of them again.
+func (k *Kind[In, Out]) EnqueueMany(ctx context.Context, items []Item[In]) error {
+	records, tasks := make([]*record, len(items)), make([]task, len(items))
+	for i, item := range items {
+		var err error
+		records[i], err = k.newRecord(ctx, item.ID, item.Input, item.Due)
+		if err == nil {
+			tasks[i], err = k.bind(records[i])
+		}
+		if err != nil {
+			return fmt.Errorf("item %d: %w", i, err)
+		}
+	}
+	return k.q.enqueueMany(ctx, k, tasks, records)
 }
 
 // Wait is [Queue.Wait] with the result decoded, and with [Job.Err] as an error.
@@ -88,7 +142,7 @@ func (k *Kind[In, Out]) Wait(ctx context.Context, id string) (Result[Out], error
 	return k.result(id, r, err)
 }
 
-func (k *Kind[In, Out]) newRecord(id string, in In, due time.Time) (*record, error) {
+func (k *Kind[In, Out]) newRecord(ctx context.Context, id string, in In, due time.Time) (*record, error) {
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
@@ -104,6 +158,7 @@ func (k *Kind[In, Out]) newRecord(id string, in In, due time.Time) (*record, err
 	}
 	return &record{format: format, Job: Job{
 		ID: id, Kind: k.Name(), State: Waiting, Input: input, Step: RunStep, Created: created, Due: due.UTC(),
+		Trace: k.q.traceOf(ctx),
 	}}, nil
 }
 
@@ -111,11 +166,13 @@ func (k *Kind[In, Out]) result(id string, r *record, err error) (result Result[O
 	if r == nil {
 		return result, jobError(id, err)
 	}
-	if result.Job = r.job(); err == nil {
+	result.Job = r.job()
+	if err == nil {
 		err = result.Err()
 	}
 	if err == nil {
-		if err = json.Unmarshal(r.Result, &result.Value); err != nil {
+		result.Value, err = decode[Out]("result", r.Result)
+		if err != nil {
 			err = fmt.Errorf("%w: its result does not fit the handler: %w", ErrUnreadable, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"maps"
@@ -18,6 +19,7 @@ type MemoryStore struct {
 	revision  int64
 	records   map[string]Record
 	ids, keys sortedSet
+	totals    map[string]int // of keys, by section
 	sessions  map[string]memorySession
 	watchers  map[chan struct{}][]string
 }
@@ -31,6 +33,7 @@ type memorySession struct {
 func NewMemoryStore() *MemoryStore {
 	return &MemoryStore{
 		records:  map[string]Record{},
+		totals:   map[string]int{},
 		sessions: map[string]memorySession{},
 		watchers: map[chan struct{}][]string{},
 	}
@@ -79,7 +82,10 @@ func (m *MemoryStore) apply(w Write) Outcome {
 	if m.records[w.ID].Revision != w.Revision {
 		return Outcome{Record: m.get(w.ID)}
 	}
-	m.keys.remove(w.OldKey)
+	if w.Revision != 0 {
+		m.keys.remove(w.OldKey)
+		m.totals[Section(w.OldKey)]--
+	}
 	if w.Data == nil {
 		delete(m.records, w.ID)
 		m.ids.remove(w.ID)
@@ -89,9 +95,10 @@ func (m *MemoryStore) apply(w Write) Outcome {
 	m.records[w.ID] = Record{m.revision, slices.Clone(w.Data)}
 	m.ids.add(w.ID)
 	m.keys.add(w.Key)
+	m.totals[Section(w.Key)]++
 	for woken, prefixes := range m.watchers {
 		if slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(w.Key, p) }) {
-			offer(woken, struct{}{})
+			trySend(woken, struct{}{})
 		}
 	}
 	return Outcome{Applied: true, Record: Record{Revision: m.revision}}
@@ -110,7 +117,8 @@ func (m *MemoryStore) Scan(ctx context.Context, from, to string, limit int) ([]s
 func (m *MemoryStore) first(ctx context.Context, set *sortedSet, from, to string, limit int) (found []string, err error) {
 	err = m.locked(ctx, func() {
 		for s := range set.between(from, to) {
-			if found = append(found, s); len(found) == limit {
+			found = append(found, s)
+			if len(found) == limit {
 				return
 			}
 		}
@@ -126,6 +134,15 @@ func (m *MemoryStore) Count(ctx context.Context, from, to string) (n int, err er
 		}
 	})
 	return n, err
+}
+
+// Totals implements [Store].
+func (m *MemoryStore) Totals(ctx context.Context) (totals map[string]int, err error) {
+	err = m.locked(ctx, func() {
+		maps.DeleteFunc(m.totals, func(_ string, n int) bool { return n == 0 })
+		totals = maps.Clone(m.totals)
+	})
+	return totals, err
 }
 
 // Watch implements [Store].
@@ -156,14 +173,12 @@ func (m *MemoryStore) OpenSession(ctx context.Context, ttl time.Duration) (strin
 // RenewSession implements [Store].
 func (m *MemoryStore) RenewSession(ctx context.Context, id string) error {
 	lost := ErrSessionLost
-	if err := m.locked(ctx, func() {
+	err := m.locked(ctx, func() {
 		if s := m.sessions[id]; time.Until(s.expires) > 0 {
 			m.sessions[id], lost = memorySession{s.ttl, time.Now().Add(s.ttl)}, nil
 		}
-	}); err != nil {
-		return err
-	}
-	return lost
+	})
+	return cmp.Or(err, lost)
 }
 
 // CloseSession implements [Store].

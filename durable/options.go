@@ -18,7 +18,7 @@ type Options struct {
 	// A Do inside a handler may borrow that handler's place. Default 256.
 	Concurrency int
 	// Grace is how long a handler has to return after its context has ended. Then
-	// it is left behind, keeping its place in Concurrency. Default 1s.
+	// it is left behind, and counts only against [Spec.Concurrency]. Default 1s.
 	Grace time.Duration
 	// MaxCrashes sets a job aside when its process has died during this many of
 	// its attempts in a row. Default 4.
@@ -27,7 +27,7 @@ type Options struct {
 	KeepFor time.Duration
 	// KeepCount is how many finished jobs of each kind are remembered. Default 100,000.
 	KeepCount int
-	// Logger gets the troubles that no caller is told of. Default: slog's.
+	// Logger gets the problems that are not returned to any caller. Default: slog's.
 	Logger *slog.Logger
 }
 

@@ -35,7 +35,7 @@ func encode[T any](what string, v T, loose bool) (json.RawMessage, error) {
 		return nil, fmt.Errorf("%w: the %s is nested %d levels deep or more", ErrTooLarge, what, maxDepth)
 	}
 	// The encoder writes this escape for a byte that is not UTF-8, and for nothing else.
-	if bytes.Contains(data, []byte(`\ufffd`)) && mangled[T](data) {
+	if bytes.Contains(data, []byte(`\ufffd`)) && hasInvalidUTF8[T](data) {
 		return nil, errors.New("the " + what + " holds a string that is not UTF-8, which JSON would change: use []byte")
 	}
 	if loose {
@@ -46,9 +46,9 @@ func encode[T any](what string, v T, loose bool) (json.RawMessage, error) {
 	return data, nil
 }
 
-// mangled tells that escape from text which only looks like it: once decoded,
+// hasInvalidUTF8 tells that escape from text which only looks like it: once decoded,
 // the replacement character is encoded as itself.
-func mangled[T any](data []byte) bool {
+func hasInvalidUTF8[T any](data []byte) bool {
 	again, err := reencode[T](data)
 	return err == nil && bytes.Count(again, []byte(`\ufffd`)) < bytes.Count(data, []byte(`\ufffd`))
 }

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
 )
@@ -21,16 +23,21 @@ type Queue struct {
 	options Options
 	store   *storage
 	events  *reporter
-	guard   guard.Guard // of the functions of handlers and policies
+	guard   guard.Guard // of all the user's code, and of the store's
 
 	ctx   context.Context // ends with Close
 	stop  context.CancelFunc
 	busy  sync.WaitGroup // calls and goroutines that Close waits for
 	close func() error
 
-	slots    chan struct{} // a token for each handler that runs, or is about to
-	running  atomic.Int64  // handlers
-	finished atomic.Int64  // jobs finished here since the last pruning
+	runner     attempt.Runner[limitedCall]
+	tracer     atomic.Pointer[Tracer]
+	searchEnds searchEnds
+
+	limiter  limiter
+	isolator *isolator
+	running  atomic.Int64 // handlers
+	finished atomic.Int64 // jobs finished here since the last pruning
 
 	opening  singleflight.Group
 	current  atomic.Pointer[session]
@@ -45,19 +52,21 @@ type Queue struct {
 // New returns a queue on store. It starts nothing, and does not contact the store.
 func New(store Store, options Options) (*Queue, error) {
 	if store == nil {
-		return nil, errors.New("durable: the store is nil: open one with sqlitestore or etcdstore")
+		return nil, errors.New("durable: the store is nil: open one with sqlitestore, pgstore or etcdstore")
 	}
 	options.setDefaults()
 	if err := options.validate(); err != nil {
 		return nil, fmt.Errorf("durable: %w", err)
 	}
 	q := &Queue{
-		options: options,
-		store:   newStorage(store, rand.Text()[:12], options.Lease),
-		events:  newReporter(options.Logger),
-		slots:   make(chan struct{}, options.Concurrency),
-		holders: map[string]*holder{},
+		options:  options,
+		limiter:  limiter{shared: pool{limit: options.Concurrency}, abandoned: map[string]int{}},
+		isolator: newIsolator(options.Lease),
+		holders:  map[string]*holder{},
 	}
+	q.store = newStorage(store, rand.Text()[:12], options.Lease, &q.guard)
+	q.events = newReporter(options.Logger, &q.guard)
+	q.runner.Clock, q.runner.Work, q.runner.Late = clock.New(), q.runLimited, func(*limitedCall) {}
 	q.ctx, q.stop = context.WithCancel(context.Background())
 	q.close = sync.OnceValue(q.shutDown)
 	return q, nil
@@ -78,10 +87,10 @@ func (q *Queue) shutDown() error {
 		return nil
 	}
 	defer s.end()
-	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 	defer cancel()
 	var err error
-	if q.store.doubt.Load() != nil && s.alive() {
+	if q.store.lastFailedWrite.Load() != nil && s.alive() {
 		// A caller that gave up waiting may have left a job in this session's name.
 		q.store.commits.flush(ctx)
 		err = q.sweep(ctx, s, false)
@@ -127,6 +136,9 @@ func (q *Queue) register(k handler) error {
 		return errors.New("it is registered already")
 	}
 	q.handlers = append(q.handlers, k)
+	if q.worker != nil {
+		q.worker.wake()
+	}
 	return nil
 }
 
@@ -136,23 +148,38 @@ func (q *Queue) kinds() []handler {
 	return q.handlers
 }
 
-// callersSlot returns the slot of the handler that ctx was made for, or nil. A Do
-// in there may borrow it, or handlers that fill the slots would wait for each other.
-func (q *Queue) callersSlot(ctx context.Context) chan struct{} {
-	if a, ok := ctx.Value(underWayKey{}).(*underWay); ok && a.q == q {
-		return a.loan
+// kind returns nil unless the kind is registered.
+func (q *Queue) kind(name string) handler {
+	for _, k := range q.kinds() {
+		if k.Name() == name {
+			return k
+		}
 	}
 	return nil
 }
 
-// stored notes a version of a job that this process has written.
-func (q *Queue) stored(r *record) {
+// enclosingSlot returns the slot of the handler that ctx was made for, or nil.
+func (q *Queue) enclosingSlot(ctx context.Context) *slot {
+	if a, ok := ctx.Value(runningAttemptKey{}).(*runningAttempt); ok && a.q == q {
+		return a.slot
+	}
+	return nil
+}
+
+// stored notes a version of a job that this process has written. k is nil if
+// the job's kind is not registered.
+func (q *Queue) stored(k handler, r *record) {
 	if r.State.Finished() {
 		q.finished.Add(1)
-	} else if r.Owner == "" && r.Due.Sub(now()) < sweepEvery {
-		if w := q.working(); w != nil {
-			w.wake()
-		}
+	} else if k != nil && r.Owner == "" && r.Due.Sub(now()) < sweepEvery {
+		k.state().wake()
+	}
+}
+
+// reportFailure reports a failure of the store in background work, unless err is nil or q is closing.
+func (q *Queue) reportFailure(err error) {
+	if err != nil && q.ctx.Err() == nil {
+		q.events.storeFailed(err)
 	}
 }
 

@@ -66,6 +66,7 @@ func FuzzRecord(f *testing.F) {
 		Policy:   retrypolicy.New[raw]().MaxElapsed(time.Hour),
 		OnGiveUp: func(context.Context, raw, Job) error { return nil },
 	}}
+	kind.q = new(Queue)
 	kind.spec.setDefaults()
 
 	f.Fuzz(func(t *testing.T, id string, data []byte) {
@@ -80,7 +81,7 @@ func FuzzRecord(f *testing.F) {
 		versions := []*record{r}
 		switch r.State {
 		case Waiting:
-			versions = append(versions, r.begun("S"), r.passed(""), r.canceled())
+			versions = append(versions, r.begun("S"), r.passed(""), r.canceled(), r.decoding("S"), r.crashedDecoding("", 1))
 			if task, err := kind.bind(r); err == nil {
 				if c, lapsed := r.expired(task, "S"); lapsed {
 					versions = append(versions, c.next)
@@ -89,7 +90,7 @@ func FuzzRecord(f *testing.F) {
 		case Running:
 			versions = append(versions, r.passed(""), r.canceled())
 			if task, err := kind.bind(r); err == nil {
-				for _, e := range []ending{{result: raw("1")}, {err: errors.New("")}, {err: errOwnerDied, interrupted: true, crashed: true}} {
+				for _, e := range []ending{{result: raw("1")}, {err: errors.New("")}, {err: Snooze(0)}, {err: errOwnerDied, interrupted: true, crashed: true}} {
 					versions = append(versions, r.concluded(task, e, "S", 1).next)
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/resilient/resilient/internal/clock"
@@ -11,50 +12,85 @@ import (
 
 const prunePage = 4096
 
+var finishedSections = []string{canceledSection, succeededSection, failedSection, format1FinishedSection}
+
 // pruneLoop deletes old finished jobs: each minute, and sooner when this process
-// has finished a tenth of what is kept. It leaves unknown kinds to those who know
-// how long to keep them.
+// has finished a tenth of what is kept. It leaves the kinds that are not
+// registered here alone, since their limits are not known. It also runs the migration.
 func (q *Queue) pruneLoop() {
 	every, enough := min(q.options.KeepFor/2, time.Minute), int64(max(q.options.KeepCount/10, 1))
+	migration, migrating := migration{q: q, cursors: map[string]string{}}, false
 	var last time.Time
 	for ok := true; ok; ok = clock.Sleep(q.ctx, sweepEvery) == nil {
-		if time.Since(last) < every && q.finished.Load() < enough {
-			continue
-		}
-		last = time.Now()
-		q.finished.Store(0)
-		for _, k := range q.kinds() {
-			if err := q.prune(q.ctx, k.Name()+finishedSection); err != nil && q.ctx.Err() == nil {
-				q.events.storeFailed(err)
+		if time.Since(last) >= every || q.finished.Load() >= enough {
+			last, migrating = time.Now(), true
+			q.finished.Store(0)
+			for _, k := range q.kinds() {
+				q.reportFailure(q.prune(q.ctx, k.Name()))
 			}
 		}
+		if migrating {
+			more, err := migration.step(q.ctx)
+			q.reportFailure(err)
+			migrating = more
+		}
 	}
 }
 
-func (q *Queue) prune(ctx context.Context, prefix string) error {
-	expiry := prefix + stamp(now().Add(-q.options.KeepFor))
-	for keys, err := range q.store.pages(ctx, prefix, beyond(prefix), prunePage) {
-		if err != nil {
+// prune deletes the oldest finished jobs of a kind, a page at a time.
+func (q *Queue) prune(ctx context.Context, kind string) error {
+	expiry := sortableTime(now().Add(-q.options.KeepFor))
+	for from := ""; ; {
+		keys, newer, err := q.oldestFinished(ctx, kind, from)
+		if err != nil || len(keys) == 0 {
 			return err
 		}
-		// Counted for each page, so that two processes at it never delete too many.
-		newer, err := query(ctx, q.store, func(ctx context.Context) (int, error) {
-			return q.store.Count(ctx, after(keys[len(keys)-1]), beyond(prefix))
+		expired := sort.Search(len(keys), func(i int) bool { return finishOrder(keys[i]) >= expiry })
+		n := min(max(expired, len(keys)+newer-q.options.KeepCount), len(keys))
+		from = after(finishOrder(keys[len(keys)-1]))
+		old := q.events.withoutIgnored(keys[:n])
+		err = cmp.Or(inBatches(len(old), func(i int) error { return q.deleteJob(ctx, old[i]) })...)
+		if err != nil || n < len(keys) || newer == 0 {
+			return err
+		}
+	}
+}
+
+// oldestFinished returns a page of the keys of a kind's finished jobs, oldest
+// first, and how many follow it. It counts those for each page and after reading
+// it, so that two processes that prune at once never delete too many.
+func (q *Queue) oldestFinished(ctx context.Context, kind, from string) (keys []string, newer int, err error) {
+	var inUse []string
+	for _, section := range finishedSections {
+		page, err := q.store.scan(ctx, kind+section+from, prefixEnd(kind+section), prunePage)
+		if err != nil {
+			return nil, 0, err
+		}
+		if len(page) > 0 {
+			keys, inUse = append(keys, page...), append(inUse, kind+section)
+		}
+	}
+	slices.SortFunc(keys, func(a, b string) int { return cmp.Compare(finishOrder(a), finishOrder(b)) })
+	if len(keys) < prunePage {
+		return keys, 0, nil
+	}
+	keys = keys[:prunePage]
+	for _, prefix := range inUse {
+		n, err := query(ctx, q.store, func(ctx context.Context) (int, error) {
+			return q.store.Count(ctx, prefix+after(finishOrder(keys[prunePage-1])), prefixEnd(prefix))
 		})
 		if err != nil {
-			return err
+			return nil, 0, err
 		}
-		expired, _ := slices.BinarySearch(keys, expiry)
-		n := min(max(expired, len(keys)+newer-q.options.KeepCount), len(keys))
-		problems := each(q.events.withoutIgnored(keys[:n]), func(_ int, key string) error { return q.forget(ctx, key) })
-		if err := cmp.Or(problems...); err != nil || n < len(keys) {
-			return err
-		}
+		newer += n
 	}
-	return nil
+	return keys, newer, nil
 }
 
-func (q *Queue) forget(ctx context.Context, key string) error {
+// finishOrder returns the time and id in the key of a finished job.
+func finishOrder(key string) string { return key[len(Section(key)):] }
+
+func (q *Queue) deleteJob(ctx context.Context, key string) error {
 	r, err := q.readKey(ctx, key)
 	if r == nil {
 		return err

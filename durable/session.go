@@ -38,7 +38,7 @@ func (q *Queue) liveSession() *session {
 	return nil
 }
 
-// session returns the live session, and opens one if need be.
+// session returns the live session, and opens one if there is none.
 func (q *Queue) session(ctx context.Context) (*session, error) {
 	if s := q.liveSession(); s != nil {
 		return s, nil
@@ -51,6 +51,15 @@ func (q *Queue) session(ctx context.Context) (*session, error) {
 	}
 }
 
+// sessionFor is session for a caller that will begin attempts of k, and so must know whether k is paused.
+func (q *Queue) sessionFor(ctx context.Context, k handler) (*session, error) {
+	s, err := q.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s, q.learnPause(ctx, k.state())
+}
+
 func (q *Queue) openSession() (*session, error) {
 	if s := q.liveSession(); s != nil {
 		return s, nil
@@ -60,8 +69,8 @@ func (q *Queue) openSession() (*session, error) {
 	}
 	defer q.busy.Done()
 	var sent time.Time
-	id, err := insist(q.ctx, func() (string, error) {
-		return ask(q.ctx, &q.store.writes, func(ctx context.Context) (string, error) {
+	id, err := withRetries(q.ctx, func() (string, error) {
+		return callStore(q.ctx, &q.guard, &q.store.writes, func(ctx context.Context) (string, error) {
 			sent = time.Now()
 			return q.store.OpenSession(ctx, q.options.Lease)
 		})
@@ -72,13 +81,15 @@ func (q *Queue) openSession() (*session, error) {
 	s := &session{id: id, ended: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	expiry := time.AfterFunc(q.extend(s, sent), s.cancel)
-	if old := q.current.Swap(s); old != nil {
+	old := q.current.Swap(s)
+	if old != nil {
 		old.cancel()
 	}
 	go q.renew(s, expiry)
 	q.maintain.Do(func() {
 		q.busy.Go(q.sweepLoop)
 		q.busy.Go(q.pruneLoop)
+		q.busy.Go(q.pauseLoop)
 	})
 	return s, nil
 }
@@ -100,7 +111,7 @@ func (q *Queue) renew(s *session, expiry *time.Timer) {
 	for pause := every; clock.Sleep(s.ctx, pause) == nil; {
 		sent := time.Now()
 		ctx, cancel := context.WithTimeout(s.ctx, every) // then ask again, perhaps another member
-		_, err = ask(ctx, new(outage), func(ctx context.Context) (struct{}, error) {
+		_, err = callStore(ctx, &q.guard, new(outage), func(ctx context.Context) (struct{}, error) {
 			return struct{}{}, q.store.RenewSession(ctx, s.id)
 		})
 		cancel()

@@ -31,7 +31,8 @@ func (set *sortedSet) add(s string) {
 		set.chunks = append(set.chunks, nil)
 	}
 	chunk := slices.Insert(set.chunks[c], i, s)
-	if set.chunks[c] = chunk; len(chunk) > maxChunk {
+	set.chunks[c] = chunk
+	if len(chunk) > maxChunk {
 		set.chunks = slices.Replace(set.chunks, c, c+1, slices.Clone(chunk[:maxChunk/2]), slices.Clone(chunk[maxChunk/2:]))
 	}
 }
@@ -41,7 +42,8 @@ func (set *sortedSet) remove(s string) {
 	if !found {
 		return
 	}
-	if set.chunks[c] = slices.Delete(set.chunks[c], i, i+1); len(set.chunks[c]) == 0 {
+	set.chunks[c] = slices.Delete(set.chunks[c], i, i+1)
+	if len(set.chunks[c]) == 0 {
 		set.chunks = slices.Delete(set.chunks, c, c+1)
 	}
 }

@@ -36,6 +36,9 @@ type Spec[In, Out any] struct {
 	Ready func(in In, step string) error
 	// Timeout limits one attempt. Default 5m.
 	Timeout time.Duration
+	// Concurrency bounds the handlers of this kind that run at once in this process,
+	// so that it cannot starve the others. Default: [Options.Concurrency].
+	Concurrency int
 }
 
 // Step is a part of a job that follows [Spec.Run].
@@ -59,8 +62,13 @@ func (s *Spec[In, Out]) setDefaults() {
 	}
 }
 
+// looksAtInput reports whether s has a function that gets the input ahead of an attempt.
+func (s *Spec[In, Out]) looksAtInput() bool {
+	return s.PolicyFor != nil || s.Ready != nil || slices.ContainsFunc(s.Then, func(step Step[In, Out]) bool { return step.Skip != nil })
+}
+
 func (s *Spec[In, Out]) validate() error {
-	problems := []error{checkName("Kind", s.Kind), s.Policy.Err(), check.Positive("Timeout", s.Timeout)}
+	problems := []error{checkName("Kind", s.Kind), s.Policy.Err(), check.Positive("Timeout", s.Timeout), check.AtLeast("Concurrency", s.Concurrency, 0)}
 	if s.Run == nil {
 		problems = append(problems, errors.New("the field Run is nil: give the function to retry"))
 	}

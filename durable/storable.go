@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 )
 
 // This file finds what encoding/json would drop or change without an error. All
@@ -20,15 +21,17 @@ type shape struct {
 	seen map[reflect.Type]bool
 	// loose means that it holds an empty interface, so each value needs a look.
 	loose bool
+	// custom means that encoding or decoding it calls a method of the user's.
+	custom bool
 }
 
 // checkStorable refuses a type that would not come back from JSON as it was.
-func checkStorable[T any](what string) (loose bool, err error) {
+func checkStorable[T any](what string) (shape, error) {
 	s := shape{seen: map[reflect.Type]bool{}}
 	if err := s.check(what, reflect.TypeFor[T]()); err != nil {
-		return false, fmt.Errorf("the %s type %v would not survive JSON: %w", what, reflect.TypeFor[T](), err)
+		return s, fmt.Errorf("the %s type %v would not survive JSON: %w", what, reflect.TypeFor[T](), err)
 	}
-	return s.loose, nil
+	return s, nil
 }
 
 func (s *shape) check(path string, t reflect.Type) error {
@@ -36,6 +39,10 @@ func (s *shape) check(path string, t reflect.Type) error {
 		return nil
 	}
 	s.seen[t] = true
+	trusted := t == reflect.TypeFor[time.Time]() || t == reflect.TypeFor[json.RawMessage]()
+	if !trusted && (writesItself(t) || readsItself(t) || t.Kind() == reflect.Map && readsItself(t.Key())) {
+		s.custom = true
+	}
 	if writesItself(t) {
 		return checkMethods(path, t)
 	}
@@ -52,7 +59,8 @@ func (s *shape) check(path string, t reflect.Type) error {
 	case reflect.Struct:
 		return s.checkFields(path, t, map[string]bool{}, nil)
 	case reflect.Interface:
-		if s.loose = true; t.NumMethod() > 0 {
+		s.loose = true
+		if t.NumMethod() > 0 {
 			return fmt.Errorf("%s is an interface, %v: use a concrete type, or a string for an error", path, t)
 		}
 	case reflect.Chan, reflect.Func, reflect.Complex64, reflect.Complex128, reflect.UnsafePointer:
@@ -98,7 +106,7 @@ func (s *shape) checkFields(path string, t reflect.Type, names map[string]bool, 
 // checkMethods trusts a type that writes and reads itself, unless it only got
 // those methods from one of its fields.
 func checkMethods(path string, t reflect.Type) error {
-	if !has[json.Unmarshaler](t) && !has[encoding.TextUnmarshaler](t) {
+	if !readsItself(t) {
 		return fmt.Errorf("%s is written by a method of %v, and read by none: add UnmarshalJSON or UnmarshalText", path, t)
 	}
 	if t.Kind() != reflect.Struct {
@@ -115,7 +123,7 @@ func checkMethods(path string, t reflect.Type) error {
 
 // writtenAlike reports whether the zero values of two types have one JSON form, and it is no object.
 func writtenAlike(a, b reflect.Type) (alike bool) {
-	defer func() { _ = recover() }() // a method need not bear a zero value
+	defer func() { _ = recover() }() // a method may panic on a zero value
 	first, err := marshal(reflect.New(a).Interface())
 	second, _ := marshal(reflect.New(b).Interface())
 	return err == nil && bytes.Equal(first, second) && first[0] != '{'
@@ -147,6 +155,10 @@ func writesItself(t reflect.Type) bool {
 	return has[json.Marshaler](t) || has[encoding.TextMarshaler](t)
 }
 
+func readsItself(t reflect.Type) bool {
+	return has[json.Unmarshaler](t) || has[encoding.TextUnmarshaler](t)
+}
+
 // foreignType returns the type of a value in an interface within v that JSON
 // would decode as another, or nil. v must have been encoded, and so has no cycle.
 func foreignType(v reflect.Value) (found reflect.Type) {
@@ -167,7 +179,8 @@ func foreignType(v reflect.Value) (found reflect.Type) {
 			return nil
 		}
 		for _, element := range v.Seq2() {
-			if found = foreignType(element); found != nil {
+			found = foreignType(element)
+			if found != nil {
 				break
 			}
 		}

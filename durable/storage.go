@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,40 +21,41 @@ const (
 	// A failed request is sent again for resendFor, which outlasts an election in etcd.
 	resendFor   = 2 * time.Second
 	resendEvery = 100 * time.Millisecond
-	// lastWords is how long a write may take after the caller's context has ended.
-	lastWords = 2 * time.Second
+	// shutdownTimeout is how long a write may take after the caller's context has ended.
+	shutdownTimeout = 2 * time.Second
 )
 
 // storage is a Store as the queue uses it: it deals in parsed records, groups
 // requests, gives each a deadline and sends it again if it fails.
 type storage struct {
 	Store
+	guard   *guard.Guard
 	gets    batcher[string, Record]
 	commits batcher[Write, Outcome]
 	abort   func() // ends the batches in flight, and all later ones
 
-	name     string // random: it makes the ids of writes unique
-	sequence atomic.Uint64
-	doubt    atomic.Pointer[time.Time] // when a write was last given up
-	checks   *rate.Limiter             // of checkLeft
+	name            string // random: it makes the ids of writes unique
+	sequence        atomic.Uint64
+	lastFailedWrite atomic.Pointer[time.Time] // when a write last failed
+	checks          *rate.Limiter             // of checkStaleKey
 
 	// A full disk fails only writes, so the two are watched apart.
 	reads, writes outage
-	patience      time.Duration
+	maxOutage     time.Duration
 }
 
-func newStorage(store Store, name string, patience time.Duration) *storage {
-	s := &storage{Store: store, name: name, patience: patience, checks: rate.NewLimiter(50, 256)}
+func newStorage(store Store, name string, maxOutage time.Duration, g *guard.Guard) *storage {
+	s := &storage{Store: store, guard: g, name: name, maxOutage: maxOutage, checks: rate.NewLimiter(50, 256)}
 	var ctx context.Context
 	ctx, s.abort = context.WithCancel(context.Background())
-	s.gets.send = sender(ctx, &s.reads, store.Get)
-	s.commits.send = sender(ctx, &s.writes, store.Commit)
+	s.gets.send = sender(ctx, g, &s.reads, store.Get)
+	s.commits.send = sender(ctx, g, &s.writes, store.Commit)
 	return s
 }
 
-func sender[In, Out any](ctx context.Context, o *outage, send func(context.Context, []In) ([]Out, error)) func([]In) ([]Out, error) {
+func sender[In, Out any](ctx context.Context, g *guard.Guard, o *outage, send func(context.Context, []In) ([]Out, error)) func([]In) ([]Out, error) {
 	return func(ins []In) ([]Out, error) {
-		return ask(ctx, o, func(ctx context.Context) ([]Out, error) {
+		return callStore(ctx, g, o, func(ctx context.Context) ([]Out, error) {
 			outs, err := send(ctx, ins)
 			if err == nil && len(outs) != len(ins) {
 				err = fmt.Errorf("the store gave %d answers to %d requests", len(outs), len(ins))
@@ -65,11 +65,11 @@ func sender[In, Out any](ctx context.Context, o *outage, send func(context.Conte
 	}
 }
 
-// ask makes one request of the store.
-func ask[T any](ctx context.Context, o *outage, request func(context.Context) (T, error)) (v T, err error) {
+// callStore makes one request of the store.
+func callStore[T any](ctx context.Context, g *guard.Guard, o *outage, request func(context.Context) (T, error)) (v T, err error) {
 	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err = guarded(&o.guard, "a job store", func() error {
+	err = guarded(g, "a job store", func() error {
 		v, err = request(limited)
 		return err
 	})
@@ -79,9 +79,9 @@ func ask[T any](ctx context.Context, o *outage, request func(context.Context) (T
 	return v, err
 }
 
-// insist repeats a request that fails: at least once, and for resendFor unless
+// withRetries repeats a request that fails: at least once, and for resendFor unless
 // the store is full.
-func insist[T any](ctx context.Context, request func() (T, error)) (T, error) {
+func withRetries[T any](ctx context.Context, request func() (T, error)) (T, error) {
 	began := time.Now()
 	v, err := request()
 	for first := true; err != nil && (first || time.Since(began) < resendFor && !errors.Is(err, ErrStoreFull)); first = false {
@@ -96,25 +96,30 @@ func insist[T any](ctx context.Context, request func() (T, error)) (T, error) {
 	return v, err
 }
 
-// query is ask for a read, repeated if it fails.
+// query is callStore for a read, repeated if it fails.
 func query[T any](ctx context.Context, s *storage, request func(context.Context) (T, error)) (T, error) {
-	return insist(ctx, func() (T, error) { return ask(ctx, &s.reads, request) })
+	return withRetries(ctx, func() (T, error) { return callStore(ctx, s.guard, &s.reads, request) })
+}
+
+func (s *storage) get(ctx context.Context, id string) (Record, error) {
+	return withRetries(ctx, func() (Record, error) { return s.gets.call(ctx, id, len(id), id) })
 }
 
 // read returns nil for a missing record.
 func (s *storage) read(ctx context.Context, id string) (*record, error) {
-	stored, err := insist(ctx, func() (Record, error) { return s.gets.call(ctx, id, id) })
+	stored, err := s.get(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	return parse(id, stored)
 }
 
-// checkLeft is given the record, or nil, that was read for an index key which is
-// not its own. Nearly always the job has moved on, so only some cases are checked;
-// a key that stays comes up again. For such a key the error is [ErrUnreadable].
-func (s *storage) checkLeft(ctx context.Context, key string, r *record) error {
-	if !s.checks.Allow() {
+// checkStaleKey checks an index key whose record r is missing or has another key.
+// Nearly always the job has just changed and the key is gone, so the checks are
+// rate limited. If the key is still there, the error is [ErrUnreadable].
+func (s *storage) checkStaleKey(ctx context.Context, key string, r *record) error {
+	allowed := s.checks.Allow()
+	if !allowed {
 		return nil
 	}
 	if keys, err := s.scan(ctx, key, after(key), 1); len(keys) == 0 {
@@ -163,16 +168,16 @@ func (s *storage) remove(ctx context.Context, r *record) error {
 }
 
 func (s *storage) commit(ctx context.Context, w Write) (Outcome, error) {
-	outcome, err := insist(ctx, func() (Outcome, error) { return s.commits.call(ctx, w.ID, w) })
+	outcome, err := withRetries(ctx, func() (Outcome, error) { return s.commits.call(ctx, w.ID, len(w.Data), w) })
 	if err != nil {
-		s.doubt.Store(new(time.Now()))
+		s.lastFailedWrite.Store(new(time.Now()))
 	}
 	return outcome, err
 }
 
-// inDoubt reports whether a write was given up so lately that it may just have been applied.
-func (s *storage) inDoubt() bool {
-	t := s.doubt.Load()
+// writeMayLand reports whether a write failed so recently that the store may yet apply it.
+func (s *storage) writeMayLand() bool {
+	t := s.lastFailedWrite.Load()
 	return t != nil && time.Since(*t) < 2*requestTimeout
 }
 
@@ -189,7 +194,8 @@ func paged(from string, size int, fetch func(from string) ([]string, error)) ite
 	return func(yield func([]string, error) bool) {
 		for more := true; more; {
 			page, err := fetch(from)
-			if more = err == nil && len(page) == size; more {
+			more = err == nil && len(page) == size
+			if more {
 				from = after(page[size-1])
 			}
 			if err == nil && len(page) == 0 || !yield(page, err) {
@@ -201,41 +207,8 @@ func paged(from string, size int, fetch func(from string) ([]string, error)) ite
 
 // down returns the store's error if it has been failing for longer than a caller should wait.
 func (s *storage) down() error {
-	if err := s.writes.lasting(s.patience); err != nil {
+	if err := s.writes.lasting(s.maxOutage); err != nil {
 		return err
 	}
-	return s.reads.lasting(s.patience)
-}
-
-// outage follows a run of failed requests.
-type outage struct {
-	guard guard.Guard // of the store's methods
-
-	mu          sync.Mutex
-	first, last time.Time
-	err         error
-}
-
-// outageGap is the silence after which failures no longer belong together.
-const outageGap = 2 * requestTimeout
-
-func (o *outage) note(err error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if err != nil {
-		if o.err == nil || time.Since(o.last) > outageGap {
-			o.first = time.Now()
-		}
-		o.last = time.Now()
-	}
-	o.err = err
-}
-
-func (o *outage) lasting(d time.Duration) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.err == nil || o.last.Sub(o.first) < d || time.Since(o.last) > outageGap {
-		return nil
-	}
-	return fmt.Errorf("the store has been failing for %v: %w", o.last.Sub(o.first).Round(100*time.Millisecond), o.err)
+	return s.reads.lasting(s.maxOutage)
 }

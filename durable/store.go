@@ -26,6 +26,10 @@ type Store interface {
 	Scan(ctx context.Context, from, to string, limit int) ([]string, error)
 	// Count returns the number of index keys in [from, to).
 	Count(ctx context.Context, from, to string) (int, error)
+	// Totals returns the number of index keys in each [Section] that has any. Its
+	// cost must not grow with their number, except on the first call. It may lag
+	// the latest writes by a moment.
+	Totals(ctx context.Context) (map[string]int, error)
 	// Watch calls wake soon after a key with one of the prefixes is added, until
 	// ctx ends. It is a hint: it may call too often, or miss one. wake is quick.
 	Watch(ctx context.Context, prefixes []string, wake func())

@@ -33,9 +33,7 @@ func (q *Queue) sweepLoop() {
 	sw := sweeper{q: q}
 	for ok := true; ok; ok = clock.Sleep(q.ctx, sweepEvery) == nil {
 		if s := q.liveSession(); s != nil {
-			if err := errors.Join(sw.sweepIfDue(q.ctx, s), sw.checkHolders(q.ctx)); err != nil && q.ctx.Err() == nil {
-				q.events.storeFailed(err)
-			}
+			q.reportFailure(errors.Join(sw.sweepIfDue(q.ctx, s), sw.checkHolders(q.ctx)))
 		}
 	}
 }
@@ -52,7 +50,7 @@ func (sw *sweeper) sweepIfDue(ctx context.Context, s *session) error {
 		}
 		sw.worker, sw.sessions = w, live
 	}
-	if time.Until(sw.next) > 0 && !q.store.inDoubt() {
+	if time.Until(sw.next) > 0 && !q.store.writeMayLand() {
 		return nil
 	}
 	err := q.sweep(ctx, s, w != nil)
@@ -66,25 +64,12 @@ func (sw *sweeper) sweepIfDue(ctx context.Context, s *session) error {
 // others too, frees those of ended sessions.
 func (q *Queue) sweep(ctx context.Context, s *session, others bool) error {
 	for _, k := range q.kinds() {
-		prefix := k.Name() + ownedSection
-		if !others {
-			prefix += s.id + "."
-		}
-		for keys, err := range q.store.pages(ctx, prefix, beyond(prefix), sweepPage) {
-			var live []string
-			if err == nil && others {
-				// Asked after the scan, so that an owner it leaves out has ended rather than not begun.
-				live, err = query(ctx, q.store, q.store.Sessions)
+		for _, section := range []string{runningSection, heldSection} {
+			prefix := k.Name() + section
+			if !others {
+				prefix += s.id + "."
 			}
-			if err != nil {
-				return err
-			}
-			stranded := slices.DeleteFunc(q.events.withoutIgnored(keys), func(key string) bool {
-				order, _ := splitKey(key)
-				owner, _, _ := strings.Cut(order, ".")
-				return owner != s.id && slices.Contains(live, owner)
-			})
-			if err := cmp.Or(each(stranded, func(_ int, key string) error { return q.free(ctx, s, k, key) })...); err != nil {
+			if err := q.sweepPrefix(ctx, s, k, prefix, others); err != nil {
 				return err
 			}
 		}
@@ -92,15 +77,38 @@ func (q *Queue) sweep(ctx context.Context, s *session, others bool) error {
 	return nil
 }
 
-// checkHolders tells those who have owned one version of a job since the last
-// tick if it has left the index: the job was canceled or taken over.
+func (q *Queue) sweepPrefix(ctx context.Context, s *session, k handler, prefix string, others bool) error {
+	for keys, err := range q.store.pages(ctx, prefix, prefixEnd(prefix), sweepPage) {
+		var live []string
+		if err == nil && others {
+			// Asked after the scan, so that an owner it leaves out has ended rather than not begun.
+			live, err = query(ctx, q.store, q.store.Sessions)
+		}
+		if err != nil {
+			return err
+		}
+		stranded := slices.DeleteFunc(q.events.withoutIgnored(keys), func(key string) bool {
+			order, _ := splitKey(key)
+			owner, _, _ := strings.Cut(order, ".")
+			return owner != s.id && slices.Contains(live, owner)
+		})
+		err = cmp.Or(inBatches(len(stranded), func(i int) error { return q.free(ctx, s, k, stranded[i]) })...)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkHolders looks up the key of each job that has not changed here since the
+// last tick. If the key is gone the job was canceled or taken over, and its holder is told.
 func (sw *sweeper) checkHolders(ctx context.Context) error {
 	before := sw.held
 	sw.held = sw.q.owned()
-	sections := map[string]map[string]*record{} // by kind and owner, then by key
+	sections := map[string]map[string]*record{} // by kind, section and owner, then by key
 	for r := range sw.held {
 		if before[r] != nil {
-			section := r.Kind + "/" + r.Owner
+			section := r.Kind + r.section() + r.Owner
 			if sections[section] == nil {
 				sections[section] = map[string]*record{}
 			}
@@ -145,10 +153,12 @@ func (q *Queue) free(ctx context.Context, s *session, k handler, key string) err
 		return nil
 	}
 	defer h.release()
-	if found, err := h.load(ctx, key); !found {
+	found, err := h.load(ctx, key)
+	if !found {
 		return err
 	}
-	if _, err := h.adopt(ctx, s, ""); !errors.Is(err, ErrUnreadable) {
+	_, err = h.adopt(ctx, s, "")
+	if !errors.Is(err, ErrUnreadable) {
 		return err
 	}
 	return nil
@@ -160,10 +170,10 @@ func (q *Queue) readKey(ctx context.Context, key string) (*record, error) {
 	_, id := splitKey(key)
 	r, err := q.store.read(ctx, id)
 	if err == nil && (r == nil || r.key() != key) {
-		r, err = nil, q.store.checkLeft(ctx, key, r)
+		r, err = nil, q.store.checkStaleKey(ctx, key, r)
 	}
 	if errors.Is(err, ErrUnreadable) {
-		q.events.unreadable(key, err)
+		q.events.unreadableKey(key, err)
 		return nil, nil
 	}
 	return r, err

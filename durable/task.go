@@ -16,8 +16,12 @@ import (
 // handler is a Kind without its types.
 type handler interface {
 	Name() string
-	// bind readies one attempt of the step that r is at.
+	state() *kindState
+	// bind decodes r for one attempt of the step that it is at.
 	bind(r *record) (task, error)
+	// bindUndecoded returns a task that cannot be run and sets no limit on attempts.
+	// It serves to record a crash without running any of the user's code on r.
+	bindUndecoded(r *record) task
 	// sameInput reports whether stored decodes to the input that was encoded as given.
 	sameInput(stored, given []byte) bool
 }
@@ -25,16 +29,15 @@ type handler interface {
 // task is one attempt of a job, bound to its handler and policy. Only run lets a
 // panic through.
 type task interface {
-	run(context.Context) (json.RawMessage, error)
+	run(context.Context) ([]byte, error)
 	// ready returns why this process cannot make the attempt, or nil.
 	ready() error
-	timeout() time.Duration
+	// contain calls fn, which runs the user's code, and logs a panic in it.
+	contain(where string, fn func())
 	// rules are those of the step's policy.
 	rules() *retry.Rules
 	// spread chooses the wait of a snooze, between least and most.
 	spread(least, most time.Duration) time.Duration
-	// contain calls fn, logging a panic instead of passing it on.
-	contain(where string, fn func())
 	// notify tells the policy's subscribers of a failure.
 	notify(conclusion)
 	// defaultResult is the policy's default, or nil.
@@ -57,7 +60,15 @@ type typedTask[In, Out any] struct {
 
 func (k *Kind[In, Out]) bind(r *record) (task, error) {
 	t := &typedTask[In, Out]{Kind: k, record: r, policy: specOf(k.spec.Policy)}
-	return t, guarded(&k.q.guard, "preparing a job", t.prepare)
+	return t, guarded(&k.q.guard, "decoding a job", t.prepare)
+}
+
+func (k *Kind[In, Out]) bindUndecoded(r *record) task {
+	policy := k.spec.Policy
+	if k.spec.PolicyFor != nil {
+		policy = retrypolicy.New[Out]()
+	}
+	return &typedTask[In, Out]{Kind: k, record: r, policy: specOf(policy.Forever())}
 }
 
 func specOf[T any](p *retrypolicy.Policy[T]) *retry.Spec[T] { return (*retry.Policy[T])(p).Spec() }
@@ -74,21 +85,27 @@ func guarded(g *guard.Guard, where string, fn func() error) (err error) {
 
 func (k *Kind[In, Out]) sameInput(stored, given []byte) (same bool) {
 	k.q.guard.Contain("decoding a job's input", func() {
-		again, err := reencode[In](stored)
+		in, err := decode[In]("input", stored)
+		if err != nil {
+			return
+		}
+		again, err := marshal(&in)
 		same = err == nil && slices.Equal(again, given)
 	})
 	return same
 }
 
-func (t *typedTask[In, Out]) prepare() error {
+func (t *typedTask[In, Out]) prepare() (err error) {
 	spec, r := &t.spec, t.record
-	if err := json.Unmarshal(r.Input, &t.in); err != nil {
+	t.in, err = decode[In]("input", r.Input)
+	if err != nil {
 		return fmt.Errorf("its input does not fit the handler: %w", err)
 	}
 	t.index = slices.IndexFunc(spec.Then, func(s Step[In, Out]) bool { return s.Name == r.Step })
 	switch {
 	case t.index >= 0:
-		if err := json.Unmarshal(r.Result, &t.previous); err != nil {
+		t.previous, err = decode[Out]("result", r.Result)
+		if err != nil {
 			return fmt.Errorf("the result of its last step does not fit the handler: %w", err)
 		}
 	case r.Step != RunStep && (r.Step != GiveUpStep || spec.OnGiveUp == nil):
@@ -108,7 +125,7 @@ func (t *typedTask[In, Out]) prepare() error {
 	return t.policy.Err
 }
 
-func (t *typedTask[In, Out]) run(ctx context.Context) (json.RawMessage, error) {
+func (t *typedTask[In, Out]) run(ctx context.Context) ([]byte, error) {
 	var out Out
 	var err error
 	switch t.record.Step {
@@ -134,8 +151,6 @@ func (t *typedTask[In, Out]) ready() error {
 	}
 	return guarded(&t.q.guard, "a job's Ready", func() error { return t.spec.Ready(t.in, t.record.Step) })
 }
-
-func (t *typedTask[In, Out]) timeout() time.Duration { return t.spec.Timeout }
 
 func (t *typedTask[In, Out]) rules() *retry.Rules {
 	rules := t.policy.Rules

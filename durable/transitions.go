@@ -12,7 +12,7 @@ import (
 // This file is the state machine of a job. Each transition returns the next
 // version of a record, and stores nothing.
 
-// now is as a time that has been stored: in whole microseconds, with no monotonic reading.
+// now returns the time as it would be stored: in whole microseconds, with no monotonic reading.
 func now() time.Time { return time.UnixMicro(time.Now().UnixMicro()).UTC() }
 
 func (r *record) successor() *record {
@@ -30,6 +30,19 @@ func (r *record) begun(owner string) *record {
 		next.Began = next.Started
 	}
 	return next
+}
+
+// decoding notes that owner is about to run the user's code on a waiting job's payload.
+func (r *record) decoding(owner string) *record {
+	next := r.successor()
+	next.Owner, next.Decoding = owner, true
+	return next
+}
+
+// unchanged returns r to be written again as it is, even in its format.
+func (r *record) unchanged() *record {
+	next := *r
+	return &next
 }
 
 // passed gives the job to owner, or to nobody. An attempt under way is not counted.
@@ -68,23 +81,23 @@ func (r *record) rerun() *record {
 
 // The methods below change a successor that is not yet written.
 
-func (r *record) advance(t task, result json.RawMessage, keeper string) {
+func (r *record) advance(t task, result json.RawMessage, owner string) {
 	if r.Step == GiveUpStep {
 		r.finish(Failed)
 		return
 	}
 	r.Result, r.Checkpoint, r.Interrupted = result, "", false
 	if step := t.onSuccess(); step != "" {
-		r.enter(step, keeper)
+		r.enter(step, owner)
 	} else {
 		r.finish(Succeeded)
 	}
 }
 
 // giveUp ends a step that makes no further attempt, with the policy's default if that applies.
-func (r *record) giveUp(t task, f Failure, keeper string) {
+func (r *record) giveUp(t task, f Failure, owner string) {
 	if result := t.defaultResult(); result != nil && f.Reason != NotRetryable && f.Reason != SetAside {
-		r.advance(t, result, keeper)
+		r.advance(t, result, owner)
 		return
 	}
 	if r.Step == GiveUpStep {
@@ -92,7 +105,7 @@ func (r *record) giveUp(t task, f Failure, keeper string) {
 	}
 	r.Failure = &f
 	if step := t.onGiveUp(); step != "" {
-		r.enter(step, keeper)
+		r.enter(step, owner)
 	} else {
 		r.finish(Failed)
 	}

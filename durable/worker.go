@@ -11,22 +11,22 @@ import (
 	"github.com/resilient/resilient/internal/errs"
 )
 
-// worker is one call of Run or Drain.
+// worker is one call of Run or Drain. It has a goroutine for each kind, so that
+// a kind that is paused or at its bound holds up no other.
 type worker struct {
-	q         *Queue
-	ctx       context.Context
-	jobs      sync.WaitGroup
-	active    atomic.Int64  // jobs that it is working on
-	births    chan struct{} // holds a token for each new job that is being stored as running
-	woken     chan struct{}
-	draining  bool
-	probation chan struct{} // holds a token while a suspect runs
+	q            *Queue
+	ctx          context.Context
+	goroutines   sync.WaitGroup
+	active       atomic.Int64  // jobs that it is working on, and kinds that it is looking through
+	directStarts chan struct{} // holds a token for each new job that is being stored as running
+	woken        chan struct{} // a kind was registered, or a drain may be done
+	draining     bool
 }
 
 // Run works on the jobs of the registered kinds that are due, and takes over
 // those whose owner has died, until ctx ends or q is closed. It then hands its
-// jobs back, spending no attempt, and returns nil. It outlasts a failing store,
-// which it reports to the log and to subscribers. One Run or Drain at a time is allowed.
+// jobs back, spending no attempt, and returns nil. It keeps going while the store
+// fails, and reports that to the log and to subscribers. One Run or Drain at a time is allowed.
 func (q *Queue) Run(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil
@@ -47,22 +47,14 @@ func (q *Queue) work(ctx context.Context, draining bool) error {
 	defer leave()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	w := &worker{
-		q: q, ctx: ctx, draining: draining,
-		births: make(chan struct{}, q.options.Concurrency), woken: make(chan struct{}, 1), probation: make(chan struct{}, 1),
-	}
-	if !q.replaceWorker(nil, w) {
+	w := &worker{q: q, ctx: ctx, draining: draining, directStarts: make(chan struct{}, q.options.Concurrency), woken: make(chan struct{}, 1)}
+	first := q.replaceWorker(nil, w)
+	if !first {
 		return errors.New("durable: Run or Drain is at work already: raise Options.Concurrency instead")
 	}
-	defer w.jobs.Wait()
+	defer w.goroutines.Wait()
 	defer stop()
 	defer q.replaceWorker(w, nil)
-
-	var prefixes []string
-	for _, k := range q.kinds() {
-		prefixes = append(prefixes, k.Name()+waitingSection)
-	}
-	w.jobs.Go(func() { q.guard.Contain("a job store", func() { q.store.Watch(ctx, prefixes, w.wake) }) })
 	return w.loop()
 }
 
@@ -76,25 +68,27 @@ func (q *Queue) replaceWorker(old, w *worker) bool {
 	return true
 }
 
-func (w *worker) wake() { offer(w.woken, struct{}{}) }
+func (w *worker) wake() { trySend(w.woken, struct{}{}) }
 
+// loop starts serving each kind as it is registered, and decides when a drain is done.
 func (w *worker) loop() error {
-	var feeds []*feed
+	served, stopWatching := 0, func() {}
 	for w.ctx.Err() == nil {
-		for _, k := range w.q.kinds()[len(feeds):] {
-			feeds = append(feeds, &feed{kind: k})
+		if kinds := w.q.kinds(); len(kinds) > served {
+			for _, k := range kinds[served:] {
+				w.begin()
+				go w.serve(k)
+			}
+			stopWatching()
+			served, stopWatching = len(kinds), w.watch(kinds)
 		}
-		done, err := w.round(feeds)
-		if done {
-			return nil
+		if w.draining {
+			done, err := w.checkDrain()
+			if done || err != nil {
+				return err
+			}
 		}
-		if err != nil && w.ctx.Err() == nil {
-			w.q.events.storeFailed(err)
-			_ = clock.Sleep(w.ctx, resendEvery) // the loop notices the end
-		}
-		if err := w.q.store.down(); err != nil && w.draining {
-			return err
-		}
+		sleepUnlessWoken(w.ctx, sweepEvery, w.woken)
 	}
 	if w.draining {
 		return errs.Ended(w.ctx)
@@ -102,139 +96,152 @@ func (w *worker) loop() error {
 	return nil
 }
 
-// round starts one due job of each kind, so that no backlog starves another
-// kind. With none to start it rests, or reports that a drain is done.
-func (w *worker) round(feeds []*feed) (done bool, err error) {
-	if _, err := w.q.session(w.ctx); err != nil {
-		return false, err
+// watch has the store wake the kinds when a job is added, until stop is called or the worker ends.
+func (w *worker) watch(kinds []handler) (stop func()) {
+	ctx, stop := context.WithCancel(w.ctx)
+	var prefixes []string
+	for _, k := range kinds {
+		prefixes = append(prefixes, k.Name()+waitingSection)
 	}
-	woken, started := ready(w.woken), false
-	rest := sweepEvery
-	for _, f := range feeds {
-		f.stale = f.stale || woken
-		key, err := f.take(w.ctx, w.q)
-		if err != nil {
-			return false, err
-		}
-		if key != "" {
-			started = true
-			w.start(f.kind, key)
-		}
-		rest = min(rest, time.Until(f.next))
-	}
-	if started {
-		return false, nil
-	}
-	if w.draining && w.active.Load() == 0 {
-		if done, err := w.q.drained(w.ctx); done || err != nil {
-			return done, err
+	wake := func() {
+		for _, k := range kinds {
+			k.state().wake()
 		}
 	}
-	timer := time.NewTimer(rest)
+	w.goroutines.Go(func() { w.q.guard.Contain("a job store", func() { w.q.store.Watch(ctx, prefixes, wake) }) })
+	return stop
+}
+
+// checkDrain returns an error once the store has been failing for too long.
+func (w *worker) checkDrain() (done bool, err error) {
+	if w.active.Load() == 0 {
+		done, err = w.q.drained(w.ctx)
+		w.reportFailure(err)
+	}
+	if done {
+		return true, nil
+	}
+	return false, w.q.store.down()
+}
+
+func (w *worker) reportFailure(err error) {
+	if err != nil && w.ctx.Err() == nil {
+		w.q.events.storeFailed(err)
+	}
+}
+
+func sleepUnlessWoken(ctx context.Context, d time.Duration, woken <-chan struct{}) (wasWoken bool) {
+	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
-	case <-w.woken:
-		w.wake() // for the next round to find
+	case <-woken:
+		return true
 	case <-timer.C:
-	case <-w.ctx.Done():
+	case <-ctx.Done():
 	}
-	return false, nil
+	return false
+}
+
+// serve starts the due jobs of one kind until the worker ends.
+func (w *worker) serve(k handler) {
+	defer w.end()
+	f := feed{kind: k}
+	for w.ctx.Err() == nil {
+		key, err := w.nextKey(&f)
+		switch {
+		case err != nil:
+			w.reportFailure(err)
+			_ = clock.Sleep(w.ctx, resendEvery) // the loop notices the end
+		case key != "":
+			w.start(k, key)
+		default:
+			w.becomeIdle()
+			f.stale = sleepUnlessWoken(w.ctx, time.Until(f.next), k.state().woken)
+			w.active.Add(1)
+		}
+	}
+}
+
+// nextKey returns "" if no job may be started now.
+func (w *worker) nextKey(f *feed) (string, error) {
+	if _, err := w.q.sessionFor(w.ctx, f.kind); err != nil {
+		return "", err
+	}
+	if f.kind.state().paused.Load() {
+		*f = feed{kind: f.kind, next: time.Now().Add(sweepEvery)}
+		return "", nil
+	}
+	return f.take(w.ctx, w.q)
 }
 
 // start waits for a slot, and then works on the job with that key in the background.
 func (w *worker) start(k handler, key string) {
-	if !w.acquire(w.q.slots) {
+	slot := w.q.limiter.acquire(w.ctx, &k.state().pool, nil)
+	if slot == nil {
 		return
 	}
 	_, id := splitKey(key)
 	h := w.q.hold(k, id)
 	if h == nil {
-		<-w.q.slots
+		w.q.limiter.release(slot)
 		return
 	}
-	h.slot = w.q.slots
+	h.slot = slot
 	w.begin()
 	go func() {
 		defer w.end()
 		defer h.release()
-		if err := w.claim(h, key); err != nil && w.ctx.Err() == nil {
-			w.q.events.storeFailed(err)
-		}
+		w.reportFailure(w.claim(h, key))
 	}()
 }
 
-// begin and end enclose the work on one job.
+// begin and end enclose the work of one goroutine.
 func (w *worker) begin() {
-	w.jobs.Add(1)
+	w.goroutines.Add(1)
 	w.active.Add(1)
 }
 
 func (w *worker) end() {
-	if w.active.Add(-1) == 0 && w.draining {
+	w.becomeIdle()
+	w.goroutines.Done()
+}
+
+func (w *worker) becomeIdle() {
+	active := w.active.Add(-1)
+	if active == 0 && w.draining {
 		w.wake()
 	}
-	w.jobs.Done()
 }
 
 // claim makes one attempt of the job with that key, unless somebody else is
 // quicker. Its error is the store's.
 func (w *worker) claim(h *holder, key string) error {
-	if found, err := h.load(w.ctx, key); !found {
+	found, err := h.load(w.ctx, key)
+	if !found {
 		return err
 	}
 	r := h.latest.Load()
-	t, unfit := h.bind(r)
-	if unfit != nil {
-		return nil
+	t, err := h.bindWaiting(w.ctx)
+	if t == nil {
+		return err
 	}
-	if r.Crashes >= 2 {
-		defer w.isolate(h, r)()
+	err = errNotBegun
+	if s := w.q.liveSession(); s != nil {
+		_, err = h.proceed(w.ctx, s, t, "")
 	}
-	s := w.q.liveSession()
-	if s == nil || w.ctx.Err() != nil {
-		return nil
+	if !errors.Is(err, errNotBegun) {
+		return err
 	}
-	_, err := h.proceed(w.ctx, s, t, "")
-	return err
-}
-
-// isolate waits for a suspect's turn. Jobs whose last two attempts died with their
-// process run one at a time, or those that ran beside a deadly job would be set
-// aside with it. One that outlasts a lease lets the next in, unless another crash
-// would be its last.
-func (w *worker) isolate(h *holder, r *record) (end func()) {
-	h.dropSlot()
-	if !w.acquire(w.probation) {
-		return func() {}
+	if h.latest.Load().Decoding {
+		h.save(w.ctx, change{next: r.unchanged()})
 	}
-	if w.acquire(w.q.slots) {
-		h.slot = w.q.slots
-	}
-	leave := sync.OnceFunc(func() { <-w.probation })
-	if r.Crashes+1 >= w.q.options.MaxCrashes {
-		return leave
-	}
-	timer := time.AfterFunc(w.q.options.Lease, leave)
-	return func() {
-		timer.Stop()
-		leave()
-	}
-}
-
-// acquire takes a place in c, unless the worker stops first.
-func (w *worker) acquire(c chan<- struct{}) bool {
-	select {
-	case c <- struct{}{}:
-		return true
-	case <-w.ctx.Done():
-		return false
-	}
+	return nil
 }
 
 // drained reports whether no readable job of a registered kind is unfinished.
 func (q *Queue) drained(ctx context.Context) (bool, error) {
 	for _, k := range q.kinds() {
-		keys, err := q.store.scan(ctx, k.Name()+ownedSection, beyond(k.Name()+waitingSection), q.events.ignoredCount()+1)
+		keys, err := q.store.scan(ctx, k.Name()+runningSection, prefixEnd(k.Name()+waitingSection), q.events.ignoredCount()+1)
 		if err != nil || len(q.events.withoutIgnored(keys)) > 0 {
 			return false, err
 		}

@@ -2,11 +2,14 @@ package etcdstore
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
+
+	"google.golang.org/grpc"
 
 	"github.com/resilient/resilient/durable"
 )
@@ -17,30 +20,41 @@ const (
 	maxBytes  = 1 << 20
 	maxNested = 120
 	groupSize = 32
-	maxGroups = 128 - 3*groupSize
+	maxGroups = 128 - 3*groupSize - 1
 )
 
 // transact makes each item an operation, sends those in as few transactions as
 // fit, all at once, and gives each answer to got with its transaction's revision.
+//
+// Before 3.5.33 and 3.6.14, etcd checks its quota only for a transaction with a
+// put at the top level, so one that stores anything gets such a put. The raw
+// client also needs telling that an answer may be above 4 MiB.
 func transact[T any](ctx context.Context, s *Store, items []T, most int,
 	build func(T) (op *pb.RequestOp, size int), got func(T, *pb.ResponseOp, int64),
 ) error {
 	var sends errgroup.Group
 	send := func(items []T, ops []*pb.RequestOp) {
 		sends.Go(func() error {
-			answer, err := s.kv.Txn(ctx, &pb.TxnRequest{Success: ops})
-			for i, r := range answer.GetResponses() {
-				got(items[i], r, answer.Header.Revision)
+			if slices.ContainsFunc(ops, hasNestedPut) {
+				ops = append(ops, put(s.quotaKey, nil))
 			}
-			return clientv3.ContextError(ctx, err)
+			answer, err := s.kv.Txn(ctx, &pb.TxnRequest{Success: ops}, grpc.MaxCallRecvMsgSize(math.MaxInt32))
+			if err != nil {
+				return clientv3.ContextError(ctx, err)
+			}
+			for i, item := range items {
+				got(item, answer.Responses[i], answer.Header.Revision)
+			}
+			return nil
 		})
 	}
 	var ops []*pb.RequestOp
 	bytes := 0
 	for i, item := range items {
 		op, size := build(item)
-		if bytes += size; len(ops) == most || len(ops) > 0 && bytes > maxBytes {
-			send(items[i-len(ops):], ops)
+		bytes += size
+		if len(ops) == most || len(ops) > 0 && bytes > maxBytes {
+			send(items[i-len(ops):i], ops)
 			ops, bytes = nil, size
 		}
 		ops = append(ops, op)
@@ -49,6 +63,10 @@ func transact[T any](ctx context.Context, s *Store, items []T, most int,
 		send(items[len(items)-len(ops):], ops)
 	}
 	return s.explain(sends.Wait())
+}
+
+func hasNestedPut(op *pb.RequestOp) bool {
+	return slices.ContainsFunc(op.GetRequestTxn().GetSuccess(), func(op *pb.RequestOp) bool { return op.GetRequestPut() != nil })
 }
 
 // Get implements [durable.Store].

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -48,6 +47,12 @@ type Store struct {
 	close  func() error
 	// The prefixes of records by id, of the index, and of sessions.
 	records, index, sessions string
+	quotaKey                 []byte // see transact
+
+	renewals chan renewalStream // those that are open and idle
+
+	mu    sync.Mutex
+	tally *tally
 }
 
 var _ durable.Store = (*Store)(nil)
@@ -64,7 +69,8 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 	prefix := strings.TrimSuffix(cmp.Or(c.Prefix, DefaultPrefix), "/")
 	s := &Store{
 		client: client, kv: clientv3.RetryKVClient(client), close: sync.OnceValue(client.Close),
-		records: prefix + "/r/", index: prefix + "/x/", sessions: prefix + "/s/",
+		records: prefix + "/r/", index: prefix + "/x/", sessions: prefix + "/s/", quotaKey: []byte(prefix + "/q"),
+		renewals: make(chan renewalStream, 4),
 	}
 	ctx, cancel := context.WithTimeout(ctx, etcdconn.Timeout)
 	defer cancel()
@@ -134,44 +140,4 @@ func (s *Store) Watch(ctx context.Context, prefixes []string, wake func()) {
 	}
 	<-ctx.Done()
 	watches.Wait()
-}
-
-// OpenSession implements [durable.Store]. A session is a lease, with a key that ends with it.
-func (s *Store) OpenSession(ctx context.Context, ttl time.Duration) (string, error) {
-	lease, err := s.client.Grant(ctx, int64((ttl+time.Second-1)/time.Second))
-	if err != nil {
-		return "", s.explain(err)
-	}
-	id := strconv.FormatInt(int64(lease.ID), 16)
-	_, err = s.client.Put(ctx, s.sessions+id, "", clientv3.WithLease(lease.ID))
-	return id, s.explain(err)
-}
-
-// RenewSession implements [durable.Store].
-func (s *Store) RenewSession(ctx context.Context, id string) error {
-	_, err := s.client.KeepAliveOnce(clientv3.WithRequireLeader(ctx), leaseOf(id))
-	if errors.Is(err, rpctypes.ErrLeaseNotFound) {
-		return durable.ErrSessionLost
-	}
-	return s.explain(err)
-}
-
-// CloseSession implements [durable.Store].
-func (s *Store) CloseSession(ctx context.Context, id string) error {
-	_, err := s.client.Revoke(ctx, leaseOf(id))
-	if errors.Is(err, rpctypes.ErrLeaseNotFound) {
-		return nil
-	}
-	return s.explain(err)
-}
-
-// leaseOf returns no lease, which etcd does not find, for what is no session's id.
-func leaseOf(id string) clientv3.LeaseID {
-	n, _ := strconv.ParseInt(id, 16, 64)
-	return clientv3.LeaseID(n)
-}
-
-// Sessions implements [durable.Store].
-func (s *Store) Sessions(ctx context.Context) ([]string, error) {
-	return s.keys(ctx, s.sessions, "", clientv3.GetPrefixRangeEnd(s.sessions), 0)
 }

@@ -42,7 +42,8 @@ func (c *connection) transaction(begin string, fn func() error) error {
 	if err != nil {
 		return err
 	}
-	if err = fn(); err == nil {
+	err = fn()
+	if err == nil {
 		_, err = c.exec("COMMIT")
 	}
 	if err != nil {
@@ -83,25 +84,32 @@ func (c *connection) row(query string, args []any, into ...any) error {
 	return statement.QueryRow(args...).Scan(into...)
 }
 
-// column returns the one column of each row.
-func (c *connection) column(query string, args ...any) (values []string, err error) {
+// rows calls scan for each row.
+func (c *connection) rows(query string, args []any, scan func(*sql.Rows) error) error {
 	statement, err := c.prepare(query)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	rows, err := statement.Query(args...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer rows.Close()
 	for rows.Next() {
-		var v string
-		if err := rows.Scan(&v); err != nil {
-			return nil, err
+		if err := scan(rows); err != nil {
+			return err
 		}
-		values = append(values, v)
 	}
-	return values, rows.Err()
+	return rows.Err()
+}
+
+// column returns the one column of each row.
+func (c *connection) column(query string, args ...any) (values []string, err error) {
+	err = c.rows(query, args, func(rows *sql.Rows) error {
+		values = append(values, "")
+		return rows.Scan(&values[len(values)-1])
+	})
+	return values, err
 }
 
 func (c *connection) close() {

@@ -23,15 +23,23 @@ import (
 
 const (
 	applicationID = 0x52534c54 // "RSLT"
-	layout        = 1
-	schema        = `
-		CREATE TABLE jobs (id TEXT NOT NULL UNIQUE, revision INTEGER NOT NULL, key TEXT NOT NULL, data BLOB NOT NULL);
+	readers       = 4
+)
+
+// migrations[n] takes a file from layout n to the next. An empty file has layout 0.
+var migrations = [...]string{
+	`CREATE TABLE jobs (id TEXT NOT NULL UNIQUE, revision INTEGER NOT NULL, key TEXT NOT NULL, data BLOB NOT NULL);
 		CREATE INDEX jobs_by_key ON jobs (key);
 		CREATE TABLE sessions (id TEXT PRIMARY KEY, ttl INTEGER NOT NULL, expires INTEGER NOT NULL);
 		CREATE TABLE counter (revision INTEGER NOT NULL);
-		INSERT INTO counter VALUES (0);`
-	readers = 4
-)
+		INSERT INTO counter VALUES (0);`,
+
+	// The totals are right while counted equals revision: see totals.go.
+	`CREATE TABLE totals (section TEXT PRIMARY KEY, keys INTEGER NOT NULL) WITHOUT ROWID;
+		ALTER TABLE counter ADD COLUMN counted INTEGER NOT NULL DEFAULT 0;`,
+}
+
+const layout = len(migrations)
 
 // Store is a [durable.Store] in a file.
 type Store struct {
@@ -76,7 +84,8 @@ func (s *Store) open(ctx context.Context) (err error) {
 		// fullfsync is for macOS, whose fsync stops at the drive's cache.
 		"_pragma": {"synchronous(FULL)", "fullfsync(ON)", "journal_size_limit(67108864)"},
 	}.Encode()}
-	if s.db, err = sql.Open("sqlite", dsn.String()); err != nil {
+	s.db, err = sql.Open("sqlite", dsn.String())
+	if err != nil {
 		return err
 	}
 	var connections []*connection
@@ -93,7 +102,8 @@ func (s *Store) open(ctx context.Context) (err error) {
 		if err := whileBusy(ctx, func() (err error) { c.conn, err = s.db.Conn(ctx); return err }); err != nil {
 			return err
 		}
-		if connections = append(connections, c); len(connections) > 1 {
+		connections = append(connections, c)
+		if len(connections) > 1 {
 			s.readers <- c
 		} else if err := whileBusy(ctx, c.setUp); err != nil {
 			return err
@@ -133,9 +143,9 @@ func create(path string) error {
 	return file.Close()
 }
 
-// setUp gives an empty file its tables. It changes no file that is not ours.
+// setUp brings the file to the present layout. It changes no file that is not ours.
 func (c *connection) setUp() error {
-	empty, err := c.inspect()
+	version, err := c.inspect()
 	if err != nil {
 		return err
 	}
@@ -146,33 +156,35 @@ func (c *connection) setUp() error {
 	if mode != "wal" {
 		return errors.New("its file system does not support SQLite's write-ahead log: use a local disk")
 	}
-	if !empty {
+	if version == layout {
 		return nil
 	}
 	return c.transaction("BEGIN IMMEDIATE", func() error {
-		if empty, err := c.inspect(); err != nil || !empty { // another process was quicker
+		version, err := c.inspect() // another process may have been quicker
+		if err != nil {
 			return err
 		}
-		_, err := c.exec(fmt.Sprintf("%s PRAGMA application_id = %d; PRAGMA user_version = %d", schema, applicationID, layout))
+		_, err = c.exec(fmt.Sprintf("%s PRAGMA application_id = %d; PRAGMA user_version = %d", strings.Join(migrations[version:], "\n"), applicationID, layout))
 		return err
 	})
 }
 
-func (c *connection) inspect() (empty bool, err error) {
-	var application, version, tables int
+// inspect returns the layout of the file.
+func (c *connection) inspect() (version int, err error) {
+	var application, tables int
 	err = c.row(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
 		FROM pragma_application_id, pragma_user_version`, nil, &application, &version, &tables)
 	switch {
 	case err != nil:
-		return false, err
+		return 0, err
 	case application == 0 && tables == 0:
-		return true, nil
+		return 0, nil
 	case application != applicationID:
-		return false, errors.New("it is another program's database: give the jobs a file of their own")
+		return 0, errors.New("it is another program's database: give the jobs a file of their own")
 	case version > layout:
-		return false, fmt.Errorf("it has layout %d, and this release reads up to %d: upgrade", version, layout)
+		return 0, fmt.Errorf("it has layout %d, and this release reads up to %d: upgrade", version, layout)
 	}
-	return false, nil
+	return max(version, 1), nil
 }
 
 // Close waits for the requests under way and closes the file.

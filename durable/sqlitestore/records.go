@@ -42,7 +42,10 @@ func (s *Store) Commit(ctx context.Context, writes []durable.Write) ([]durable.O
 			changed = changed || outcomes[i].Applied
 		}
 		if changed && err == nil {
-			_, err = c.exec("UPDATE counter SET revision = ?", last+1)
+			err = c.addToTotals(writes, outcomes)
+		}
+		if changed && err == nil {
+			_, err = c.exec("UPDATE counter SET counted = iif(counted = revision, ?1, counted), revision = ?1", last+1)
 		}
 		return err
 	})
@@ -65,7 +68,8 @@ func (c *connection) apply(w durable.Write, revision int64) (o durable.Outcome, 
 	default:
 		changed, err = c.exec("UPDATE OR FAIL jobs SET revision = ?, key = ?, data = ? WHERE id = ? AND revision = ?", revision, w.Key, w.Data, w.ID, w.Revision)
 	}
-	if o.Applied, o.Revision = changed > 0, revision; err == nil && !o.Applied {
+	o.Applied, o.Revision = changed > 0, revision
+	if err == nil && !o.Applied {
 		o.Record, err = c.get(w.ID)
 	}
 	return o, err

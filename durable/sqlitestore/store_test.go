@@ -82,7 +82,7 @@ func TestOtherFilesAreRefusedAndLeftAsTheyAre(t *testing.T) {
 	require.NoError(t, os.WriteFile("notes.txt", bytes.Repeat([]byte("some text\n"), 100), 0o600))
 	require.NoError(t, outsider(t, "other.db", "CREATE TABLE users (name)").Close())
 	require.NoError(t, open(t, "newer.db").Close())
-	require.NoError(t, outsider(t, "newer.db", "PRAGMA user_version = 2").Close())
+	require.NoError(t, outsider(t, "newer.db", "PRAGMA user_version = 3").Close())
 	for path, want := range map[string]string{
 		"notes.txt": "not a database", "other.db": "another program's", "newer.db": "upgrade", ".": "a directory", "": "empty",
 		"notes.txt/jobs.db": "not a directory",

@@ -3,7 +3,11 @@ package storetest
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -60,4 +64,74 @@ func (s suite) queuesShareJobs() {
 	s.ok(err)
 	equal(s, "stored result", again.Value, 49)
 	equal(s, "runs after a second Do", runs[7].Load(), 2)
+}
+
+// echoQueue returns a queue whose one kind returns its input, and fails for "fail".
+func (s suite) echoQueue(options durable.Options) (*durable.Queue, *durable.Kind[string, string]) {
+	options.Lease, options.Logger = time.Minute, slog.New(slog.DiscardHandler)
+	q, err := durable.New(s.store, options)
+	s.ok(err)
+	s.Cleanup(func() { s.ok(q.Close()) })
+	kind, err := durable.Register(q, durable.Spec[string, string]{Kind: "echo", Run: func(_ context.Context, in string) (string, error) {
+		if in == "fail" {
+			return "", retrypolicy.Permanent(errors.New("it was asked to"))
+		}
+		return in, nil
+	}})
+	s.ok(err)
+	return q, kind
+}
+
+// largestJobs stores, runs, lists and prunes jobs whose id, input and result are all at their limits.
+func (s suite) largestJobs() {
+	const jobs = 12
+	input := strings.Repeat("x", durable.MaxPayload-len(`""`))
+	items := make([]durable.Item[string], jobs)
+	for i := range items {
+		items[i] = durable.Item[string]{ID: fmt.Sprintf("%0*d", durable.MaxID, i), Input: input}
+	}
+	q, kind := s.echoQueue(durable.Options{})
+	s.ok(kind.EnqueueMany(s.Context(), items))
+	s.ok(q.Drain(s.Context()))
+	listed := 0
+	for job, err := range q.List(s.Context(), durable.Filter{}) {
+		s.ok(err)
+		equal(s, "size of a result", len(job.Result), durable.MaxPayload)
+		listed++
+	}
+	equal(s, "jobs listed", listed, jobs)
+
+	pruner, _ := s.echoQueue(durable.Options{KeepCount: 1})
+	s.ok(pruner.Drain(s.Context()))
+	s.awaitTotals(map[string]int{"echo/d/": 1})
+}
+
+func (s suite) pauseAndStats() {
+	ctx := s.Context()
+	operator, kind := s.echoQueue(durable.Options{})
+	s.ok(kind.EnqueueMany(ctx, []durable.Item[string]{{ID: "a", Input: "a"}, {ID: "b", Input: "fail"}, {ID: "c", Input: "c"}}))
+	s.ok(operator.Pause(ctx, "echo"))
+	_, err := operator.Cancel(ctx, "c")
+	s.ok(err)
+	awaitStats := func(paused bool, want map[durable.State]int) (stats []durable.KindStats) {
+		s.eventually(fmt.Sprint("the counts ", want), func() bool {
+			stats, err = operator.Stats(ctx)
+			s.ok(err)
+			maps.DeleteFunc(stats[0].Jobs, func(_ durable.State, n int) bool { return n == 0 })
+			return stats[0].Paused == paused && maps.Equal(stats[0].Jobs, want)
+		})
+		return stats
+	}
+
+	worker, _ := s.echoQueue(durable.Options{})
+	var group errgroup.Group
+	group.Go(func() error { return worker.Drain(ctx) })
+	time.Sleep(100 * time.Millisecond) // for the worker to run them, if it wrongly would
+	stats := awaitStats(true, map[durable.State]int{durable.Waiting: 2, durable.Canceled: 1})
+	s.that(!stats[0].OldestDue.IsZero(), "no job is due")
+
+	s.ok(operator.Resume(ctx, "echo"))
+	s.ok(group.Wait())
+	stats = awaitStats(false, map[durable.State]int{durable.Succeeded: 1, durable.Failed: 1, durable.Canceled: 1})
+	s.that(stats[0].OldestDue.IsZero(), "a job is still due")
 }

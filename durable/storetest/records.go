@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -67,18 +68,44 @@ func (s suite) batchHasAnOutcomeForEachWrite() {
 	equal(s, "size of the index", len(s.index()), len(writes))
 }
 
+// largeRecords uses records above the largest job, and together far above gRPC's usual 4 MiB.
 func (s suite) largeRecords() {
 	var writes []durable.Write
 	var ids []string
-	for i := range 6 {
+	for i := range 20 {
 		id := strconv.Itoa(i)
 		ids = append(ids, id)
 		writes = append(writes, durable.Write{ID: id, Key: id, Data: bytes.Repeat([]byte{byte(i), 0xff, 0}, durable.MaxPayload*5/6)})
 	}
 	s.commit(writes...)
+	refusals := s.commit(writes...)
 	for i, r := range s.get(ids...) {
 		s.that(bytes.Equal(r.Data, writes[i].Data), "large record %d came back changed", i)
+		s.that(bytes.Equal(refusals[i].Data, writes[i].Data), "the refusal of large record %d lacks its data", i)
 	}
+}
+
+func (s suite) totalsFollowTheIndex() {
+	s.awaitTotals(map[string]int{})
+	first := s.apply(create("1", "a/w/1"))
+	s.commit(create("2", "a/w/2/x"), create("3", "a-b/w/3"), create("4", "é/z/"))
+	s.awaitTotals(map[string]int{"a/w/": 2, "a-b/w/": 1, "é/z/": 1})
+
+	s.commit(create("1", "a/w/refused"), durable.Write{ID: "2", Revision: first + 1000, OldKey: "a/w/2/x"})
+	moved := s.apply(durable.Write{ID: "1", Revision: first, OldKey: "a/w/1", Key: "a/d/1", Data: []byte("x")})
+	kept := s.apply(durable.Write{ID: "1", Revision: moved, OldKey: "a/d/1", Key: "a/d/1", Data: []byte("y")})
+	s.awaitTotals(map[string]int{"a/w/": 1, "a/d/": 1, "a-b/w/": 1, "é/z/": 1})
+	s.apply(durable.Write{ID: "1", Revision: kept, OldKey: "a/d/1"})
+	s.awaitTotals(map[string]int{"a/w/": 1, "a-b/w/": 1, "é/z/": 1})
+}
+
+func (s suite) awaitTotals(want map[string]int) {
+	s.Helper()
+	s.eventually(fmt.Sprint("the totals ", want), func() bool {
+		totals, err := s.store.Totals(s.Context())
+		s.ok(err)
+		return maps.Equal(totals, want)
+	})
 }
 
 func (s suite) indexFollowsRecords() {
@@ -103,7 +130,7 @@ func (s suite) indexFollowsRecords() {
 }
 
 func (s suite) textStaysText() {
-	texts := []string{"a", "A", "a ", "a/b", "a/", "/", "../x", "%", "_", "'; DROP TABLE jobs; --", "007", "7", "7.0", "é", "e\u0301", "\uffff", "😀"}
+	texts := []string{"a", "A", "a ", "a/b", "a/", "/", "../x", "%", "_", "'; DROP TABLE jobs; --", "007", "7", "7.0", "é", "e\u0301", "\uffff", "😀", "\x01pause/a"}
 	for _, text := range texts {
 		s.apply(create(text, text))
 	}
@@ -132,7 +159,8 @@ func (s suite) concurrentSwapsLoseNothing() {
 					s.Error(err)
 					return
 				}
-				if r = outcomes[0].Record; outcomes[0].Applied {
+				r = outcomes[0].Record
+				if outcomes[0].Applied {
 					r.Data = []byte(next)
 					done++
 				}

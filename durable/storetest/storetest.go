@@ -23,11 +23,14 @@ func Run(t *testing.T, open func(t *testing.T) durable.Store) {
 		{"BatchHasAnOutcomeForEachWrite", suite.batchHasAnOutcomeForEachWrite},
 		{"LargeRecords", suite.largeRecords},
 		{"IndexFollowsRecords", suite.indexFollowsRecords},
+		{"TotalsFollowTheIndex", suite.totalsFollowTheIndex},
 		{"TextStaysText", suite.textStaysText},
 		{"ConcurrentSwapsLoseNothing", suite.concurrentSwapsLoseNothing},
 		{"WatchWakes", suite.watchWakes},
 		{"EndedContextIsAnError", suite.endedContextIsAnError},
 		{"QueuesShareJobs", suite.queuesShareJobs},
+		{"LargestJobs", suite.largestJobs},
+		{"PauseAndStats", suite.pauseAndStats},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
