@@ -89,9 +89,6 @@ func (c *Context) Finish(now time.Duration) {
 	for ; k != nil; k = k.next {
 		c.unwatch(k.alarm)
 	}
-	if r := c.real.Load(); r != nil {
-		c.unwatch(r.alarm)
-	}
 }
 
 // watch returns an alarm that expires an inline attempt at its deadline, though
@@ -224,7 +221,7 @@ func (c *Context) current() context.Context {
 	if r == nil {
 		r = c.install(newReal(c))
 	}
-	if c.End() == running && c.parent.Err() != nil {
+	if c.watched && c.End() == running && c.parent.Err() != nil {
 		c.stop(Interrupted)
 	}
 	if c.End() != running {
@@ -238,7 +235,6 @@ func (c *Context) install(r *realContext) *realContext {
 	if c.real.CompareAndSwap(nil, r) {
 		return r
 	}
-	r.release()
-	c.unwatch(r.alarm)
+	r.cancel()
 	return c.real.Load()
 }

@@ -13,25 +13,19 @@ type realContext struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	relayed func() // ends ctx with the relay's error; nil if ctx has no relay
-
-	// An inline attempt has no waiting caller, so these end it.
-	alarm  *alarm
-	unlink func() bool // stops watching the parent
 }
 
+// newReal leaves an inline attempt to the standard library, since nobody else
+// is there to watch its deadline and its parent.
 func newReal(c *Context) *realContext {
 	r := &realContext{attempt: c}
-	unattended := !c.watched && c.End() == running
-	if unattended && c.Due() == clock.Never {
+	switch {
+	case c.watched || c.End() != running:
+		r.ctx, r.cancel = context.WithCancel((*relay)(r))
+	case c.Due() == clock.Never:
 		r.ctx, r.cancel = context.WithCancel(c.parent)
-		return r
-	}
-	r.ctx, r.cancel = context.WithCancel((*relay)(r))
-	if unattended {
-		r.alarm = c.watch()
-		if c.parent.Done() != nil {
-			r.unlink = context.AfterFunc(c.parent, func() { c.stop(Interrupted) })
-		}
+	default:
+		r.ctx, r.cancel = context.WithDeadline(c.parent, c.anchor.Time(c.Due()))
 	}
 	return r
 }
@@ -40,18 +34,11 @@ func newReal(c *Context) *realContext {
 func (r *realContext) settle() {
 	switch {
 	case r.attempt.End() == Returned:
+		r.cancel()
 	case r.relayed != nil:
 		r.relayed()
-	default:
-		<-r.ctx.Done() // its parent is ending it
-	}
-	r.release()
-}
-
-func (r *realContext) release() {
-	r.cancel()
-	if r.unlink != nil {
-		r.unlink()
+	default: // its own timer is due, or its parent is ending it
+		<-r.ctx.Done()
 	}
 }
 
