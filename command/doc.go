@@ -13,7 +13,10 @@
 // A call travels through the layers from the outside in; those in brackets are
 // further ones, off by default:
 //
-//	fallback( cache( retry( circuit( timeout( collapser( [hedge( ratelimit(] bulkhead( [chaos(] Run
+//	fallback( cache( retry( [endpoint(] circuit( timeout( collapser( [hedge( ratelimit(] bulkhead( [chaos(] Run
+//
+// [NewBatch] gathers single keys into one call, and [NewStream] protects an
+// answer that comes in pieces.
 //
 // The [Registry] owns the settings, the state that commands share, and the
 // event bus. Every setting can change while calls run: see [Registry.Set] and

@@ -6,6 +6,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"time"
 
 	"github.com/resilient/resilient/durable"
@@ -13,7 +14,15 @@ import (
 )
 
 func Example() {
-	exports, imports := httptest.NewServer(statuses(404, 404, 200)), httptest.NewServer(statuses(503))
+	var polls atomic.Int64
+	exports := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if polls.Add(1) < 3 {
+			w.WriteHeader(http.StatusNotFound)
+		}
+	}))
+	imports := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
 	defer exports.Close()
 	defer imports.Close()
 	ctx, store := context.Background(), durable.NewMemoryStore() // or sqlitestore, or etcdstore

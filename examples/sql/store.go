@@ -27,6 +27,7 @@ type store struct {
 func newStore(reg *command.Registry, db *sql.DB) (*store, error) {
 	const permits = 10
 	db.SetMaxOpenConns(2 * permits) // open rows hold a connection but no permit
+	db.SetMaxIdleConns(2 * permits) // the default of 2 would reconnect after each burst
 	err := reg.Declare("db", func(s *config.Settings) {
 		s.Timeout.Limit, s.Bulkhead.Limit, s.Retry.Enabled = 2*time.Second, permits, true
 	})
