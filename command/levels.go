@@ -14,8 +14,9 @@ import (
 
 // sourceLevels has, for each source, the levels of its two kinds of section.
 var sourceLevels = [...]struct{ defaults, section config.Level }{
-	config.FromFile: {config.FileDefaults, config.File},
-	config.FromEtcd: {config.EtcdDefaults, config.Etcd},
+	config.FromFile:  {config.FileDefaults, config.File},
+	config.FromEtcd:  {config.EtcdDefaults, config.Etcd},
+	config.FromRedis: {config.RedisDefaults, config.Redis},
 }
 
 // levelStack holds the values that each level gives.

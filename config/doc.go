@@ -8,5 +8,5 @@
 // with - for _ in keys. A switch is on, off, yes or no, and a rate may be 50%.
 // Durations need a unit.
 //
-// The packages fileconfig and etcdconfig feed a [Document] to a registry.
+// The packages fileconfig, etcdconfig and resilientredis feed a [Document] to a registry.
 package config

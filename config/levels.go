@@ -9,9 +9,11 @@ const (
 	RegistryDefaults       // command.WithDefaults
 	FileDefaults           // the defaults section of the settings file
 	EtcdDefaults           // the defaults section in etcd
+	RedisDefaults          // the defaults section in Redis
 	Code                   // Spec.Settings
 	File                   // the command's section of the settings file
 	Etcd                   // the command's section in etcd
+	Redis                  // the command's section in Redis
 	OverrideAll            // set at run time for "*"
 	GroupOverride          // set at run time for the group
 	Override               // set at run time for the command, or for a shared key through any member
@@ -19,8 +21,8 @@ const (
 
 func (l Level) String() string {
 	return [...]string{
-		"built-in", "registry defaults", "file defaults", "etcd defaults",
-		"code", "file", "etcd", "override for *", "group override", "override",
+		"built-in", "registry defaults", "file defaults", "etcd defaults", "redis defaults",
+		"code", "file", "etcd", "redis", "override for *", "group override", "override",
 	}[l]
 }
 

@@ -7,6 +7,7 @@ type Source uint8
 const (
 	FromFile Source = iota
 	FromEtcd
+	FromRedis
 )
 
 // Document is everything that one source says.

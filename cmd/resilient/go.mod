@@ -7,6 +7,7 @@ require (
 	github.com/resilient/resilient/config/etcdconfig v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/durable/etcdstore v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/durable/sqlitestore v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/integration/resilientredis v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/internal/etcd v0.0.0-00010101000000-000000000000
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
@@ -20,6 +21,11 @@ require (
 )
 
 require (
+	github.com/cespare/xxhash/v2 v2.3.0 // indirect
+	go.uber.org/atomic v1.12.0 // indirect
+)
+
+require (
 	github.com/coreos/go-semver v0.3.1 // indirect
 	github.com/coreos/go-systemd/v22 v22.7.0 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
@@ -30,6 +36,7 @@ require (
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
+	github.com/redis/go-redis/v9 v9.24.0
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/sony/gobreaker/v2 v2.4.0 // indirect
 	go.etcd.io/etcd/api/v3 v3.7.4 // indirect

@@ -9,5 +9,6 @@ import (
 )
 
 func main() {
+	cli.SilenceRedis()
 	cli.Main(append(operate.Commands(), jobs.Commands()...)...)
 }

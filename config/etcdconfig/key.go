@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"fmt"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/etcd/etcdconn"
-	"github.com/resilient/resilient/internal/ops/settingsdoc"
+	"github.com/resilient/resilient/internal/ops/fleetdoc"
 )
 
 // DefaultKey holds the document unless [Config] names another.
@@ -33,7 +35,7 @@ type Config struct {
 	Username, Password string
 }
 
-// key is the document's place in a cluster.
+// key is the document's place in a cluster. It is a [fleetdoc.Store].
 type key struct {
 	client *clientv3.Client
 	name   string
@@ -49,30 +51,49 @@ func connect(c Config) (key, error) {
 
 func (k key) String() string { return "etcd key " + k.name }
 
-// version is what one read of the key found.
-type version struct {
-	content  string
-	modified int64 // the revision of the key's last write; 0 if there is no key
-	revision int64 // the cluster's
-}
-
-func (k key) read(ctx context.Context) (version, error) {
+func (k key) Read(ctx context.Context) (fleetdoc.Version, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdconn.Timeout)
 	defer cancel()
 	answer, err := k.client.Get(ctx, k.name)
 	if err != nil {
-		return version{}, etcdconn.Explain(k.client, err)
+		return fleetdoc.Version{}, etcdconn.Explain(k.client, err)
 	}
-	v := version{revision: answer.Header.Revision}
+	v := fleetdoc.Version{Revision: answer.Header.Revision}
 	for _, kv := range answer.Kvs {
-		v.content, v.modified = string(kv.Value), kv.ModRevision
+		v.Exists, v.Content, v.Modified = true, string(kv.Value), kv.ModRevision
 	}
 	return v, nil
 }
 
-func (k key) parse(v version) (config.Document, error) {
-	if v.modified == 0 {
-		return config.Document{}, nil
+func (k key) Replace(ctx context.Context, old fleetdoc.Version, content []byte) (stored bool, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, etcdconn.Timeout)
+	defer cancel()
+	answer, err := k.client.Txn(ctx).
+		If(clientv3.Compare(clientv3.ModRevision(k.name), "=", old.Modified)).
+		Then(clientv3.OpPut(k.name, string(content))).
+		Commit()
+	if err != nil {
+		return false, etcdconn.Explain(k.client, err)
 	}
-	return settingsdoc.Parse(k.String(), []byte(v.content))
+	return answer.Succeeded, nil
+}
+
+// A watch only wakes the reader. The key is read again after recheck in any
+// case: a watch stays silent on a cluster that was restored to a lower revision.
+const recheck = 5 * time.Second
+
+func (k key) AwaitChange(ctx context.Context, v fleetdoc.Version) {
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), recheck)
+	defer cancel()
+	answer := <-k.client.Watch(ctx, k.name, clientv3.WithRev(v.Revision+1))
+	if len(answer.Events) == 0 {
+		_ = clock.Sleep(ctx, fleetdoc.Pause) // compacted, or the member has no leader
+	}
+}
+
+func (k key) Vanished(_ context.Context, _, before, now fleetdoc.Version) error {
+	if now.Revision > before.Modified { // a deletion raises the revision
+		return nil
+	}
+	return fmt.Errorf("%v is gone, and etcd is back at revision %d, so it has lost its data: write the document again", k, now.Revision)
 }

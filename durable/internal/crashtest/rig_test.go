@@ -19,6 +19,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
+	"github.com/resilient/resilient/internal/testutil/child"
 )
 
 // lease is the shortest that etcd grants.
@@ -84,7 +85,7 @@ func (r *rig) spawn(s setup) *process {
 	cmd.Env = append(os.Environ(), setupVariable+"="+string(text), "GORACE=atexit_sleep_ms=0")
 	var output bytes.Buffer
 	cmd.Stderr = &output
-	etcdtest.DieWithParent(cmd)
+	child.DieWithParent(cmd)
 	require.NoError(r, cmd.Start())
 	p := &process{cmd.Process, make(chan struct{})}
 	go func() {

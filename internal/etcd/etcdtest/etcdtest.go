@@ -20,6 +20,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/resilient/resilient/internal/etcd/etcdconn"
+	"github.com/resilient/resilient/internal/testutil/child"
 )
 
 // Options describe a cluster. The zero value is one open node.
@@ -223,7 +224,7 @@ func (c *Cluster) Restart(i int) {
 	defer log.Close()
 	cmd := exec.Command(path, n.args...)
 	cmd.Stdout, cmd.Stderr = log, log
-	DieWithParent(cmd)
+	child.DieWithParent(cmd)
 	require.NoError(c.tb, cmd.Start())
 	exited := make(chan struct{})
 	n.process, n.exited = cmd.Process, exited

@@ -20,7 +20,7 @@ import (
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/cmd/resilient/internal/clitest"
-	"github.com/resilient/resilient/internal/etcd/etcdtest"
+	"github.com/resilient/resilient/internal/testutil/child"
 )
 
 // TestMain makes the test binary the tool itself, for tests that need a process.
@@ -73,7 +73,7 @@ func (s toolShell) prepare(args ...string) *toolProcess {
 	p := &toolProcess{t: s.t, cmd: exec.Command(args[0], args[1:]...), exited: make(chan struct{})}
 	p.cmd.Env = append([]string{"RESILIENT_TEST_AS_TOOL=1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + s.t.TempDir(), "HOME=" + s.home, "USERPROFILE=" + s.home}, s.env...)
 	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = s.home, strings.NewReader(s.stdin), &p.stdout, &p.stderr
-	etcdtest.DieWithParent(p.cmd)
+	child.DieWithParent(p.cmd)
 	return p
 }
 

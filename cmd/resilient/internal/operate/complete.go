@@ -15,7 +15,7 @@ import (
 // operandCompleter offers what may follow a name.
 type operandCompleter func(typed string) ([]cobra.Completion, cobra.ShellCompDirective)
 
-// completeOperands offers the names in a program or in etcd, and then what rest does.
+// completeOperands offers the names in a program or in a fleet's document, and then what rest does.
 func completeOperands(names func(context.Context) ([]string, error), rest operandCompleter) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (completions []cobra.Completion, directive cobra.ShellCompDirective) {
 		switch {

@@ -22,8 +22,8 @@ const changeHelp = `
 
 NAME is a command, a group, or '*' for every command. The change is an override
 in one process, until that ends; the token comes from $RESILIENT_TOKEN. With
---etcd it is stored for every process that watches the document, and '*' is the
-document's defaults, which a command's own settings beat.`
+--etcd or --redis it is stored for every process that watches the document, and
+'*' is the document's defaults, which a command's own settings beat.`
 
 // settingsCommand completes cmd as one whose first operand is a name.
 func settingsCommand(cmd *cobra.Command, rest operandCompleter, run func(*cobra.Command, *settingsTarget, []string) error) *cobra.Command {
@@ -41,7 +41,7 @@ func changeCommand(cmd *cobra.Command, rest operandCompleter, run func(*cobra.Co
 		target.everywhere = *everywhere
 		return run(cmd, target, args)
 	})
-	cmd.MarkFlagsMutuallyExclusive("everywhere", "etcd")
+	cli.ExcludeFleet(cmd, "everywhere")
 	return cmd
 }
 
@@ -51,14 +51,15 @@ func getCommand() *cobra.Command {
 		Use:   "get NAME [KEY|FEATURE...]",
 		Short: "Show settings, and the level that set each",
 		Long: `Show the settings in force for a command, a group or '*', and the level that set
-each. With --etcd, show what the document says of NAME, or with no NAME all of it.`,
+each. With --etcd or --redis, show what the document says of NAME, or with no NAME
+all of it.`,
 		Example: `  resilient get users.get
   resilient get users.get retry timeout.limit
   resilient get users.get --changed
   resilient get --etcd etcd://localhost`,
 		Args: cli.Operands(0, cli.AnyNumber, ""),
 	}, completeKeys, func(cmd *cobra.Command, target *settingsTarget, args []string) error {
-		if len(args) == 0 && (target.etcd == "" || asJSON) {
+		if len(args) == 0 && (!target.fleet.Given() || asJSON) {
 			return errors.New("name a command, a group or '*'; resilient status lists them")
 		} else if len(args) == 0 {
 			doc, err := target.editDocument(cmd.Context(), nil)
@@ -92,7 +93,8 @@ func setCommand() *cobra.Command {
 		Long:  "Change settings while calls run. All are applied, or none." + changeHelp,
 		Example: `  resilient set users.get timeout.limit=1s retry.max_attempts=5
   resilient set payments circuit.mode=force_open
-  resilient set users.get circuit.failure_rate=30% --etcd etcd://localhost`,
+  resilient set users.get circuit.failure_rate=30% --etcd etcd://localhost
+  resilient set users.get ratelimit.rate=500 --redis redis://localhost`,
 		Args: cli.Operands(2, cli.AnyNumber, "give a name and at least one KEY=VALUE"),
 	}, completeAssignments, func(cmd *cobra.Command, target *settingsTarget, args []string) error {
 		values := make(map[string]string)
@@ -138,8 +140,8 @@ func (t *settingsTarget) setAndShow(cmd *cobra.Command, name string, values map[
 	if all.Settings, err = pickSettings(all, slices.Collect(maps.Keys(values))); err != nil {
 		return err
 	}
-	if t.etcd != "" && name == "*" {
-		cli.PrintNote(cmd, "in etcd '*' is the defaults: a command whose code or section sets a key keeps its own value")
+	if t.fleet.Given() && name == "*" {
+		cli.PrintNote(cmd, "in a fleet's document '*' is the defaults: a command whose code or section sets a key keeps its own value")
 	}
 	for _, s := range all.Settings {
 		switch {
@@ -171,7 +173,7 @@ func someOf(names []string) string {
 }
 
 func (t *settingsTarget) forbidsChaos(ctx context.Context) bool {
-	if t.etcd != "" {
+	if t.fleet.Given() {
 		return false
 	}
 	status, err := t.admin.status(ctx, "")

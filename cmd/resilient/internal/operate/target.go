@@ -2,46 +2,31 @@ package operate
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/config/etcdconfig"
 	"github.com/resilient/resilient/internal/ops/adminapi"
 	"github.com/resilient/resilient/internal/setting"
 )
 
-// settingsTarget is where settings are read and changed: one program, or with
-// --etcd the document of a fleet. No variable stands for --etcd, so that a
-// change to a whole fleet is always asked for.
+// settingsTarget is where settings are read and changed: one program, or the
+// document of a fleet.
 type settingsTarget struct {
 	admin               adminClient
-	etcd, document      string
-	credentials         cli.EtcdFlags
+	fleet               cli.FleetFlags
 	isGroup, everywhere bool
 }
 
 func (t *settingsTarget) addFlags(cmd *cobra.Command) {
 	t.admin.addFlags(cmd)
-	cmd.Flags().StringVar(&t.etcd, "etcd", "", "use the fleet's document in the cluster at this `URL`: etcd://host:port,...")
-	cmd.Flags().StringVar(&t.document, "etcd-document", etcdconfig.DefaultKey, "etcd `key` of that document")
 	cmd.Flags().BoolVar(&t.isGroup, "group", false, "NAME is a group, even if a command has the same name")
-	cmd.MarkFlagsMutuallyExclusive("group", "etcd")
-	t.credentials.Add(cmd)
-	cmd.MarkFlagsMutuallyExclusive("addr", "etcd")
-	cli.CompleteFlag(cmd, "etcd")
-	cli.CompleteFlag(cmd, "etcd-document")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if t.etcd == "" && cmd.Flags().Changed("etcd-document") {
-			return errors.New("--etcd-document needs --etcd")
-		}
-		return nil
-	}
+	t.fleet.Add(cmd)
+	cli.ExcludeFleet(cmd, "addr", "group")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return t.fleet.Validate(cmd) }
 }
 
 // request returns what the flags say about a change for name in one program.
@@ -50,18 +35,12 @@ func (t *settingsTarget) request(name string) adminapi.ChangeRequest {
 }
 
 // editDocument runs edit, unless it is nil, and returns the document as it then is.
-func (t *settingsTarget) editDocument(ctx context.Context, edit func(*etcdconfig.Editor) error) (config.Document, error) {
-	c := t.credentials.Config(t.etcd)
-	if !strings.Contains(c.URL, "://") {
-		c.URL = "etcd://" + c.URL
-	}
-	editor, err := etcdconfig.NewEditor(etcdconfig.Config{
-		URL: c.URL, Key: t.document, CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, Username: c.Username, Password: c.Password,
-	})
+func (t *settingsTarget) editDocument(ctx context.Context, edit func(config.Editor) error) (config.Document, error) {
+	editor, closeEditor, err := t.fleet.Editor()
 	if err != nil {
 		return config.Document{}, err
 	}
-	defer editor.Close()
+	defer closeEditor()
 	if edit != nil {
 		if err := edit(editor); err != nil {
 			return config.Document{}, err
@@ -71,11 +50,12 @@ func (t *settingsTarget) editDocument(ctx context.Context, edit func(*etcdconfig
 }
 
 // editSection is editDocument for the keys in name's section.
-func (t *settingsTarget) editSection(ctx context.Context, name string, edit func(*etcdconfig.Editor) error) (adminapi.Settings, error) {
+func (t *settingsTarget) editSection(ctx context.Context, name string, edit func(config.Editor) error) (adminapi.Settings, error) {
 	doc, err := t.editDocument(ctx, edit)
-	values, level := doc.Commands[name], config.Etcd
+	defaults, level := t.fleet.Levels()
+	values := doc.Commands[name]
 	if name == "*" {
-		values, level = doc.Defaults, config.EtcdDefaults
+		values, level = doc.Defaults, defaults
 	}
 	section := adminapi.Settings{Scope: config.Scope{Name: name}}
 	for name, value := range values.All() {
@@ -89,34 +69,34 @@ func (t *settingsTarget) editSection(ctx context.Context, name string, edit func
 }
 
 func (t *settingsTarget) get(ctx context.Context, name string) (adminapi.Settings, error) {
-	if t.etcd == "" {
+	if !t.fleet.Given() {
 		return t.admin.settings(ctx, t.request(name).Scope)
 	}
 	return t.editSection(ctx, name, nil)
 }
 
 func (t *settingsTarget) set(ctx context.Context, name string, values map[string]string) (adminapi.Settings, error) {
-	if t.etcd == "" { // the program judges: it may know keys that this tool does not
+	if !t.fleet.Given() { // the program judges: it may know keys that this tool does not
 		return postChange(ctx, &t.admin, adminapi.PathSet, adminapi.SetRequest{ChangeRequest: t.request(name), Values: values})
 	}
 	if _, err := config.ParseValues(values); err != nil {
 		return adminapi.Settings{}, cli.Failure{Err: err}
 	}
-	return t.editSection(ctx, name, func(e *etcdconfig.Editor) error { return e.Set(ctx, name, values) })
+	return t.editSection(ctx, name, func(e config.Editor) error { return e.Set(ctx, name, values) })
 }
 
 func (t *settingsTarget) unset(ctx context.Context, name string, keys []string) (adminapi.Settings, error) {
-	if t.etcd == "" {
+	if !t.fleet.Given() {
 		return postChange(ctx, &t.admin, adminapi.PathUnset, adminapi.UnsetRequest{ChangeRequest: t.request(name), Keys: keys})
 	}
 	if _, err := setting.Without(config.Values{}, keys...); err != nil {
 		return adminapi.Settings{}, cli.Failure{Err: err}
 	}
-	return t.editSection(ctx, name, func(e *etcdconfig.Editor) error { return e.Unset(ctx, name, keys...) })
+	return t.editSection(ctx, name, func(e config.Editor) error { return e.Unset(ctx, name, keys...) })
 }
 
 func (t *settingsTarget) names(ctx context.Context) ([]string, error) {
-	if t.etcd == "" {
+	if !t.fleet.Given() {
 		return t.admin.names(ctx)
 	}
 	doc, err := t.editDocument(ctx, nil)

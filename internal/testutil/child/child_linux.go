@@ -1,4 +1,4 @@
-package etcdtest
+package child
 
 import (
 	"os/exec"
