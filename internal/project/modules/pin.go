@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,7 +51,30 @@ func (w *workspace) pin() error {
 			return err
 		}
 	}
+	if err := w.updateWorkSums(); err != nil {
+		return err
+	}
+	if err := w.commit("Record the workspace's checksums"); err != nil {
+		return err
+	}
 	return w.checkPins()
+}
+
+// updateWorkSums has go write the checksums that only the workspace needs.
+// Without them, a fresh clone would have to reach the checksum database.
+func (w *workspace) updateWorkSums() error {
+	for _, args := range [][]string{{"mod", "graph"}, {"list", "-deps", "-test", "work"}} {
+		load := w.command(".", "go", args...)
+		load.Env, load.Stderr = append(load.Env, "GOWORK=auto"), os.Stderr
+		if err := load.Run(); err != nil {
+			return fmt.Errorf("loading the workspace: %w", err)
+		}
+	}
+	sums, err := readIfExists(filepath.Join(w.top, "go.work.sum"))
+	if err != nil || sums == "" {
+		return err
+	}
+	return w.run(".", "git", "add", "--force", "go.work.sum")
 }
 
 // pinModule updates m's pins. It adds the versions that it chooses to versions.
