@@ -10,7 +10,7 @@ require (
 	golang.org/x/sync v0.8.0
 	golang.org/x/sys v0.20.0
 	golang.org/x/time v0.5.0
-	pgregory.net/rapid v1.2.0
+	pgregory.net/rapid v1.3.0
 )
 
 require (
