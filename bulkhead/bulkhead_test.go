@@ -108,7 +108,7 @@ func TestPermitComesBackAfterAPanicAndCannotBeInvented(t *testing.T) {
 	b := newBulkhead(t, func(*bulkhead.Settings) {})
 	assert.Panics(t, func() { _, _ = bulkhead.Do(t.Context(), b, func(context.Context) (int, error) { panic("boom") }) })
 	assert.Panics(t, b.Release)
-	assert.Equal(t, bulkhead.Stats{Limit: 256}, b.Stats())
+	assert.Equal(t, bulkhead.Stats{Limit: 16384}, b.Stats())
 }
 
 func TestNewRefusesSettingsThatWouldDoNothing(t *testing.T) {
@@ -148,4 +148,8 @@ func TestABurstOfSlowCallsIsForgotten(t *testing.T) {
 			assert.Zero(t, burst(600, 10*time.Millisecond))
 		})
 	}
+}
+
+func simulate(t *testing.T, name string, test func(t *testing.T)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
 }

@@ -1,37 +1,55 @@
 package bulkhead
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
 	"github.com/resilient/resilient/internal/check"
+	"github.com/resilient/resilient/internal/layers/permits"
+)
+
+// AutoLimit makes the limit learned, as "auto" does in text.
+const AutoLimit int = 0
+
+// Mode is what a bulkhead does with its limit.
+type Mode = permits.Mode
+
+// The modes.
+const (
+	Auto    = permits.Auto    // enforce it
+	Observe = permits.Observe // learn it and report it, but delay and reject nothing
 )
 
 // Settings are the bulkhead.* keys. Start from [DefaultSettings].
 type Settings struct {
 	// Enabled turns the limit on. Calls are counted either way. Default true.
 	Enabled bool
-	// Limit is how many calls run at once. Default 256.
+	// Limit is how many calls run at once. Default [AutoLimit]: up to 16,384,
+	// until a queue is seen to grow at the dependency; then what it can serve.
 	Limit int
 	// Queue is how many callers may wait; 0 means none. Default 1024.
 	Queue int
 	// MaxWait is how long a caller may wait. Default 1s.
 	MaxWait time.Duration
-	// Adaptive finds the dependency's capacity, with Limit as the ceiling, and
-	// keeps the queue short under lasting overload. Default false.
+	// Adaptive learns the limit as AutoLimit does, with Limit as the ceiling.
+	// Default false.
 	Adaptive bool
+	// Mode defaults to Auto, which is also what the empty mode means.
+	Mode Mode
 }
 
 // DefaultSettings returns the built-in settings.
 func DefaultSettings() Settings {
-	return Settings{Enabled: true, Limit: 256, Queue: 1024, MaxWait: time.Second}
+	return Settings{Enabled: true, Limit: AutoLimit, Queue: 1024, MaxWait: time.Second, Mode: Auto}
 }
 
 // Validate names each key whose value is not allowed.
 func (s Settings) Validate() error {
 	return errors.Join(
-		check.AtLeast("bulkhead.limit", s.Limit, 1),
+		check.OrAuto(s.Limit == AutoLimit, check.AtLeast("bulkhead.limit", s.Limit, 1)),
 		check.AtLeast("bulkhead.queue", s.Queue, 0),
 		check.AtLeast("bulkhead.max_wait", s.MaxWait, 0),
+		check.OneOf("bulkhead.mode", cmp.Or(s.Mode, Auto), Auto, Observe),
 	)
 }

@@ -29,7 +29,15 @@ func New(s Settings, o Options) (*Breaker, error) {
 	if err := check.Acts("circuit", s.Enabled || s.Mode == ForceOpen, s == off); err != nil {
 		return nil, err
 	}
-	return (*Breaker)(breaker.New(breaker.Settings(s), breaker.Options{Epoch: time.Now(), OnChange: o.OnChange})), nil
+	inner := breaker.Options{Epoch: time.Now()}
+	if o.OnChange != nil {
+		inner.OnChange = func(c breaker.Change) {
+			if !c.Holding {
+				o.OnChange(c.State)
+			}
+		}
+	}
+	return (*Breaker)(breaker.New(breaker.Settings(s), inner)), nil
 }
 
 func (b *Breaker) inner() *breaker.Breaker { return (*breaker.Breaker)(b) }
@@ -48,7 +56,8 @@ func (b *Breaker) Configure(s Settings) error {
 // Ticket counts nothing.
 type Ticket breaker.Ticket
 
-// Allow returns a ticket, or an error that matches [ErrOpen].
+// Allow returns a ticket, or an error that matches [ErrOpen]. It never waits:
+// while calls are overdue it lets through those that [Do] would hold.
 func (b *Breaker) Allow() (Ticket, error) {
 	t, err := b.inner().Allow()
 	return Ticket(t), err
@@ -62,16 +71,19 @@ func (t Ticket) Done(o Outcome, took time.Duration) { breaker.Ticket(t).Done(o, 
 func (b *Breaker) State() State { return b.inner().State() }
 
 // Healthy reports, without a lock or a change of state, whether every call is
-// let through as usual: the circuit is off, or closed and shedding nothing.
+// let through as usual: the circuit is off, or closed and neither holding nor
+// shedding calls.
 func (b *Breaker) Healthy() bool { return b.inner().Healthy() }
 
-// Stats returns the state and the window's counts.
+// Stats returns the state, the window's counts and what has been learned.
 func (b *Breaker) Stats() Stats { return Stats(b.inner().Stats()) }
 
-// Reset closes the circuit and empties the window. It leaves the mode alone.
+// Reset closes the circuit, empties the window and forgets what was learned. It
+// leaves the mode alone.
 func (b *Breaker) Reset() { b.inner().Reset() }
 
-// Do calls fn if b allows it. An error or a panic is a failure. If ctx has
+// Do calls fn if b allows it, and may first wait while earlier calls are overdue.
+// An error or a panic is a failure. If ctx has
 // ended, the call is ignored, unless that was a deadline and the call had run
 // for [Settings.DeadlineFloor]. A panic reaches the caller.
 func Do[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (T, error) {

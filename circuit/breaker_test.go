@@ -58,7 +58,9 @@ func TestConcurrentSuccessesAreAllCounted(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	assert.Equal(t, circuit.Stats{Calls: 8000, Failures: 800}, b.Stats())
+	st := b.Stats()
+	assert.Equal(t, [2]int{8000, 800}, [2]int{st.Calls, st.Failures})
+	assert.InDelta(t, 0.1, st.UsualFailureRate, 0.01)
 }
 
 func TestThrottleSendsWhatTheDependencyServesPlusTheMargin(t *testing.T) {

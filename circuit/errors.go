@@ -11,6 +11,6 @@ var (
 )
 
 // OpenError is the rejection by a circuit that is open, or half-open with all
-// its probes out. It matches [ErrOpen]. Its method RetryAfter() time.Duration
+// its probes out, or of a caller that it held for as long as it could. It matches [ErrOpen]. Its method RetryAfter() time.Duration
 // returns the time from now until a call may be let through.
 type OpenError = breaker.OpenError

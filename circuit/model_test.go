@@ -122,7 +122,7 @@ func TestBreakerFollowsThePlainModel(t *testing.T) {
 			s.MinCalls, s.Probes = rapid.IntRange(1, 8).Draw(t, "min calls"), rapid.IntRange(1, 3).Draw(t, "probes")
 			s.FailureRate = rapid.SampledFrom([]float64{0.2, 0.5, 1}).Draw(t, "rate")
 			s.MaxOpenFor = rapid.SampledFrom([]time.Duration{0, 12 * time.Second}).Draw(t, "max open for")
-			s.SlowCall = time.Second
+			s.SlowCall, s.OpenFor = time.Second, 5*time.Second
 			var changes []circuit.State
 			b, err := circuit.New(s, circuit.Options{OnChange: func(s circuit.State) { changes = append(changes, s) }})
 			require.NoError(t, err)

@@ -19,21 +19,32 @@ const (
 	Throttle  = breaker.Throttle  // never open; shed a share of calls as the dependency fails them
 )
 
+// These zero values make a setting learned, as "auto" does in text.
+const (
+	AutoFailureRate float64       = 0
+	AutoOpenFor     time.Duration = 0
+)
+
 // Settings are the circuit.* keys. Start from [DefaultSettings].
 type Settings struct {
 	// Enabled turns the breaker on. Default true.
 	Enabled bool
-	// FailureRate opens the circuit when this share of the window failed. Default 0.5.
+	// FailureRate opens the circuit when this share of the window failed.
+	// Default [AutoFailureRate]: it opens on a run of failures, or a silence, that
+	// the usual failure rate and latency cannot explain.
 	FailureRate float64
 	// MinCalls is how many calls the window must hold for rates to count. While
-	// it holds fewer, this many failures in a row open the circuit. Default 20.
+	// it holds fewer, this many failures in a row open the circuit. Under
+	// AutoFailureRate it is the run that opens a circuit with no history, and the
+	// learned run is in proportion to it. Default 20.
 	MinCalls int
 	// Window is how far back calls count. It moves in tenths. Default 10s.
 	Window time.Duration
-	// OpenFor is how long the circuit stays open before a probe. Default 5s.
+	// OpenFor is how long the circuit stays open before a probe. Default
+	// [AutoOpenFor]: a tenth of the outage so far, from 25ms to about a second.
 	OpenFor time.Duration
 	// MaxOpenFor lets that time double after each failed probe, up to this.
-	// Default 0: no growth.
+	// Under AutoOpenFor it is the longest wait. Default 0: no growth.
 	MaxOpenFor time.Duration
 	// Probes is how many successes close the circuit. Default 1.
 	Probes int
@@ -48,7 +59,7 @@ type Settings struct {
 	Mode Mode
 	// ThrottleMargin is how much more than the dependency serves is still sent
 	// to it in Throttle mode. Default 1: as much again, so that shedding starts
-	// where the default FailureRate would open the circuit.
+	// when half of the calls fail.
 	ThrottleMargin float64
 }
 
@@ -56,10 +67,10 @@ type Settings struct {
 func DefaultSettings() Settings {
 	return Settings{
 		Enabled:        true,
-		FailureRate:    0.5,
+		FailureRate:    AutoFailureRate,
 		MinCalls:       20,
 		Window:         10 * time.Second,
-		OpenFor:        5 * time.Second,
+		OpenFor:        AutoOpenFor,
 		Probes:         1,
 		SlowRate:       0.5,
 		DeadlineFloor:  100 * time.Millisecond,
@@ -71,10 +82,10 @@ func DefaultSettings() Settings {
 // Validate names each key whose value is not allowed.
 func (s Settings) Validate() error {
 	return errors.Join(
-		check.PositiveRate("circuit.failure_rate", s.FailureRate),
+		check.OrAuto(s.FailureRate == AutoFailureRate, check.PositiveRate("circuit.failure_rate", s.FailureRate)),
 		check.AtLeast("circuit.min_calls", s.MinCalls, 1),
 		check.AtLeast("circuit.window", s.Window, time.Millisecond),
-		check.AtLeast("circuit.open_for", s.OpenFor, time.Millisecond),
+		check.OrAuto(s.OpenFor == AutoOpenFor, check.AtLeast("circuit.open_for", s.OpenFor, time.Millisecond)),
 		check.AtLeast("circuit.max_open_for", s.MaxOpenFor, 0),
 		check.AtLeast("circuit.probes", s.Probes, 1),
 		check.AtLeast("circuit.slow_call", s.SlowCall, 0),

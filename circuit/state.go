@@ -1,6 +1,10 @@
 package circuit
 
-import "github.com/resilient/resilient/internal/layers/breaker"
+import (
+	"time"
+
+	"github.com/resilient/resilient/internal/layers/breaker"
+)
 
 // State is a breaker's position. A greater state is a worse one. It prints as
 // "closed", "half-open" or "open".
@@ -30,4 +34,21 @@ type Stats struct {
 	Calls, Failures, Slow int
 	// Shedding is the share of calls being shed in Throttle mode.
 	Shedding float64
+	// Held is how many callers wait to learn whether the dependency still answers.
+	Held int
+
+	// The next three are learned, and are zero unless FailureRate is auto.
+
+	// UsualFailureRate is the share of calls that have failed in the last minute
+	// or so, outages apart.
+	UsualFailureRate float64
+	// OpensAfter is how many failures in a row would open the circuit now.
+	OpensAfter int
+	// PeakLatency is the time of the slowest recent success. A call is overdue
+	// at twice that.
+	PeakLatency time.Duration
+
+	// Reason says why the circuit last acted, such as "opened after 17 failures
+	// in a row; usually 0.4% fail". It is empty if it never has.
+	Reason string
 }

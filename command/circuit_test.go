@@ -24,7 +24,7 @@ import (
 
 // halfOpen returns a rig whose circuit is ready for a probe.
 func halfOpen(t *testing.T, settings ...string) *rig {
-	r := newRig(t, spec{}, settings...)
+	r := newRig(t, spec{}, fixed(settings...)...)
 	r.repeat(20, fails(errDown))
 	require.Equal(t, circuit.Open, r.Stats().Circuit)
 	time.Sleep(5 * time.Second)
@@ -167,7 +167,7 @@ func TestCallersDeadlineCountsOnlyPastTheFloor(t *testing.T) {
 
 func TestRejectionNamesTheCommandAndTheWait(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := newRig(t, spec{}, "circuit.min_calls", "1")
+		r := newRig(t, spec{}, fixed("circuit.min_calls", "1")...)
 		r.do(fails(errDown))
 		time.Sleep(time.Second)
 		res := r.do(returns(1))
@@ -262,7 +262,7 @@ func TestCancellationForAnothersTimeoutIsNoFailure(t *testing.T) {
 
 func TestOutcomesReportedLateStillOpenTheCircuit(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := newRig(t, spec{}, "timeout.limit", "100ms", "timeout.grace", "2s", "bulkhead.enabled", "off", "circuit.min_calls", "200")
+		r := newRig(t, spec{}, fixed("timeout.limit", "100ms", "timeout.grace", "2s", "bulkhead.enabled", "off", "circuit.min_calls", "200")...)
 		var n atomic.Int64
 		r.every(10*ms, 1000, func(ctx context.Context) (int, error) {
 			return []action{returns(1), after(time.Minute, returns(1))}[min(n.Add(1)%4, 1)](ctx)

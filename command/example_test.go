@@ -116,7 +116,7 @@ func ExampleRegistry_Events() {
 	st := getUser.Stats()
 	fmt.Println(st.Circuit, st.Failed, st.Count(events.CircuitOpened))
 	// Output:
-	// users.get CircuitOpened
+	// users.get CircuitOpened reason="opened after 20 failures in a row; no call has succeeded yet"
 	// open 20 1
 }
 

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/layers/balance"
 )
@@ -76,6 +75,7 @@ func (c *call[In, Out]) asksToWait(r route) bool {
 // admitAtOnce returns a whole lease, with its turn and its permit, from the first
 // choice that has one to give.
 func (c *call[In, Out]) admitAtOnce(t try, choices []balance.Choice) (lease, bool) {
+	t.atOnce = true
 	for _, choice := range choices {
 		r := c.routeTo(choice)
 		if !c.isOpenForBusiness(r) {
@@ -97,13 +97,13 @@ func (c *call[In, Out]) admitAtOnce(t try, choices []balance.Choice) (lease, boo
 func (c *call[In, Out]) isOpenForBusiness(r route) bool {
 	p := c.cmd.entry.group.partitions.enter(r.partition)
 	defer p.leave()
-	return !c.asksToWait(r) && p.circuit.State() != circuit.Open
+	return !c.asksToWait(r) && p.circuit.Admits(c.cmd.entry.reg.clock.Now())
 }
 
 func (c *call[In, Out]) admitTo(t try, r route) (lease, error) {
 	t.part = c.cmd.entry.group.partitions.enter(r.partition)
 	defer t.part.leave()
-	l, err := admit(origin{entry: c.cmd.entry, partition: r.partition, number: t.number}, t, c.settings)
+	l, err := admit(c.ctx, origin{entry: c.cmd.entry, partition: r.partition, number: t.number}, t, c.settings)
 	l.quota, l.endpoint, l.index = r.quota, r.Endpoint, uint8(r.Index)
 	return l, err
 }

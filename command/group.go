@@ -23,7 +23,7 @@ type group struct {
 	buckets    *bucket.Buckets // by partition, but apart from them: dropping one must not refill its bucket
 	pauses     bucket.Pauses   // of the quotas that calls have named
 	balancer   balance.Balancer
-	changes    [3]atomic.Uint64 // of its circuits, by the new state
+	changes    [events.NumKinds]atomic.Uint64 // of its circuits and limits
 
 	groupLevels // under the registry's lock
 }
@@ -60,12 +60,15 @@ type partition struct {
 
 func (g *group) newPartition(name string, s *config.Settings) *partition {
 	return &partition{
-		name:     name,
-		bulkhead: permits.New(permits.Settings(s.Bulkhead)),
-		budget:   retry.NewBudget(s.Retry.Budget, s.Retry.BudgetFloor),
+		name: name,
+		bulkhead: permits.New(permits.Settings(s.Bulkhead), permits.Options{
+			Epoch:    g.reg.clock.Epoch(),
+			OnChange: func(c permits.Change) { g.limitChanged(name, c) },
+		}),
+		budget: retry.NewBudget(s.Retry.Budget, s.Retry.BudgetFloor),
 		circuit: breaker.New(breaker.Settings(s.Circuit), breaker.Options{
 			Epoch:    g.reg.clock.Epoch(),
-			OnChange: func(state circuit.State) { g.circuitChanged(name, state) },
+			OnChange: func(c breaker.Change) { g.circuitChanged(name, c) },
 		}),
 	}
 }
@@ -76,9 +79,25 @@ func (p *partition) configure(s *config.Settings) {
 	p.budget.Configure(s.Retry.Budget, s.Retry.BudgetFloor)
 }
 
-func (g *group) circuitChanged(partition string, state circuit.State) {
-	g.changes[state].Add(1)
-	if kind := stateKinds[state]; g.reg.bus.Wants(kind) {
-		g.reg.bus.Publish(context.Background(), events.Event{Kind: kind, Command: g.name, Partition: partition, Time: time.Now()})
+func (g *group) circuitChanged(partition string, c breaker.Change) {
+	kind := stateKinds[c.State]
+	if c.Holding {
+		kind = events.CircuitHolding
+	}
+	g.tell(kind, partition, c.Reason)
+}
+
+func (g *group) limitChanged(partition string, c permits.Change) {
+	kind := events.LimitLifted
+	if c.Lowered {
+		kind = events.LimitLowered
+	}
+	g.tell(kind, partition, c.Reason)
+}
+
+func (g *group) tell(kind events.Kind, partition, reason string) {
+	g.changes[kind].Add(1)
+	if g.reg.bus.Wants(kind) {
+		g.reg.bus.Publish(context.Background(), events.Event{Kind: kind, Command: g.name, Partition: partition, Time: time.Now(), Reason: reason})
 	}
 }

@@ -97,6 +97,11 @@ type rig struct {
 }
 
 // newRig makes the command "dep", with settings as pairs of key and value.
+// fixed returns the settings with the classic circuit: fixed numbers, and nothing learned.
+func fixed(settings ...string) []string {
+	return append([]string{"circuit.failure_rate", "0.5", "circuit.open_for", "5s"}, settings...)
+}
+
 func newRig(t *testing.T, s spec, settings ...string) *rig {
 	r := &rig{t: t, reg: command.NewRegistry(command.AllowChaos())}
 	s.Name = "dep"

@@ -13,6 +13,7 @@ import (
 	"github.com/resilient/resilient/internal/layers/balance"
 	"github.com/resilient/resilient/internal/layers/breaker"
 	"github.com/resilient/resilient/internal/layers/bucket"
+	"github.com/resilient/resilient/internal/layers/permits"
 	"github.com/resilient/resilient/internal/layers/retry"
 	"github.com/resilient/resilient/internal/stream"
 	"github.com/resilient/resilient/timeout"
@@ -24,6 +25,7 @@ type try struct {
 	part   *partition
 	until  time.Duration // when timeout.total ends
 	tried  endpointSet   // which this attempt must not go to
+	atOnce bool          // it must not be held by the circuit
 }
 
 // A lease is an attempt's admission to a partition: the circuit's ticket, the
@@ -50,17 +52,25 @@ type lease struct {
 	inUse      bool // the lease keeps the partition from being dropped
 }
 
-// admit asks the partition's circuit for a ticket, and starts the attempt's
-// time. With an error, the lease holds nothing.
-func admit(o origin, t try, s *snapshot) (l lease, err error) {
-	l.origin = o
-	l.ticket, err = t.part.circuit.Allow()
+// admit starts the attempt's time, and asks the partition's circuit for a ticket.
+// The circuit may hold the caller first. With an error, the lease holds nothing.
+func admit(ctx context.Context, o origin, t try, s *snapshot) (l lease, err error) {
+	l.origin, l.until = o, t.until
+	err = t.part.circuit.Refusal()
+	if err != nil {
+		return l, err
+	}
+	l.start(s)
+	if t.atOnce {
+		l.ticket, err = t.part.circuit.Allow()
+	} else {
+		l.ticket, l.now, err = t.part.circuit.Admit(ctx, l.now, l.deadline)
+	}
 	if err != nil {
 		return l, err
 	}
 	t.part.retain()
-	l.part, l.inUse, l.until = t.part, true, t.until
-	l.start(s)
+	l.part, l.inUse = t.part, true
 	return l, nil
 }
 
@@ -110,7 +120,7 @@ func (l *lease) tryAcquire(ctx context.Context, s *snapshot, cost int) bool {
 
 // send notes that Run is about to start.
 func (l *lease) send() {
-	l.sent = true
+	l.sent, l.ticket = true, l.ticket.Sent(l.now)
 	if l.endpoint != nil {
 		l.endpoint.Begin(l.now)
 	}
@@ -120,18 +130,25 @@ func (l *lease) send() {
 // on after its attempt.
 func (l *lease) leaveBehind() { l.permit, l.inUse = false, false }
 
-// open makes the lease that of an open stream.
-func (l *lease) open() {
-	l.opened = true
+// open makes the lease that of an open stream, whose Run took this long. The limit
+// learns from that, because it is the time for which the permit was held.
+func (l *lease) open(ctx context.Context, took time.Duration) {
+	l.opened, l.ticket = true, l.ticket.Opened()
 	l.entry.streams.Add(1)
+	l.part.bulkhead.OpenStream()
+	l.observe(ctx, took, false)
 }
 
 // firstData takes the time that the stream's first data took.
 func (l *lease) firstData(took time.Duration) {
-	l.part.bulkhead.Observe(took, false)
+	l.ticket = l.ticket.FirstData(took, l.entry.reg.clock.Now())
 	if l.endpoint != nil {
 		l.endpoint.Observe(balance.Success, took)
 	}
+}
+
+func (l *lease) observe(ctx context.Context, took time.Duration, timedOut bool) {
+	l.part.bulkhead.Observe(ctx, permits.Sample{Took: took, Now: l.now, Deadline: l.deadline, TimedOut: timedOut})
 }
 
 // finish ends the lease with its attempt's outcome. The permit goes back first,
@@ -148,9 +165,9 @@ func (l *lease) finish(ctx context.Context, s *status) {
 	switch {
 	case l.opened:
 	case s.verdict == succeeded && s.health == circuit.Success:
-		l.part.bulkhead.Observe(s.took, false)
-	case s.verdict >= timedOut && s.health == circuit.Failure:
-		l.part.bulkhead.Observe(s.took, true)
+		l.observe(ctx, s.took, false)
+	case s.entered && (s.verdict == timedOut || s.verdict == interrupted && errors.Is(errs.Reason(ctx), context.DeadlineExceeded)):
+		l.observe(ctx, s.took, true)
 	}
 	if s.verdict != succeeded {
 		l.tellFailure(ctx, s)
@@ -196,10 +213,14 @@ func (l *lease) release() {
 }
 
 func (l *lease) releasePermit() {
-	if l.permit {
-		l.permit = false
+	switch {
+	case !l.permit:
+	case l.opened:
+		l.part.bulkhead.CloseStream()
+	default:
 		l.part.bulkhead.Release()
 	}
+	l.permit = false
 }
 
 func (l *lease) settle(health circuit.Outcome, took time.Duration) {
@@ -236,6 +257,9 @@ func (l *lease) tellFailure(ctx context.Context, s *status) {
 
 // refusedByCircuit tells and returns the status of an attempt that admit refused.
 func (l *lease) refusedByCircuit(ctx context.Context, reason error) status {
+	if ctx.Err() != nil && !errors.Is(reason, circuit.ErrOpen) { // it ended while the circuit held it
+		return status{verdict: interrupted, err: reason}
+	}
 	layer := events.CircuitRejected
 	if reason == circuit.ErrThrottled { //nolint:errorlint // Allow returns it bare
 		layer = events.CircuitThrottled

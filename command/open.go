@@ -44,7 +44,7 @@ func (c *call[In, Out]) handOver(l *lease, o outcome[Out], held *outcome[Out]) o
 		s.Close()
 		return o
 	}
-	l.open()
+	l.open(c.ctx, o.took)
 	open := &openStream[In, Out]{call: *c, runs: o.runs, took: o.took, final: o.final}
 	end, failed := s.AwaitFirst()
 	if failed {

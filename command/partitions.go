@@ -156,7 +156,7 @@ func (ps *partitions) drop(p *partition) {
 func (ps *partitions) rest(p *partition) {
 	now := ps.group.reg.clock.Now()
 	list := &ps.calm
-	if p.circuit.Troubled(now) {
+	if p.circuit.Remembers(now) {
 		list = &ps.troubled
 	}
 	ps.mu.Lock()

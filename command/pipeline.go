@@ -72,7 +72,7 @@ func (c *call[In, Out]) attempt(t try, held *outcome[Out]) (o outcome[Out]) {
 	var l lease
 	var refusal error
 	if c.cmd.endpoints == nil {
-		l, refusal = admit(c.origin(t.number), t, c.settings)
+		l, refusal = admit(c.ctx, c.origin(t.number), t, c.settings)
 		l.quota = c.quota
 	} else {
 		l, refusal = c.admitToEndpoint(t)

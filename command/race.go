@@ -82,14 +82,14 @@ func (r *race[In, Out]) withdraw() bool {
 // lease takes a whole lease from an endpoint that has no run of this race yet,
 // or else from the partition of the first run.
 func (r *race[In, Out]) lease() (l lease, ok bool) {
-	c, t := &r.call, try{number: r.first.number, part: r.first.part, until: r.first.until}
+	c, t := &r.call, try{number: r.first.number, part: r.first.part, until: r.first.until, atOnce: true}
 	if c.cmd.endpoints != nil {
 		l, ok = c.admitAtOnce(t, c.choices(nil, r.tried, c.cmd.entry.reg.clock.Now()))
 	}
 	if ok || !t.part.circuit.Healthy() {
 		return l, ok
 	}
-	l, err := admit(r.first.origin, t, c.settings)
+	l, err := admit(c.ctx, r.first.origin, t, c.settings)
 	l.quota, l.endpoint, l.index = r.first.quota, r.first.endpoint, r.first.index
 	return l, err == nil && l.tryAcquire(c.ctx, c.settings, c.cost)
 }

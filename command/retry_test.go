@@ -82,7 +82,7 @@ func TestNeverRetried(t *testing.T) {
 
 func TestRetryStopsOnceTheCircuitOpens(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := retrying(t, spec{}, "retry.max_attempts", "10", "circuit.min_calls", "2")
+		r := retrying(t, spec{}, "retry.max_attempts", "10", "circuit.min_calls", "2", "circuit.open_for", "5s")
 		res := r.do(fails(errDown))
 		assert.Equal(t, 2, res.Attempts)
 		assert.ErrorIs(t, res.Err, circuit.ErrOpen)
@@ -110,7 +110,7 @@ func TestRefusedResultIsKeptUntilSomethingReplacesIt(t *testing.T) {
 		assert.ErrorContains(t, res.Err, "negative: -4")
 		assert.Equal(t, []int{-2, -3}, r.discards())
 
-		r.set("circuit.min_calls", "1")
+		r.set(fixed("circuit.min_calls", "1")...)
 		res = r.do(returns(-5))
 		assert.Equal(t, -5, res.Value, "the retry was rejected")
 		assert.ErrorIs(t, res.Err, circuit.ErrOpen)

@@ -115,7 +115,7 @@ func TestConcurrentConfiguresLoseNothing(t *testing.T) {
 		writers.Go(func() { assert.NoError(t, r.Configure(func(s *config.Settings) { s.Bulkhead.Limit++ })) })
 	}
 	writers.Wait()
-	assert.Equal(t, 456, r.Stats().Limit)
+	assert.Equal(t, 200, r.Stats().Limit)
 	assert.Equal(t, "5s from built-in", explained(t, r.reg, "dep", "timeout.limit"))
 }
 
@@ -200,7 +200,7 @@ func TestGroupSharesStateAndItsKeys(t *testing.T) {
 	assert.Equal(t, 7*time.Second, read.Settings().Timeout.Limit, "a member's own override wins")
 	require.NoError(t, reg.Unset("db"))
 	assert.Equal(t, 5*time.Second, write.Settings().Timeout.Limit)
-	assert.Equal(t, 256, read.Stats().Limit)
+	assert.Equal(t, 16384, read.Stats().Limit)
 
 	require.NoError(t, reg.Apply(config.FromFile, config.Document{Commands: map[string]config.Values{
 		"db":      values("bulkhead.limit", "8", "retry.delay", "8s"),

@@ -24,7 +24,10 @@ func (c *call[In, Out]) share(l lease) outcome[Out] {
 	run := &sharedRun[In, Out]{call: *c, lease: l}
 	run.call.background = true
 	// The run belongs to all its waiters, so one caller's total does not bound it.
-	run.lease.until, run.lease.deadline = clock.Never, clock.Add(l.now, c.settings.limit)
+	run.lease.until = clock.Never
+	if l.cutByTotal() {
+		run.lease.deadline = clock.Add(l.now, c.settings.limit)
+	}
 	runEnd, ownLimit := clock.Add(run.lease.deadline, c.settings.Timeout.Grace), l.until < run.lease.deadline
 
 	share := c.cmd.flights.Join(c.ctx, c.collapseKey, c.settings.limit, run)

@@ -54,7 +54,7 @@ type Stats struct {
 func (s Stats) Lacks(f config.Feature) string { return s.abilities.lacks(f) }
 
 // Count returns how often kind has happened, whether or not anybody listened.
-// Changes of the circuit are the group's.
+// Changes of the circuit and the limit are the group's.
 func (s Stats) Count(kind events.Kind) uint64 { return s.counts[kind] }
 
 // PartitionStats is one partition at one moment.
@@ -95,10 +95,7 @@ func (e *entry) stats() Stats {
 	slices.SortFunc(st.Partitions, func(a, b PartitionStats) int { return cmp.Compare(a.Name, b.Name) })
 
 	for kind := range st.counts {
-		st.counts[kind] = e.counts[kind].Load()
-	}
-	for state, kind := range stateKinds {
-		st.counts[kind] = g.changes[state].Load()
+		st.counts[kind] = e.counts[kind].Load() + g.changes[kind].Load()
 	}
 	for end, kinds := range endingKinds {
 		calls := e.endings[end].Load()

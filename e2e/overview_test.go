@@ -32,7 +32,7 @@ func TestFailingCommandRisesToTheTop(t *testing.T) {
 
 	app.drive(app.add(spec{Name: "accounts", CacheKey: func(context.Context, error) string { return "k" }}), nil)
 	payments := app.add(spec{Name: "payments"})
-	p.sees(firstRow, "accounts", "closed", "/ 256")
+	p.sees(firstRow, "accounts", "closed", "/ 16")
 	p.until(`/9\d%%|100%%/.test(document.querySelector('[data-label=Cache]').innerText)`)
 
 	app.drive(payments, errDown)

@@ -43,11 +43,14 @@ const (
 	QuotaRejected // not sent, because the dependency has asked for a wait on its quota
 	FailedOver    // an attempt went to another endpoint; Reason says why
 
-	// State changes. For a circuit, Command is the name of its group.
+	// State changes. For a circuit or a limit, Command is the name of its group.
 
 	CircuitOpened
 	CircuitHalfOpened
 	CircuitClosed
+	CircuitHolding // calls are overdue, and new ones wait
+	LimitLowered   // a learned limit has come into force
+	LimitLifted
 	SettingsChanged  // Changes says what
 	SettingsRejected // Err says why
 
@@ -85,6 +88,9 @@ var names = [NumKinds]string{
 	CircuitOpened:     "CircuitOpened",
 	CircuitHalfOpened: "CircuitHalfOpened",
 	CircuitClosed:     "CircuitClosed",
+	CircuitHolding:    "CircuitHolding",
+	LimitLowered:      "LimitLowered",
+	LimitLifted:       "LimitLifted",
 	SettingsChanged:   "SettingsChanged",
 	SettingsRejected:  "SettingsRejected",
 }
@@ -100,7 +106,7 @@ func (k Kind) String() string {
 // IsFinal reports whether k ends a call.
 func (k Kind) IsFinal() bool { return k <= CallCanceled }
 
-// IsStateChange reports whether k is about a circuit or settings, not one call.
+// IsStateChange reports whether k is about a circuit, a limit or settings, not one call.
 func (k Kind) IsStateChange() bool { return k >= CircuitOpened }
 
 // Event is one thing that happened. Fields that do not apply are zero.

@@ -204,8 +204,8 @@ func TestAFileEmptiedOnPurposeUncoversTheLevelsBelow(t *testing.T) {
 
 func TestADocumentThatTheRegistryRefusesIsReported(t *testing.T) {
 	watching(t, func(s *service) {
-		require.NoError(s, s.reg.Declare("half", func(s *config.Settings) { s.Bulkhead.Limit /= 2 }))
-		s.write("defaults: {bulkhead.limit: 1}\n")
+		require.NoError(s, s.reg.Declare("half", func(s *config.Settings) { s.Retry.MaxAttempts /= 2 }))
+		s.write("defaults: {retry.max_attempts: 1}\n")
 		s.refuses(`command "half"`)
 	})
 }

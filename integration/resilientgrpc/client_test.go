@@ -183,7 +183,7 @@ func TestOptionsAreChecked(t *testing.T) {
 	for want, o := range map[string]resilientgrpc.Options{
 		`"Get"`:          {Idempotent: []string{"Get"}},
 		`"/a.B/Get*"`:    {Idempotent: []string{"/a.B/Get*"}},
-		"bulkhead.limit": {Settings: func(s *config.Settings) { s.Bulkhead.Limit = 0 }},
+		"bulkhead.limit": {Settings: func(s *config.Settings) { s.Bulkhead.Limit = -1 }},
 		"every command":  {Name: "*"},
 	} {
 		_, err := resilientgrpc.NewClientInterceptors(reg, o)

@@ -274,7 +274,7 @@ func TestOptionsAreChecked(t *testing.T) {
 	require.ErrorContains(t, err, "registry is nil")
 	_, err = resilienthttp.NewClient(reg, resilienthttp.Options{})
 	require.ErrorContains(t, err, "name is empty")
-	_, err = resilienthttp.NewClient(reg, resilienthttp.Options{Name: "api", Settings: func(s *config.Settings) { s.Bulkhead.Limit = 0 }})
+	_, err = resilienthttp.NewClient(reg, resilienthttp.Options{Name: "api", Settings: func(s *config.Settings) { s.Bulkhead.Limit = -1 }})
 	require.ErrorContains(t, err, "bulkhead.limit")
 	assert.Empty(t, reg.Names())
 

@@ -266,7 +266,7 @@ func TestMetricsCountAGroupOnce(t *testing.T) {
 			"resilient.events resilient.command=write,resilient.event=timed_out":      1,
 			"resilient.circuit.transitions resilient.group=db,resilient.state=open":   1,
 			"resilient.circuit.state resilient.group=db":                              2,
-			"resilient.bulkhead.limit resilient.group=db":                             256,
+			"resilient.bulkhead.limit resilient.group=db":                             16384,
 			"resilient.settings.rejections ":                                          0,
 		})
 		s.stop()

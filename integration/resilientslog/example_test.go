@@ -22,7 +22,7 @@ func ExampleAttach() {
 	}
 	// Output:
 	// level=ERROR msg="resilient: call failed" command=db attempts=1 error="connection refused" count=1
-	// level=ERROR msg="resilient: circuit opened" group=db count=1
+	// level=ERROR msg="resilient: circuit opened" group=db reason="opened after 20 failures in a row; no call has succeeded yet" count=1
 	// level=ERROR msg="resilient: call failed" command=db attempts=1 error="connection refused" count=19
 }
 

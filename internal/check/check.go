@@ -51,6 +51,14 @@ func PositiveRate(key string, v float64) error {
 	return fmt.Errorf("%s: %v is not allowed: use a rate above 0 and at most 1, such as 0.5 or 50%%", key, v)
 }
 
+// OrAuto widens another check to a key that may be learned.
+func OrAuto(auto bool, err error) error {
+	if auto || err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w, or auto", err)
+}
+
 // OneOf refuses what is not among the choices.
 func OneOf[T ~string](key string, v T, choices ...T) error {
 	if slices.Contains(choices, v) {

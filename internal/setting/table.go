@@ -3,6 +3,7 @@ package setting
 import (
 	"time"
 
+	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/retrypolicy"
 	"github.com/resilient/resilient/timeout"
@@ -32,14 +33,14 @@ var table = []Key{
 		"Stop calling a dependency that is failing."),
 	key("circuit.mode", choice(circuit.Auto, circuit.ForceOpen, circuit.Observe, circuit.Throttle), func(s *Settings) *circuit.Mode { return &s.Circuit.Mode },
 		"force_open rejects everything, observe rejects nothing, throttle sheds a share instead of opening."),
-	key("circuit.failure_rate", rate, func(s *Settings) *float64 { return &s.Circuit.FailureRate },
-		"Opens at this share of failures in the window, or above."),
+	key("circuit.failure_rate", orAuto(rate, circuit.AutoFailureRate), func(s *Settings) *float64 { return &s.Circuit.FailureRate },
+		"Opens at this share of failures in the window, or above; auto opens on what the usual rate and latency cannot explain."),
 	key("circuit.min_calls", count, func(s *Settings) *int { return &s.Circuit.MinCalls },
 		"Calls the window must hold; with fewer, this many failures in a row open it."),
 	key("circuit.window", duration, func(s *Settings) *time.Duration { return &s.Circuit.Window },
 		"How far back calls count."),
-	key("circuit.open_for", duration, func(s *Settings) *time.Duration { return &s.Circuit.OpenFor },
-		"Time until a probe goes out."),
+	key("circuit.open_for", orAuto(duration, circuit.AutoOpenFor), func(s *Settings) *time.Duration { return &s.Circuit.OpenFor },
+		"Time until a probe goes out; auto probes early and backs off."),
 	key("circuit.max_open_for", duration, func(s *Settings) *time.Duration { return &s.Circuit.MaxOpenFor },
 		"The open time doubles after each failed probe up to this; 0 means no growth."),
 	key("circuit.probes", count, func(s *Settings) *int { return &s.Circuit.Probes },
@@ -55,14 +56,16 @@ var table = []Key{
 
 	key("bulkhead.enabled", flag, func(s *Settings) *bool { return &s.Bulkhead.Enabled },
 		"Limit how many calls run at once."),
-	key("bulkhead.limit", count, func(s *Settings) *int { return &s.Bulkhead.Limit },
-		"Runs at once; the ceiling if adaptive."),
+	key("bulkhead.limit", orAuto(count, bulkhead.AutoLimit), func(s *Settings) *int { return &s.Bulkhead.Limit },
+		"Runs at once; auto learns the dependency's capacity when it is overloaded."),
 	key("bulkhead.queue", count, func(s *Settings) *int { return &s.Bulkhead.Queue },
 		"Callers that may wait; 0 means none."),
 	key("bulkhead.max_wait", duration, func(s *Settings) *time.Duration { return &s.Bulkhead.MaxWait },
 		"How long a caller may wait."),
 	key("bulkhead.adaptive", flag, func(s *Settings) *bool { return &s.Bulkhead.Adaptive },
-		"Find the dependency's capacity from latency and timeouts."),
+		"Learn the limit as auto does, with the number in bulkhead.limit as its ceiling."),
+	key("bulkhead.mode", choice(bulkhead.Auto, bulkhead.Observe), func(s *Settings) *bulkhead.Mode { return &s.Bulkhead.Mode },
+		"observe learns and reports the limit, but delays and rejects nothing."),
 
 	key("collapser.enabled", flag, func(s *Settings) *bool { return &s.Collapser.Enabled },
 		"Let calls with equal keys share one run."),

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/layers/permits"
 )
 
 // streamSuffix makes the name of the command for a server's long-lived requests.
@@ -39,11 +41,14 @@ func NewGate(reg *command.Registry, name string, settings func(*config.Settings)
 		}
 		if r != (route{name: name}) && reg.Has(r.name) {
 			own = nil
-		} else if r.stream && settings != nil {
+		} else if r.stream {
 			// How long a stream lasts says nothing about the server's health.
 			own = func(s *config.Settings) {
-				settings(s)
+				if settings != nil {
+					settings(s)
+				}
 				s.Timeout.Enabled, s.Bulkhead.Adaptive, s.Circuit.SlowCall = false, false, 0
+				s.Bulkhead.Limit = cmp.Or(s.Bulkhead.Limit, permits.Ceiling)
 			}
 		}
 		return command.New(reg, command.Spec[attempt.Inbound, struct{}]{

@@ -3,140 +3,139 @@ package breaker
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
 	"github.com/resilient/resilient/internal/serial"
 )
 
-// Options are the parts of a breaker that do not change. All are optional.
+// Options are the parts of a breaker that do not change.
 type Options struct {
-	// OnChange gets each new state, in order, one at a time and with no lock
-	// held, so it may use the breaker. Its panics are logged and contained.
-	OnChange func(State)
-	// Epoch is the origin of the times given to [Ticket.DoneAt].
+	// OnChange gets each change, in order, one at a time and with no lock held.
+	OnChange func(Change)
+	// Epoch is the origin of every time that is given to the breaker.
 	Epoch time.Time
+}
+
+// Change is a new state, or the start of a hold.
+type Change struct {
+	State   State
+	Holding bool // the state is still Closed, but new calls are being held
+	Reason  string
 }
 
 // Breaker is a circuit breaker. It is safe for concurrent use.
 type Breaker struct {
-	rules    atomic.Pointer[rules]
-	phase    atomic.Pointer[phase] // replaced under mu
-	epoch    time.Time
-	onChange func(State)
-	changes  serial.Queue[State]
+	rules atomic.Pointer[rules]
+	phase atomic.Pointer[phase] // replaced under mu
+	hold  atomic.Pointer[hold]  // replaced under mu
+	pulse pulse
+	// troubledUntil is when the latest failure leaves the window.
+	troubledUntil atomic.Int64
 
-	mu    sync.Mutex
-	tally tally
+	options Options
+	changes serial.Queue[Change]
+	guard   guard.Guard
+
+	mu       sync.Mutex
+	tally    tally
+	history  history
+	throttle throttle
+	usedAt   time.Duration // when a call last came or ended under the lock
+	fadedAt  time.Duration // when the peak latency last decayed
+	reason   string        // of the latest change
+	changed  bool          // changes has something to deliver
 }
 
 // rules are the settings with the mode decoded for the hot path.
 type rules struct {
 	Settings
 	observe, throttle bool
+	learnsRate        bool // failure_rate is auto, in a mode that opens
+	learnsWait        bool // open_for is auto
 	forced            *OpenError
 }
 
-// New returns a closed breaker.
+// A phase is one stay in one state.
+type phase struct {
+	breaker  *Breaker
+	state    State
+	*opening // nil while closed
+}
+
+// New returns a closed breaker. The settings must be valid.
 func New(s Settings, o Options) *Breaker {
-	b := &Breaker{epoch: o.Epoch, onChange: o.OnChange}
-	b.phase.Store(&phase{state: Closed})
+	b := &Breaker{options: o}
+	b.phase.Store(&phase{breaker: b})
+	b.usedAt = b.now()
 	b.Configure(s)
 	return b
 }
 
-// Configure changes the settings and keeps the state. OpenFor, MaxOpenFor and
-// Probes apply from the next opening.
+// Configure changes the settings and keeps the state. They must be valid.
 func (b *Breaker) Configure(s Settings) {
-	r := &rules{Settings: s, observe: s.Mode == Observe, throttle: s.Mode == Throttle}
+	r := &rules{Settings: s, observe: s.Mode == Observe, throttle: s.Mode == Throttle, learnsWait: s.OpenFor == 0}
+	r.learnsRate = s.FailureRate == 0 && !r.throttle
 	if s.Mode == ForceOpen {
 		r.forced = &OpenError{forced: s.OpenFor}
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.rules.Store(r)
-	b.tally.quietUntil.Store(0)
-}
-
-// Ticket is the permission for one call. Its holder calls Done or DoneAt once.
-// The zero Ticket counts nothing.
-type Ticket struct {
-	breaker *Breaker
-	phase   *phase
-	probe   uint64
-}
-
-// Allow returns a ticket, or an error that matches [ErrOpen].
-func (b *Breaker) Allow() (Ticket, error) {
-	r, p := b.rules.Load(), b.phase.Load()
-	switch {
-	case r.forced != nil:
-		return Ticket{}, r.forced
-	case !r.Enabled:
-		return Ticket{}, nil
-	case p.state == Closed:
-		if r.throttle && b.tally.shedding.Load() && b.shed(r) {
-			return Ticket{}, ErrThrottled
-		}
-		return Ticket{breaker: b, phase: p}, nil
-	}
-	t, refusal := Ticket{}, p.refusal
-	if p.ending.Load() {
-		if now := b.now(); p.state == HalfOpen || now >= p.until {
-			t, refusal = b.probe(now)
+		if r.learnsWait {
+			r.forced.forced = forcedHint
 		}
 	}
-	if refusal == nil || r.observe {
-		return t, nil
-	}
-	return t, refusal
-}
-
-// Done reports the outcome of a call that ran for took.
-func (t Ticket) Done(o Outcome, took time.Duration) {
-	if t.breaker != nil {
-		t.DoneAt(o, took, t.breaker.now())
-	}
-}
-
-// DoneAt is Done for a caller that has just read the clock: now is the time
-// since [Options.Epoch].
-func (t Ticket) DoneAt(o Outcome, took, now time.Duration) {
-	b := t.breaker
-	if b == nil || b.phase.Load() != t.phase {
-		return
-	}
-	r := b.rules.Load()
-	slow := r.SlowCall > 0 && took > r.SlowCall
-	if t.phase.state == Closed && (o == Ignored || o == Success && !slow && b.tally.addQuietly(now)) {
-		return
-	}
-	b.record(t, o, slow, now)
-}
-
-func (b *Breaker) record(t Ticket, o Outcome, slow bool, now time.Duration) {
-	b.mu.Lock()
-	defer b.unlock(b.phase.Load())
-	switch r := b.rules.Load(); {
-	case b.phase.Load() != t.phase:
-	case t.phase.state == HalfOpen:
-		b.probed(r, t, o, slow, now)
-	case b.tally.add(r, o == Failure, slow, now):
-		b.open(r, r.OpenFor, now)
-	}
-}
-
-func (b *Breaker) shed(r *rules) bool {
 	now := b.now()
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.tally.shed(r, now)
+	defer b.unlock()
+	old := b.rules.Swap(r)
+	if old == nil || old.learnsRate != r.learnsRate {
+		b.history.forget(r, &b.pulse)
+	}
+	b.advance(r, now)
+	b.throttle.share(r, b.tally.window.Sum(), now)
+	if old != nil && old.Settings != s {
+		b.release()
+	}
 }
 
-// State returns the state: Open in [ForceOpen] mode, and otherwise Closed while
+// advance brings everything that was counted without the lock, and everything
+// that ages, up to now. The lock is held.
+func (b *Breaker) advance(r *rules, now time.Duration) {
+	before := b.tally.successes
+	b.tally.advance(r, &b.pulse, now)
+	b.history.advance(r, &b.pulse, b.tally.successes, now)
+	if b.tally.successes != before {
+		b.usedAt = max(b.usedAt, min(now, clock.Add(b.usedAt, r.Window)))
+	}
+	if b.history.known && b.forgotten(now) {
+		b.history.forget(r, &b.pulse)
+	}
+}
+
+// forgotten reports whether no call has come for so long that nothing known is
+// worth keeping. The lock is held.
+func (b *Breaker) forgotten(now time.Duration) bool {
+	since := b.usedAt
+	if o := b.phase.Load().opening; o != nil {
+		since = max(since, o.until)
+	}
+	return now-since >= forgetAfter
+}
+
+// fade lets the peak latency decay. It is called with an answer at hand, so the
+// peak stays as it is while calls go unanswered. The lock is held.
+func (b *Breaker) fade(took, now time.Duration) {
+	if passed := now - b.fadedAt; passed >= peakHalfLife/16 {
+		b.fadedAt = now
+		b.pulse.peak.Store(int64(float64(b.pulse.peak.Load()) * math.Exp2(-float64(passed)/float64(peakHalfLife))))
+	}
+	b.pulse.took(took)
+}
+
+// State returns the state: Open in ForceOpen mode, and otherwise Closed while
 // the breaker is off. It uses no probe.
 func (b *Breaker) State() State {
 	if b.rules.Load().forced == nil && b.phase.Load().state == Closed {
@@ -146,51 +145,103 @@ func (b *Breaker) State() State {
 }
 
 // Healthy reports, without a lock or a change of state, whether the circuit is
-// off, or closed and shedding nothing.
+// off, or closed and neither holding nor shedding calls.
 func (b *Breaker) Healthy() bool {
 	r := b.rules.Load()
-	return r.forced == nil && (!r.Enabled || b.phase.Load().state == Closed && !b.tally.shedding.Load())
+	if r.forced != nil || !r.Enabled {
+		return r.forced == nil
+	}
+	return b.phase.Load().state == Closed && !b.throttle.shedding.Load() && b.hold.Load() == nil
 }
 
-// Stats returns the state and the window's counts.
+// Admits reports, without a lock or a change of state, whether a call that came
+// at now would be sent at once, if only as a probe.
+func (b *Breaker) Admits(now time.Duration) bool {
+	r, p := b.rules.Load(), b.phase.Load()
+	switch {
+	case r.forced != nil:
+		return false
+	case !r.Enabled || r.observe:
+		return true
+	case p.state != Closed:
+		return int64(now) >= p.nextProbe.Load()
+	}
+	h := b.hold.Load()
+	return h == nil || int64(now) >= h.nextProbe.Load()
+}
+
+// Remembers reports, without a lock, whether the circuit knows of failures that
+// are recent as of now, so that a new one in its place would protect less.
+func (b *Breaker) Remembers(now time.Duration) bool {
+	if o := b.phase.Load().opening; o != nil {
+		return now-o.until < forgetAfter
+	}
+	return int64(now) < b.troubledUntil.Load()
+}
+
+// Stats returns the state, the window's counts and what has been learned.
 func (b *Breaker) Stats() Stats {
 	now := b.now()
 	b.mu.Lock()
-	defer b.unlock(b.phase.Load())
+	defer b.unlock()
 	r := b.rules.Load()
 	var st Stats
 	if r.Enabled {
-		st = b.tally.stats(r, now)
-		st.State = b.refresh().state
+		b.advance(r, now)
+		st.State = b.refresh(r, now).state
+		sum := b.tally.window.Sum()
+		st.Calls, st.Failures, st.Slow = int(sum[calls]), int(sum[failures]), int(sum[slowCalls])
+		st.Shedding, st.Reason = b.throttle.share(r, sum, now), b.reason
+		if h := b.hold.Load(); h != nil {
+			st.Held = h.waiting
+		}
+		if r.learnsRate {
+			st.UsualFailureRate, st.OpensAfter = b.history.usualRate(), b.history.needed(r)
+			st.PeakLatency = max(time.Duration(b.pulse.peak.Load())-1, 0)
+		}
 	}
 	if r.forced != nil {
-		st.State = Open
+		st.State, st.Reason = Open, forcedReason
 	}
 	return st
 }
 
-// Reset closes the circuit and empties the window. It leaves the mode alone.
+// Reset closes the circuit, empties the window and forgets what was learned.
 func (b *Breaker) Reset() {
 	b.mu.Lock()
-	defer b.unlock(b.phase.Load())
-	b.close()
+	defer b.unlock()
+	b.close(resetReason)
+	b.troubledUntil.Store(0)
+	b.history.forget(b.rules.Load(), &b.pulse)
 }
 
-func (b *Breaker) now() time.Duration { return time.Since(b.epoch) }
+func (b *Breaker) now() time.Duration { return time.Since(b.options.Epoch) }
 
 // enter moves to a new phase. The lock is held.
-func (b *Breaker) enter(p *phase) {
-	if old := b.phase.Swap(p); old.state != p.state && b.onChange != nil {
-		b.changes.Push(p.state)
+func (b *Breaker) enter(state State, o *opening, reason string) *phase {
+	p := &phase{breaker: b, state: state, opening: o}
+	if b.phase.Swap(p).state != state {
+		b.announce(Change{State: state, Reason: reason})
+	}
+	return p
+}
+
+// announce queues a change for unlock to deliver. The lock is held.
+func (b *Breaker) announce(c Change) {
+	b.reason = c.Reason
+	if b.options.OnChange != nil {
+		b.changes.Push(c)
+		b.changed = true
 	}
 }
 
-// unlock releases the lock and reports the changes made since the phase was before.
-func (b *Breaker) unlock(before *phase) {
-	changed := b.phase.Load() != before
+// unlock releases the lock and delivers the changes made under it.
+func (b *Breaker) unlock() {
+	changed := b.changed
+	b.changed = false
 	b.mu.Unlock()
 	if changed {
-		b.changes.Drain(func(s State) { guard.Contain("a circuit's OnChange", func() { b.onChange(s) }) })
+		b.changes.Drain(func(c Change) { b.guard.Contain("a circuit's OnChange", func() { b.options.OnChange(c) }) })
 	}
 }
 
@@ -204,17 +255,17 @@ func (b *Breaker) CutShort(cause error, took time.Duration) Outcome {
 	return Ignored
 }
 
-// Do calls fn if b allows it. An error or a panic is a failure, unless ctx has
-// ended: see [Breaker.CutShort]. A panic reaches the caller.
+// Do is circuit.Do.
 func Do[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (value T, err error) {
 	if ctx.Err() != nil {
 		return value, errs.Ended(ctx)
 	}
-	t, err := b.Allow()
+	t, began, err := b.Admit(ctx, b.now(), clock.Never)
 	if err != nil {
 		return value, err
 	}
-	outcome, began := Failure, b.now()
+	t = t.Sent(began)
+	outcome := Failure
 	defer func() {
 		now := b.now()
 		t.DoneAt(outcome, now-began, now)
@@ -225,15 +276,4 @@ func Do[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, err
 		outcome = b.CutShort(ended, b.now()-began)
 	}
 	return value, err
-}
-
-// Troubled reports whether, as of now, the circuit is not closed or knows of
-// recent failures.
-func (b *Breaker) Troubled(now time.Duration) bool {
-	if b.phase.Load().state != Closed {
-		return true
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.tally.streak > 0 || b.tally.window.Sum()[failures] > 0 && now < b.tally.window.Until()+b.rules.Load().Window
 }

@@ -27,6 +27,7 @@ func (throttledError) Is(target error) bool { return target == ErrOpen }
 type OpenError struct {
 	until  time.Time
 	forced time.Duration // the hint of a forced circuit, which has no end of its own
+	held   bool          // the caller could wait no longer in a hold
 }
 
 // RetryAfter returns the time from now until a call may be let through.
@@ -40,6 +41,9 @@ func (e *OpenError) RetryAfter() time.Duration {
 func (e *OpenError) Error() string {
 	if e.forced > 0 {
 		return "circuit open: forced by circuit.mode; try again once that is changed"
+	}
+	if e.held {
+		return "circuit holding calls: the dependency has stopped answering, and this call could wait no longer"
 	}
 	return fmt.Sprintf("circuit open: try again in %v", e.RetryAfter().Round(time.Millisecond))
 }

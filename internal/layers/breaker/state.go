@@ -1,5 +1,7 @@
 package breaker
 
+import "time"
+
 // State is a breaker's position. A greater state is a worse one.
 type State uint8
 
@@ -24,11 +26,14 @@ const (
 	Failure
 )
 
-// Stats is a breaker at one moment.
+// Stats is circuit.Stats, which documents it.
 type Stats struct {
-	State State
-	// Calls, Failures and Slow are the counts in the window.
+	State                 State
 	Calls, Failures, Slow int
-	// Shedding is the share of calls being shed in Throttle mode.
-	Shedding float64
+	Shedding              float64
+	Held                  int
+	UsualFailureRate      float64
+	OpensAfter            int
+	PeakLatency           time.Duration
+	Reason                string
 }

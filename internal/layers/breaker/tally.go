@@ -1,7 +1,7 @@
 package breaker
 
 import (
-	"math/rand/v2"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -18,100 +18,77 @@ const (
 	shedCalls
 )
 
-// maxShed leaves enough calls to notice a recovery.
-const maxShed = 0.95
-
-// tally counts the outcomes of a closed circuit. All but addQuietly need the
+// tally counts the outcomes of a closed circuit. All but quiet need the
 // breaker's lock.
 //
 // Invariant: before quietUntil the window does not move and no number of quick
-// successes can open the circuit or end a run of failures, so they are only
-// counted, in pending, which is added to the window before anything reads it.
+// successes can open the circuit or end the streak. They are therefore only
+// counted in the pulse, and collected before anything reads the window.
 type tally struct {
 	quietUntil atomic.Int64
-	pending    atomic.Int64
-	shedding   atomic.Bool
 
-	window rolling.Window[counts]
-	streak int // failures in a row
+	window    rolling.Window[counts]
+	streak    int32  // failures in a row
+	collected uint32 // of the pulse's successes
+	successes int64  // ever
 }
 
-// addQuietly counts a quick success if that needs no lock.
-func (t *tally) addQuietly(now time.Duration) bool {
-	if int64(now) >= t.quietUntil.Load() {
-		return false
-	}
-	t.pending.Add(1)
-	return true
-}
+// quiet reports whether a quick success needs no lock.
+func (t *tally) quiet(now time.Duration) bool { return int64(now) < t.quietUntil.Load() }
 
-func (t *tally) advance(r *rules, now time.Duration) {
+func (t *tally) advance(r *rules, p *pulse, now time.Duration) {
 	t.quietUntil.Store(0)
-	t.window.Add(counts{calls: t.pending.Swap(0)})
+	if n := int32(p.successes() - t.collected); n > 0 {
+		t.collected += uint32(n)
+		t.successes += int64(n)
+		t.window.Add(counts{calls: int64(n)})
+	}
 	t.window.Advance(now, r.Window)
 }
 
-// add counts an outcome and reports whether the circuit should open.
-func (t *tally) add(r *rules, failed, slow bool, now time.Duration) bool {
-	t.advance(r, now)
+func (t *tally) add(failed, slow bool) {
 	c := counts{calls: 1}
 	if failed {
 		c[failures] = 1
-		t.streak++
+		t.streak = min(t.streak, math.MaxInt32-1) + 1
 	} else {
 		t.streak = 0
+		t.successes++
 	}
 	if slow {
 		c[slowCalls] = 1
 	}
 	t.window.Add(c)
+}
 
+// reached reports whether the counter has reached a share of the window that the
+// user gave, or would if successes filled the window up to MinCalls.
+func (t *tally) reached(r *rules, counter int, share float64) bool {
 	sum := t.window.Sum()
-	judged := float64(max(sum[calls], int64(r.MinCalls)))
-	bad := float64(sum[failures])/judged >= r.FailureRate || r.SlowCall > 0 && float64(sum[slowCalls])/judged >= r.SlowRate
-	if t.share(r) == 0 && t.streak == 0 && !bad {
-		t.quietUntil.Store(int64(t.window.Until()))
+	return share > 0 && float64(sum[counter])/float64(max(sum[calls], int64(r.MinCalls))) >= share
+}
+
+// verdict returns why the numbers that the user gave open the circuit, or "".
+// It also says until when successes may be counted without the lock.
+func (t *tally) verdict(r *rules) (reason string, quietUntil time.Duration) {
+	sum := t.window.Sum()
+	failing, slow := t.reached(r, failures, r.FailureRate), r.SlowCall > 0 && t.reached(r, slowCalls, r.SlowRate)
+	if t.streak == 0 && !failing && !slow {
+		return "", t.window.Until()
 	}
-	switch {
+	switch few := sum[calls] < int64(r.MinCalls); {
 	case r.throttle:
-		return false
-	case sum[calls] < int64(r.MinCalls):
-		return t.streak >= r.MinCalls
+	case few && r.FailureRate > 0 && int(t.streak) >= r.MinCalls:
+		return streakReason(int(t.streak)), 0
+	case !few && failing:
+		return failuresReason(sum, r), 0
+	case !few && slow:
+		return slowReason(sum, r), 0
 	}
-	return bad
+	return "", 0
 }
 
-// share returns the share of calls to shed, so that the dependency is sent what
-// it has lately served plus the margin.
-func (t *tally) share(r *rules) (share float64) {
-	sum := t.window.Sum()
-	if offered := sum[calls] + sum[shedCalls]; r.throttle && offered >= int64(r.MinCalls) {
-		served := float64(sum[calls] - sum[failures])
-		share = min(max(1-served*(1+r.ThrottleMargin)/float64(offered), 0), maxShed)
-	}
-	t.shedding.Store(share > 0)
-	return share
-}
-
-// shed decides on one call, and counts it if it is shed.
-func (t *tally) shed(r *rules, now time.Duration) bool {
-	t.advance(r, now)
-	if rand.Float64() >= t.share(r) {
-		return false
-	}
-	t.window.Add(counts{shedCalls: 1})
-	return true
-}
-
-func (t *tally) stats(r *rules, now time.Duration) Stats {
-	t.advance(r, now)
-	sum := t.window.Sum()
-	return Stats{Calls: int(sum[calls]), Failures: int(sum[failures]), Slow: int(sum[slowCalls]), Shedding: t.share(r)}
-}
-
-func (t *tally) reset() {
+func (t *tally) reset(p *pulse) {
 	t.quietUntil.Store(0)
-	t.pending.Store(0)
-	t.shedding.Store(false)
-	t.window, t.streak = rolling.Window[counts]{}, 0
+	t.window, t.streak, t.collected = rolling.Window[counts]{}, 0, p.successes()
 }

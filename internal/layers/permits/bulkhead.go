@@ -12,254 +12,294 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/priority"
+	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/serial"
 )
 
 // ErrFull is the rejection of a call that found no permit in time.
 var ErrFull = errors.New("bulkhead full: too many calls are running")
 
-// forgetAfter is how long the usual time of a call is believed.
-const forgetAfter = 10 * time.Second
+const unlimited = math.MaxInt64
 
 // Bulkhead hands out permits. It is safe for concurrent use.
 //
 // Permits are a counter, so taking a free one is one atomic step and the limit
-// can move. Waiters line up on a semaphore that is otherwise empty: each token
-// put into it is a permit already counted in running.
-//
-// Invariant: a waiter announces itself in queued before it looks at running,
-// and a release lowers running before it looks at queued, so one of the two
-// always sees the other.
+// can move. Callers that must wait do so on a semaphore: see queue.go.
 type Bulkhead struct {
-	running atomic.Int64
-	limit   atomic.Int64 // changed under mu
-	queued  atomic.Int64 // changed under mu
-	tuner   atomic.Pointer[tuner]
+	count counter
+	meter meter
+	// These change under mu.
+	open    atomic.Int64 // calls that may run before a caller's priority matters
+	limit   atomic.Int64 // calls that may run
+	total   atomic.Int64 // calls and streams together: the number that the user gave
+	queued  atomic.Int64
+	tuned   atomic.Bool // the limit is learned
+	watched atomic.Bool // and none is in force
+
+	options Options
+	changes serial.Queue[Change]
+	guard   guard.Guard
 
 	mu       sync.Mutex
 	settings Settings
-	line     *semaphore.Weighted
-	usual    time.Duration // how long successes have lately taken near the limit
-	usualAt  time.Time     // when that was last seen
-	granted  int64         // tokens put into line whose takers have not left the queue yet
-	hollow   int64         // those among them that carry no permit, and turn their takers away
+	tuner    *tuner              // nil unless the limit is learned
+	line     *semaphore.Weighted // nil until somebody waits
+	granted  int64               // tokens put into line whose takers have not left the queue yet
+	hollow   int64               // those among them that carry no permit, and turn their takers away
+	refused  int64               // callers ever turned away
+	usual    usualTime
+	changed  bool // changes has something to deliver
 }
 
-// New returns a bulkhead with every permit free.
-func New(s Settings) *Bulkhead {
-	b := &Bulkhead{line: semaphore.NewWeighted(math.MaxInt64)}
-	b.line.TryAcquire(math.MaxInt64)
+// New returns a bulkhead with every permit free. The settings must be valid.
+func New(s Settings, o Options) *Bulkhead {
+	b := &Bulkhead{options: o}
 	b.Configure(s)
 	return b
 }
 
-// Configure changes the settings at once. A higher limit wakes waiters; under
-// a lower one, the calls that are running finish first.
+// Configure changes the settings at once. They must be valid.
 func (b *Bulkhead) Configure(s Settings) {
 	b.mu.Lock()
-	defer b.mu.Unlock()
+	defer b.unlock()
+	old := b.settings
 	b.settings = s
-	limit := int64(s.Limit)
-	switch t := b.tuner.Load(); {
-	case !s.Enabled:
-		limit = math.MaxInt64
-		b.tuner.Store(nil)
-	case !s.Adaptive:
-		b.tuner.Store(nil)
-	case t == nil:
-		t = newTuner(b.running.Load())
-		b.tuner.Store(t)
+	learns := s.Enabled && (s.Limit == 0 || s.Adaptive)
+	if b.tuner != nil && (!learns || (old.Mode == Observe) != (s.Mode == Observe)) {
+		b.tuner.lift("limit lifted: the settings have changed")
+		b.apply()
+	}
+	switch {
+	case !learns:
+		b.tuner = nil
+	case b.tuner == nil:
+		b.meter.collect()
+		b.tuner = newTuner(b.gauges(b.now()))
 		fallthrough
 	default:
-		limit = t.setCeiling(limit)
+		b.tuner.observing = s.Mode == Observe
+	}
+	b.apply()
+}
+
+// ceiling returns the limit while no lower one has been learned. The lock is held.
+func (b *Bulkhead) ceiling() int64 { return int64(cmp.Or(b.settings.Limit, Ceiling)) }
+
+// apply puts the settings and the tuner's decisions into force. The lock is held.
+func (b *Bulkhead) apply() {
+	s, t := &b.settings, b.tuner
+	limit, total := int64(unlimited), int64(unlimited)
+	if s.Enabled && s.Mode != Observe {
+		limit, total = b.ceiling(), cmp.Or(int64(s.Limit), unlimited)
+	}
+	open := limit
+	if c := b.control(); c != nil {
+		c.limit = min(c.limit, limit)
+		limit, open = c.limit, c.open()
 	}
 	b.limit.Store(limit)
+	b.open.Store(open)
+	b.total.Store(total)
+	b.tuned.Store(t != nil)
+	b.watched.Store(t != nil && t.control == nil)
+	if t != nil && t.news != nil {
+		if b.options.OnChange != nil {
+			b.changes.Push(*t.news)
+			b.changed = true
+		}
+		t.news = nil
+	}
 	b.grant()
 }
 
-// TryAcquire takes a permit if one is free and nobody is waiting for it.
-func (b *Bulkhead) TryAcquire() bool { return b.queued.Load() == 0 && b.take() }
-
-func (b *Bulkhead) take() bool {
-	for {
-		n := b.running.Load()
-		if n >= b.limit.Load() {
-			return false
-		}
-		if b.running.CompareAndSwap(n, n+1) {
-			return true
-		}
-	}
-}
-
-// Acquire takes a permit, waiting for at most MaxWait or half the time that ctx
-// has left, and less if calls take longer than the other half, so that one that
-// queued still has time to run. The error is [ErrFull] or ctx's.
-func (b *Bulkhead) Acquire(ctx context.Context) error { return b.AcquireWithin(ctx, clock.Never) }
-
-// AcquireWithin is Acquire for a call that has at most left to finish in.
-func (b *Bulkhead) AcquireWithin(ctx context.Context, left time.Duration) error {
-	if ctx.Err() != nil {
-		return errs.Ended(ctx)
-	}
-	if b.TryAcquire() {
+// control returns the learned limit that is in force, if any. The lock is held.
+func (b *Bulkhead) control() *control {
+	if b.tuner == nil {
 		return nil
 	}
-	wait, took := b.enqueue(priority.Of(ctx), min(left, clock.Left(ctx)))
-	if took {
-		return nil
-	}
-	if wait <= 0 {
-		return ErrFull
-	}
-	waiting, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	switch {
-	case b.dequeue(b.line.Acquire(waiting, 1) == nil):
-		return nil
-	case ctx.Err() != nil:
-		return errs.Ended(ctx)
-	}
-	return ErrFull
+	return b.tuner.control
 }
 
-// enqueue takes a permit that has become free, or else joins the queue and
-// returns how long to wait, or else does neither.
-func (b *Bulkhead) enqueue(p priority.Priority, left time.Duration) (wait time.Duration, took bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	waiting := b.queued.Load() - b.granted
-	if waiting == 0 && b.take() {
-		return 0, true
+// unlock releases the lock and delivers the changes made under it.
+func (b *Bulkhead) unlock() {
+	changed := b.changed
+	b.changed = false
+	b.mu.Unlock()
+	if changed {
+		b.changes.Drain(func(c Change) { b.guard.Contain("a bulkhead's OnChange", func() { b.options.OnChange(c) }) })
 	}
-	room, t := int64(b.settings.Queue), b.tuner.Load()
-	if t != nil {
-		room = t.room(room, p)
-	}
-	if time.Since(b.usualAt) > forgetAfter {
-		b.usual = 0
-	}
-	if wait = min(left/2, left-b.usual-b.usual/4, b.settings.MaxWait); wait <= 0 || !mayJoin(p, waiting, room) {
-		if t != nil {
-			t.round.turnedAway = true
-		}
-		return 0, false
-	}
-	b.queued.Add(1)
-	b.grant()
-	return wait, false
 }
 
-// mayJoin reports whether a caller may wait behind queued others, in a queue
-// that holds room callers of normal priority.
-func mayJoin(p priority.Priority, queued, room int64) bool {
-	if p == priority.High {
-		queued /= 2
-	}
-	return p != priority.Low && queued < room
+func (b *Bulkhead) now() time.Duration { return time.Since(b.options.Epoch) }
+
+// gauges reads what the tuner needs to know. The lock is held.
+func (b *Bulkhead) gauges(now time.Duration) gauges {
+	return gauges{now: now, count: b.count.load(), waiting: b.waiting(), refused: b.refused, ceiling: b.ceiling()}
 }
 
-// dequeue leaves the queue, and reports whether with a permit.
-func (b *Bulkhead) dequeue(gotToken bool) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	queued := b.queued.Add(-1)
-	// One who gave up takes back a token that nobody else is left to take.
-	if !gotToken && (b.granted <= queued || !b.line.TryAcquire(1)) {
-		return false
-	}
-	b.granted--
-	if b.hollow > 0 {
-		b.hollow--
-		return false
-	}
-	if !gotToken {
-		b.running.Add(-1)
-	}
-	return gotToken
-}
-
-// grant passes free permits to waiters. The lock is held.
-func (b *Bulkhead) grant() {
-	for b.granted < b.queued.Load() && b.take() {
-		b.granted++
-		b.line.Release(1)
-	}
+// TryAcquire takes a permit if one is free for a caller of any priority, and
+// nobody is waiting for it.
+func (b *Bulkhead) TryAcquire() bool {
+	return b.queued.Load() == 0 && b.count.take(b.open.Load(), b.total.Load())
 }
 
 // Release gives back a permit. Call it once for each one taken.
 func (b *Bulkhead) Release() {
-	if b.running.Add(-1) < 0 {
-		b.running.Add(1)
+	if b.count.sub(oneRunning).running() == fieldMax {
+		b.count.add(oneRunning)
 		panic("bulkhead: Release without a permit")
 	}
-	if b.queued.Load() > 0 {
-		b.mu.Lock()
-		b.grant()
-		b.mu.Unlock()
-	}
+	b.wake()
 }
 
-// Observe tells the bulkhead that a call succeeded after took, or timed
-// out. Leave out other failures: a quick error says nothing about capacity.
-func (b *Bulkhead) Observe(took time.Duration, timedOut bool) {
-	if b.learning() {
-		b.learn(took, timedOut)
+// OpenStream turns a permit into an open stream, which counts only against a
+// limit that the user gave. CloseStream then takes the place of Release.
+func (b *Bulkhead) OpenStream() {
+	b.count.add(oneStream - oneRunning)
+	b.wake()
+}
+
+// CloseStream ends what OpenStream began.
+func (b *Bulkhead) CloseStream() {
+	b.count.sub(oneStream)
+	b.wake()
+}
+
+// Load returns, without a lock, how many calls run, stream or wait, and whether
+// another would get a permit at once.
+func (b *Bulkhead) Load() (calls int, free bool) {
+	n, queued := b.count.load(), b.queued.Load()
+	return int(n.running() + n.streams() + queued), queued == 0 && n.below(b.limit.Load(), b.total.Load())
+}
+
+// Sample is one call that succeeded or ran out of time. Other failures are left
+// out, because a quick error says nothing about capacity.
+type Sample struct {
+	Took     time.Duration
+	Now      time.Duration // when it ended
+	Deadline time.Duration // its own, or clock.Never; its context may have an earlier one
+	TimedOut bool
+
+	budget float64 // how long it could have taken, in seconds
+}
+
+// within returns the sample with its budget.
+func (s Sample) within(ctx context.Context) Sample {
+	left := min(s.Deadline-s.Now, clock.Left(ctx), assumedBudget)
+	s.budget = min(max(s.Took+left, time.Millisecond), assumedBudget).Seconds()
+	return s
+}
+
+// Observe learns from a call, just after its Release.
+func (b *Bulkhead) Observe(ctx context.Context, s Sample) {
+	switch {
+	case b.watched.Load() && !s.TimedOut:
+		due := b.meter.add(s)
+		if due {
+			b.tryStep(s.within(ctx))
+		}
+	case b.learning():
+		s = s.within(ctx)
+		b.mu.Lock()
+		defer b.unlock()
+		b.learn(s)
 	}
 }
 
 // learning reports whether a call's time is of any use now.
 func (b *Bulkhead) learning() bool {
-	return b.running.Load() >= b.limit.Load()-1 || b.tuner.Load() != nil
+	return b.tuned.Load() || !b.count.load().below(b.limit.Load()-1, b.total.Load()-1)
 }
 
-func (b *Bulkhead) learn(took time.Duration, timedOut bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !timedOut {
-		if time.Since(b.usualAt) > forgetAfter {
-			b.usual = 0
+// tryStep lets one call in each step do the sums, if nobody holds the lock.
+func (b *Bulkhead) tryStep(s Sample) {
+	locked := b.mu.TryLock()
+	if locked {
+		defer b.unlock()
+		b.step(s)
+	}
+}
+
+// step ends a step of watching, if it is still due. The lock is held.
+func (b *Bulkhead) step(s Sample) {
+	if t := b.tuner; t != nil && t.control == nil && b.meter.due(s.Now) {
+		m := b.meter.collect()
+		if !s.TimedOut {
+			b.usual.add(m.mean(), s.Now)
 		}
-		b.usual, b.usualAt = cmp.Or(b.usual, took), time.Now()
-		b.usual += (took - b.usual) / 8
+		t.watch(m, s, b.gauges(s.Now))
+		b.meter.schedule(s.Now + t.stepLength())
+		b.apply()
 	}
-	t := b.tuner.Load()
-	if t == nil {
-		return
-	}
-	wasLasting, waiting := t.lasting, b.queued.Load()-b.granted
-	b.limit.Store(t.observe(took, timedOut, b.running.Load(), waiting))
-	if excess := waiting - t.room(waiting, priority.Normal); excess > 0 && !wasLasting {
-		// The queue that stood would delay everybody behind it: turn the oldest away.
-		b.granted += excess
-		b.hollow += excess
-		b.line.Release(excess)
-	}
-	b.grant()
 }
 
-// Stats returns the current counts.
+// learn takes a sample that needs the lock.
+func (b *Bulkhead) learn(s Sample) {
+	if !s.TimedOut {
+		b.usual.add(s.Took, s.Now)
+	}
+	switch t := b.tuner; {
+	case t == nil:
+	case s.TimedOut && s.Took.Seconds() <= raised*t.calm.latency: // its caller gave it too little time
+	case t.control == nil:
+		b.meter.add(s)
+		b.step(s)
+	default:
+		wasFirm := t.control.firm
+		t.steer(s, b.gauges(s.Now))
+		if c := t.control; c != nil && c.firm && !wasFirm {
+			b.dismiss()
+		}
+		b.apply()
+	}
+}
+
+// Stats returns the current counts and what has been learned.
 func (b *Bulkhead) Stats() Stats {
-	st := Stats{InFlight: int(b.running.Load()), Queued: int(b.queued.Load())}
-	if limit := b.limit.Load(); limit != math.MaxInt64 {
-		st.Limit = int(limit)
+	b.mu.Lock()
+	defer b.unlock()
+	b.age(b.now())
+	n := b.count.load()
+	st := Stats{InFlight: int(n.running()), Streams: int(n.streams()), Queued: int(b.queued.Load())}
+	if b.settings.Enabled {
+		st.Limit = int(b.ceiling())
+	}
+	if t := b.tuner; t != nil {
+		st.UsualLatency, st.Reason = seconds(t.calm.latency), t.reason
+		if limit, lowered := t.limit(); lowered {
+			st.Limit, st.Lowered = min(st.Limit, int(limit)), true
+		}
 	}
 	return st
 }
 
-// Do calls fn while holding a permit, which comes back even if fn panics.
+// age lets the tuner drop what has outlived its use. The lock is held.
+func (b *Bulkhead) age(now time.Duration) {
+	if b.tuner != nil {
+		b.tuner.age(b.gauges(now))
+		b.apply()
+	}
+}
+
+// ObserveNow is Observe for a caller that has no clock of the bulkhead's.
+func (b *Bulkhead) ObserveNow(took time.Duration, timedOut bool) {
+	b.Observe(context.Background(), Sample{Took: took, Now: b.now(), Deadline: clock.Never, TimedOut: timedOut})
+}
+
+// Do is bulkhead.Do.
 func Do[T any](ctx context.Context, b *Bulkhead, fn func(context.Context) (T, error)) (value T, err error) {
-	if err := b.Acquire(ctx); err != nil {
+	if err := b.AcquireWithin(ctx, clock.Never); err != nil {
 		return value, err
 	}
-	defer b.Release()
-	if !b.learning() {
-		return fn(ctx)
-	}
-	began := time.Now()
-	if value, err = fn(ctx); err == nil || errors.Is(err, context.DeadlineExceeded) {
-		b.Observe(time.Since(began), err != nil)
-	}
+	began, returned := b.now(), false
+	defer func() {
+		b.Release()
+		if returned && (err == nil || errors.Is(err, context.DeadlineExceeded)) {
+			now := b.now()
+			b.Observe(ctx, Sample{Took: now - began, Now: now, Deadline: clock.Never, TimedOut: err != nil})
+		}
+	}()
+	value, err = fn(ctx)
+	returned = true
 	return value, err
 }

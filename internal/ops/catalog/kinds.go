@@ -80,6 +80,9 @@ var Kinds = [events.NumKinds]Kind{
 	events.CircuitOpened:     {Topic: Circuits, Tone: adminapi.Bad, Log: "circuit opened", Level: slog.LevelError},
 	events.CircuitHalfOpened: {Topic: Circuits, Tone: adminapi.Warn, Title: "Circuit half-open"},
 	events.CircuitClosed:     {Topic: Circuits, Tone: adminapi.Good, Log: "circuit closed", Level: slog.LevelInfo},
+	events.CircuitHolding:    {Topic: Circuits, Tone: adminapi.Warn, Log: "circuit holding calls", Level: slog.LevelWarn},
+	events.LimitLowered:      {Topic: Limits, Tone: adminapi.Warn, Log: "limit lowered", Level: slog.LevelWarn},
+	events.LimitLifted:       {Topic: Limits, Tone: adminapi.Good, Log: "limit lifted", Level: slog.LevelInfo},
 	events.SettingsChanged:   {Topic: Settings, Tone: adminapi.Info, Log: "settings changed", Level: slog.LevelInfo},
 	events.SettingsRejected: {
 		Topic: Settings, Tone: adminapi.Warn, Title: "Settings refused",

@@ -32,6 +32,37 @@ var Stats = []Stat{
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
+		Name: "circuit.held", Unit: "{call}", Note: "{} held", Tone: adminapi.Warn,
+		Help:             "Callers that wait, unsent, to learn whether the dependency still answers.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Circuit.Held).when(learns(p)) },
+		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Sum,
+	},
+	{
+		Name: "circuit.usual_failure_rate", Unit: adminapi.Share, Title: "Usually failing",
+		Help:             "The learned share of calls that fail, outages apart: the greatest of the group's partitions.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Circuit.UsualFailureRate).when(learns(p)) },
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "circuit.opens_after", Unit: "{failure}", Title: "Opens after, in a row",
+		Help:             "The learned run of failures that would open the circuit: the longest of the group's partitions.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Circuit.OpensAfter) },
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "circuit.peak_latency", Unit: adminapi.Seconds, Title: "Slowest recent answer",
+		Help:             "The learned time of the slowest recent success. A call is overdue at twice that.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Circuit.PeakLatency.Seconds()) },
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "circuit.reason", Unit: adminapi.Text, Title: "Circuit", Help: "Why the circuit last acted.",
+		OfPartition: func(_ *Sample, p *partition) Reading {
+			return sentence(p.Circuit.Reason, 2*int(p.Circuit.State)+min(p.Circuit.Held, 1))
+		},
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
+	},
+	{
 		Name: "bulkhead.in_flight", Unit: "{run}", Help: "Runs that hold a permit, in all of the group's partitions.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Bulkhead.InFlight) },
 		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Sum,
@@ -43,9 +74,26 @@ var Stats = []Stat{
 		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Sum,
 	},
 	{
-		Name: "bulkhead.limit", Unit: "{run}", Help: "The limit in force for one partition, which an adaptive bulkhead moves.",
+		Name: "bulkhead.limit", Unit: "{run}", Help: "The limit in force for one partition. Under auto it is the ceiling, until an overload lowers it.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Bulkhead.Limit) },
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Sum,
+	},
+	{
+		Name: "bulkhead.lowered", Unit: "{partition}", Note: "limit lowered", Tone: adminapi.Warn,
+		Help:             "The group's partitions whose limit has been lowered by an overload.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return number(lowered(p)).when(p.Bulkhead.UsualLatency > 0) },
+		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "bulkhead.usual_latency", Unit: adminapi.Seconds, Title: "Usual latency",
+		Help:             "The learned mean time of a success with no queue before it: the greatest of the group's partitions.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Bulkhead.UsualLatency.Seconds()) },
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "bulkhead.reason", Unit: adminapi.Text, Title: "Limit", Help: "Why the limit was last lowered or lifted.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return sentence(p.Bulkhead.Reason, lowered(p)) },
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
 		Name: "ratelimit.rate", Unit: "{run}/s", Title: "Rate limit",
@@ -115,6 +163,16 @@ func describeEndpoints(endpoints []command.EndpointStats) string {
 		each = append(each, text)
 	}
 	return strings.Join(each, "; ")
+}
+
+// learns reports whether the partition's circuit learns its failure rate.
+func learns(p *partition) bool { return p.Circuit.OpensAfter > 0 }
+
+func lowered(p *partition) int {
+	if p.Bulkhead.Lowered {
+		return 1
+	}
+	return 0
 }
 
 func transitions(state string, kind events.Kind) Stat {

@@ -114,13 +114,13 @@ func eventCounts() (rows []catalog.Stat) {
 		}
 		row := catalog.Stat{Label: "event", LabelValue: EventName(kind), Unit: "{event}", Counter: true}
 		switch {
-		case k.Topic == catalog.Circuits:
+		case k.Topic == catalog.Circuits && kind != events.CircuitHolding: // circuit.transitions counts them
 			continue
 		case kind.IsFinal():
 			row.Name, row.Help, row.OfCommand = "calls", "Calls that have ended.", read
 			row.Label, row.LabelValue, row.Unit = "outcome", Outcome(kind), "{call}"
 		case k.Topic.Shared():
-			row.Name, row.Help, row.OfGroup = "group.events", "What has happened to a group's limits.", read
+			row.Name, row.Help, row.OfGroup = "group.events", "What has happened to a group's limits, and holds of its circuits.", read
 		default:
 			row.Name, row.Help, row.OfCommand = "events", "What has happened during calls, and to a command's settings.", read
 		}

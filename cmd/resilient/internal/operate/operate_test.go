@@ -213,7 +213,7 @@ func TestOperateStatusPutsTheWorstFirstAndKeepsTextText(t *testing.T) {
 		return strings.Contains(lines[2], "last error")
 	}, 30*time.Second, 50*time.Millisecond)
 	assert.Contains(t, lines[0], "1 failing, 0 degraded, 0 healthy, 3 idle")
-	assert.Regexp(t, `^pay\\u202e +failing +\S*open .* 100% .* 0/256 .* last error: \\u001b`, lines[2])
+	assert.Regexp(t, `^pay\\u202e +failing +\S*open .* 100% .* 0/16384 .* last error: \\u001b`, lines[2])
 
 	var status adminapi.Status
 	require.NoError(t, json.Unmarshal([]byte(operate(t, 0, "status PAY --json")), &status))
@@ -246,7 +246,7 @@ func TestOperateEventsOutlastALostConnection(t *testing.T) {
 	failures.notes.Await(t, "connected", 1)
 	p.trip("users.get", "other")
 	p.trip("mail", escapeSequences)
-	changes.out.Await(t, " mail CircuitOpened\n", 1)
+	changes.out.Await(t, " mail CircuitOpened reason=", 1)
 	failures.out.Await(t, "\n", 20)
 	failures.interrupt()
 	out, _ := failures.end(t, 0)

@@ -1,0 +1,95 @@
+package breaker
+
+import (
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/layers/priority"
+)
+
+const (
+	// maxShed leaves enough calls to notice a recovery.
+	maxShed = 0.95
+	// trialSuccesses is the fewest successes in one reading of what shedding does.
+	trialSuccesses = 100
+	// restWindows is for how many windows shedding stops once it has proved useless.
+	restWindows = 6
+)
+
+// throttle sheds calls in Throttle mode. The breaker's lock guards all but shedding.
+type throttle struct {
+	shedding atomic.Bool
+
+	lowShare    float64 // of recent callers, those of Low priority
+	*experiment         // nil until it first sheds
+}
+
+// An experiment finds out whether shedding helps.
+type experiment struct {
+	first, current trial // the first reading since shedding began, and the one under way
+	restUntil      time.Duration
+	restingAt      float64 // the share of calls that succeeded when the rest began
+}
+
+type trial struct {
+	began                 time.Duration
+	offered, sent, served float64
+}
+
+// share returns the share of calls to shed, so that the dependency is sent what
+// it has lately served plus the margin.
+func (t *throttle) share(r *rules, sum counts, now time.Duration) (share float64) {
+	offered, served := sum[calls]+sum[shedCalls], float64(sum[calls]-sum[failures])
+	resting := t.experiment != nil && now < t.restUntil && served >= t.restingAt/2*float64(sum[calls])
+	if r.throttle && offered >= int64(r.MinCalls) && !resting {
+		share = min(max(1-served*(1+r.ThrottleMargin)/float64(offered), 0), maxShed)
+	}
+	switch {
+	case share == 0 && t.experiment != nil:
+		t.first, t.current = trial{}, trial{}
+	case share > 0 && t.experiment == nil:
+		t.experiment = new(experiment)
+	}
+	t.shedding.Store(share > 0)
+	return share
+}
+
+// shed decides on one call. The share is taken from Low callers first.
+func (t *throttle) shed(share float64, p priority.Priority) bool {
+	t.current.offered++
+	t.lowShare -= t.lowShare / 32
+	if p == priority.Low {
+		t.lowShare += 1.0 / 32
+		return rand.Float64() < share/t.lowShare
+	}
+	return rand.Float64()*(1-t.lowShare) < share-t.lowShare
+}
+
+// count takes the outcome of a call. If sending a quarter less has not made
+// calls succeed more often, the failures do not come from load. Shedding then
+// only throws successes away, so it stops for a while, or until things get much worse.
+func (t *throttle) count(r *rules, failed bool, now time.Duration) {
+	if !t.shedding.Load() {
+		return
+	}
+	if t.current.sent == 0 {
+		t.current.began = now
+	}
+	t.current.sent++
+	if !failed {
+		t.current.served++
+	}
+	if t.current.served < trialSuccesses || now-t.current.began < r.Window/5 {
+		return
+	}
+	first, latest := t.first, t.current
+	t.current = trial{}
+	switch {
+	case first.served == 0:
+		t.first = latest
+	case latest.sent/latest.offered < 0.75*first.sent/first.offered && latest.served/latest.sent < 1.15*first.served/first.sent:
+		t.restUntil, t.restingAt = clock.Add(now, restWindows*min(r.Window, time.Hour)), first.served/first.sent
+	}
+}

@@ -1,0 +1,84 @@
+package permits
+
+import "time"
+
+// A round gathers samples under one limit. After the limit has moved, it first
+// lets things settle: the calls that run must fit the limit, and then be replaced
+// once. Until then, latency and load belong to different limits.
+type round struct {
+	unsettled bool
+	fitAt     time.Duration // when the calls first fitted the limit; 0 until then
+	skipped   float64       // successes since then
+
+	began               time.Duration // of the samples
+	n, timeouts         float64
+	sum, squares, loads float64
+	successes           float64 // all since the last round, skipped or not
+}
+
+// A reading is what a round found. By Little's law, flow is load over latency.
+// It is steadier than rate, the successes a second that were counted, but calls
+// that fail slowly add to it.
+type reading struct{ load, latency, flow, rate float64 }
+
+// unsettle drops the samples so far.
+func (r *round) unsettle() { *r = round{unsettled: true, successes: r.successes} }
+
+// add takes a sample. load is the calls that ran, this one too.
+func (r *round) add(s Sample, load, limit int64, share float64) {
+	if !s.TimedOut {
+		r.successes++
+	}
+	if load > limit && !r.unsettled {
+		r.unsettle()
+	}
+	switch {
+	case r.unsettled && (r.fitAt == 0 || load > limit):
+		r.fitAt, r.skipped = 0, 0
+		if load <= limit+1 {
+			r.fitAt = s.Now
+		}
+	case s.TimedOut:
+		if s.Now-s.Took >= r.fitAt {
+			r.timeouts++
+		}
+	case r.unsettled:
+		r.skipped++
+		r.unsettled = s.Now-s.Took < r.fitAt || r.skipped < float64(load)*share
+		r.began = s.Now
+	default:
+		took := s.Took.Seconds()
+		r.n++
+		r.sum += took
+		r.squares += took * took
+		r.loads += float64(load)
+	}
+}
+
+// variation returns the variance of the round's latencies over their mean squared.
+// Few samples cannot show it, so it is at least what calm times suggest.
+func (r *round) variation(c *calm) float64 {
+	return max(r.squares*r.n/(r.sum*r.sum)-1, 1.5*c.spread*c.spread)
+}
+
+// complete reports whether the round has seen every permit used once, and either
+// gives a mean that is precise or has lasted long.
+func (r *round) complete(c *calm, limit int64, now time.Duration) bool {
+	if r.n == 0 {
+		return r.skipped == 0 && r.timeouts >= float64(max(limit, 2))
+	}
+	if r.n < max(stepSamples, r.loads/r.n*c.share) {
+		return false
+	}
+	return r.variation(c)/r.n < 0.01 || (now-r.began).Seconds() > 8*r.sum/r.n
+}
+
+func (r *round) reading(now time.Duration) reading {
+	load, latency := r.loads/r.n, max(r.sum/r.n, 1e-6)
+	return reading{load: load, latency: latency, flow: load / latency, rate: r.n / max((now-r.began).Seconds(), latency/2)}
+}
+
+// fell reports whether fewer calls were served than in an earlier reading, by both measures.
+func (r reading) fell(from reading, to float64) bool {
+	return r.flow < to*from.flow && r.rate < (to+0.1)*from.rate
+}
