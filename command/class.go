@@ -30,15 +30,8 @@ func Classified(err error, c Class) error {
 	if err == nil {
 		return nil
 	}
-	return &classified{error: err, class: c}
+	return &errs.Classified{Err: err, Class: uint8(c)}
 }
-
-type classified struct {
-	error
-	class Class
-}
-
-func (c *classified) Unwrap() error { return c.error }
 
 // NotSent marks the error of a run that provably had no effect, such as one that
 // could not connect. Even an AtMostOnce command may then retry it, or move it to
@@ -56,9 +49,9 @@ func (s *status) unmark(err error) (class Class, marked bool) {
 	for {
 		switch e := err.(type) { //nolint:errorlint // a wrapped mark speaks of an inner call
 		case *errs.Unsent:
-			err, s.final = e.Err, false
-		case *classified:
-			err, class, marked = e.error, e.class, true
+			err, s.final, s.unsent = e.Err, false, true
+		case *errs.Classified:
+			err, class, marked = e.Err, Class(e.Class), true
 		default:
 			s.err = err
 			return class, marked

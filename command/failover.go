@@ -47,7 +47,7 @@ func (c *call[In, Out]) routeTo(choice balance.Choice) route {
 // whose circuit admits the attempt, which then waits as any other does.
 func (c *call[In, Out]) admitToEndpoint(t try) (l lease, err error) {
 	var buffer [8]balance.Choice
-	choices := c.choices(buffer[:0], t.tried, c.cmd.entry.reg.clock.Now())
+	choices := c.choices(buffer[:0], t.tried|t.barred, c.cmd.entry.reg.clock.Now())
 	l, ok := c.admitAtOnce(t, choices)
 	if ok {
 		return l, nil

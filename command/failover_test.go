@@ -242,3 +242,16 @@ func TestOneOfThreeEndpointsGoingBadLosesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestKeepEndpointMovesOnlyWhatHadNoEffect(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := newRig(t, ranked(spec{KeepEndpoint: true}, "a b c"))
+		visited, err := r.visit(places{"a": fails(errDown)})
+		require.ErrorIs(t, err, errDown)
+		assert.Equal(t, "aaa", visited)
+
+		visited, err = r.visit(places{"a": fails(command.NotSent(errDown)), "b": hangs})
+		require.Error(t, err)
+		assert.Equal(t, "abb", visited)
+	})
+}

@@ -26,6 +26,7 @@ type try struct {
 	until  time.Duration // when timeout.total ends
 	tried  endpointSet   // which this attempt must not go to
 	atOnce bool          // it must not be held by the circuit
+	barred endpointSet   // which no later attempt may go to either
 }
 
 // A lease is an attempt's admission to a partition: the circuit's ticket, the

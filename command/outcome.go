@@ -37,6 +37,7 @@ type status struct {
 	source    Source
 	entered   bool // Run was entered, by this call or by one whose run it shared
 	final     bool // no retry may follow
+	unsent    bool // the run provably had no effect
 	throttled bool // the dependency, or what is remembered of its quota, asked to slow down
 	streaming bool // the value is a stream, which ends the call
 	checked   bool // of a shared run: the value is a result, though Check may have refused it

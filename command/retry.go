@@ -21,9 +21,12 @@ func (c *call[In, Out]) retry(t try, o outcome[Out]) outcome[Out] {
 	c.settings.retry.Begin(&loop, time.Time{}, t.part.budget)
 	for o.mayRetry() {
 		t.tried |= o.tried
+		if c.cmd.spec.KeepEndpoint && o.verdict != rejected && !o.unsent {
+			t.barred |= ^o.tried
+		}
 		next := retry.Again
 		switch {
-		case c.canMove(t.tried):
+		case c.canMove(t.tried | t.barred):
 			next = retry.Elsewhere
 		case o.verdict == rejected:
 			next, t.tried = retry.Unsent, 0

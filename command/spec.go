@@ -64,6 +64,10 @@ type Spec[In, Out any] struct {
 	// is for from [EndpointOf] or its Prepare. Retry starts on, and goes to another
 	// endpoint at once: a call that must not be repeated needs AtMostOnce.
 	Endpoints []Endpoint[In]
+	// KeepEndpoint is for a call that is safe to repeat only where it went first, as
+	// with an idempotency key that the endpoints do not share. Once a run may have
+	// had an effect, every retry goes to its endpoint.
+	KeepEndpoint bool
 	// Cost is how many tokens of the rate limit each run takes. Without it, one.
 	Cost func(context.Context, In) int
 	// Quota names the quota that a call spends, such as its API key; "" is none.
@@ -89,6 +93,8 @@ func (s *Spec[In, Out]) validate() error {
 		return errors.New("Spec.Run is nil: set it to the function that makes the call")
 	case s.Hedge && s.AtMostOnce:
 		return errors.New("Spec.Hedge contradicts Spec.AtMostOnce: set only one")
+	case s.Hedge && s.KeepEndpoint:
+		return errors.New("Spec.Hedge contradicts Spec.KeepEndpoint: set only one")
 	case s.CacheStore != nil && s.CacheKey == nil:
 		return errors.New("Spec.CacheStore needs Spec.CacheKey: set both or neither")
 	case (s.CacheTTL != nil || s.CacheSize != nil) && s.CacheKey == nil:
