@@ -9,87 +9,125 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/httpx/retryafter"
-	"github.com/resilient/resilient/internal/layers/retry"
-	"github.com/resilient/resilient/retrypolicy"
-	"github.com/resilient/resilient/timeout"
+	"github.com/resilient/resilient/internal/stream"
 )
 
 // reply is one attempt: what it sent and what came back, in one allocation.
 type reply struct {
-	sent http.Request
-	url  url.URL
-	ctx  struct{ context.Context } // sent's, filled in when the attempt starts
-	loan *loan                     // of a one-shot body
-	resp *http.Response
-	body responseBody
+	exchange *exchange
+	sent     http.Request
+	url      url.URL
+	ctx      struct{ context.Context } // sent's, filled in when the attempt starts
+	endpoint *endpoint                 // where it went, if that is one
+	loan     *loan                     // of a one-shot body
+	trace    *connTrace
+	resp     *http.Response
+	body     responseBody
+	doubtful bool // resp refuses a write that another attempt may have carried out
 }
+
+// Streaming tells the command that a call lasts until its response's body ends.
+func (*reply) Streaming() {}
 
 // send makes one attempt. It returns once the headers have arrived.
 func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
 	r, err := x.next()
 	if err != nil {
-		return nil, &attemptError{scrubbed{err}, err, command.Ignore}
+		return nil, command.Classified(&attemptError{scrubbed{err}, err}, command.Ignore)
 	}
-	r.ctx.Context, r.body.cancel = timeout.Keep(ctx)
-	resp, err := t.options.Base.RoundTrip(&r.sent) //nolint:bodyclose // the caller or discard closes it
-	return t.receive(r, resp, err)
-}
+	s := stream.Of(ctx)
+	r.ctx.Context, r.body.stream = s, s
+	if x.route.origin != nil {
+		err = t.endpoints.direct(r)
+		if err != nil {
+			return nil, r.unprepared(err)
+		}
+	}
+	sendPriority(ctx, r.sent.Header)
+	followUpload(&r.sent, s)
 
-func (t *Transport) receive(r *reply, resp *http.Response, err error) (*reply, error) {
-	if resp == nil && err == nil {
-		err = fmt.Errorf("the base transport (%T) returned neither a response nor an error", t.options.Base)
+	host, now := r.sent.URL.Host, t.silence.now()
+	r.follow(t.silence.doubt(host, now))
+	if x.write {
+		x.effects.Add(1)
 	}
-	if neverLeft(err) && (r.loan == nil || r.loan.settle(returned)) {
-		return nil, &errs.Unsent{Err: t.failure(r, err)}
+	base := t.baseFor(r)
+	resp, err := base.RoundTrip(&r.sent) //nolint:bodyclose // the caller or discard closes it
+	if resp == nil || err != nil {
+		t.silence.failed(s, host, now, err)
+		return nil, t.failure(r, base, err)
 	}
-	if r.loan != nil {
-		r.loan.keep()
-	}
-	if err != nil {
-		return nil, t.failure(r, err)
-	}
+	t.silence.answered(host)
+	r.loan.keep()
 	r.adopt(resp)
 	return r, nil
 }
 
-// failure says what the base transport's error means.
-func (t *Transport) failure(r *reply, err error) error {
-	if ended := r.ctx.Err(); ended != nil && (errors.Is(err, ended) || errors.Is(err, context.Cause(r.ctx))) {
-		return ended // only an echo, which the command replaces with the true reason
+// follow traces the attempt's connection, if anything depends on that.
+func (r *reply) follow(d doubt) {
+	if d == noDoubt && !r.exchange.write {
+		return
 	}
-	e := &attemptError{scrubbed{err}, err, command.Failure}
-	if malformed(&r.sent, err) || r.loan != nil && r.loan.broken.Load() {
-		e.class = command.Ignore
-	} else if verdict := t.options.Judge(&r.sent, nil, err); verdict == nil {
-		e.class = command.Answer
-	} else {
-		e.err = errs.After(verdict, err)
+	r.trace = &connTrace{doubt: d, oneShot: oneShot(&r.sent)}
+	r.ctx.Context = r.trace.attach(r.ctx.Context)
+	if d == retireToo && r.sent.Header.Get("Upgrade") == "" {
+		// Other requests on the connection go on undisturbed, but no new one joins them.
+		r.sent.Close = true
 	}
-	return e
 }
 
-// check refuses a response that is a failure, with the wait that it asks for.
-func (t *Transport) check(r *reply) error {
-	err := t.options.Judge(&r.sent, r.resp, nil)
-	if err == nil {
-		return nil
+// unprepared returns the error of an attempt that its endpoint's Prepare stopped.
+func (r *reply) unprepared(err error) error {
+	err = &attemptError{scrubbed{err}, err}
+	if r.loan.takeBack() {
+		return command.NotSent(err)
 	}
-	if _, ours := err.(*StatusError); !ours { //nolint:errorlint // a wrapper may add text
-		err = &scrubbed{err}
-	}
-	if _, asked := retry.AskedWait(err); asked {
-		return err
-	}
-	if wait, ok := retryafter.Of(r.resp.Header); ok {
-		return retrypolicy.After(err, wait)
-	}
+	r.loan.keep()
 	return err
 }
 
-func classify(err error) command.Class {
-	if e, ok := errors.AsType[*attemptError](err); ok {
-		return e.class
+// failure returns the error of an attempt for which base returned err and no response.
+func (t *Transport) failure(r *reply, base http.RoundTripper, err error) error {
+	if err == nil {
+		err = fmt.Errorf("the base transport (%T) returned neither a response nor an error", base)
 	}
-	return command.Failure
+	// A wrapper may have sent the request in a way that the trace does not see.
+	_, bare := base.(*http.Transport)
+	unsent := neverLeft(err) || bare && r.trace.unconnected()
+	if unsent && r.exchange.write {
+		r.exchange.effects.Add(-1)
+	}
+	if unsent && r.loan.takeBack() {
+		return command.NotSent(t.judgeError(r, err))
+	}
+	r.loan.keep()
+	return t.judgeError(r, err)
+}
+
+// judgeError says what the base transport's error means.
+func (t *Transport) judgeError(r *reply, err error) error {
+	if ended := r.ctx.Err(); ended != nil && (errors.Is(err, ended) || errors.Is(err, context.Cause(r.ctx))) {
+		return ended // only an echo, which the command replaces with the true reason
+	}
+	e := &attemptError{scrubbed{err}, err}
+	if malformed(&r.sent, err) || r.loan.isBroken() {
+		return command.Classified(e, command.Ignore)
+	}
+	verdict := t.options.Judge(&r.sent, nil, err)
+	if verdict == nil {
+		return command.Classified(e, command.Answer)
+	}
+	// A bad certificate is permanent, but only for this endpoint.
+	if !r.exchange.route.failsOver || !untrusted(err) {
+		e.err = errs.After(verdict, err)
+	}
+	return command.Classified(e, classOf(verdict, command.Failure))
+}
+
+// classOf returns the class that a judge gave its verdict, or else otherwise.
+func classOf(verdict error, otherwise command.Class) command.Class {
+	if mark, ok := errors.AsType[*errs.Classified](verdict); ok {
+		return command.Class(mark.Class)
+	}
+	return otherwise
 }

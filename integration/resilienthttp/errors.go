@@ -3,10 +3,14 @@ package resilienthttp
 import (
 	"errors"
 
-	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/httpx/httpstatus"
 	"github.com/resilient/resilient/internal/redact"
 )
+
+// ErrOutcomeUnknown matches the error of a write that may have succeeded, though
+// its last attempt was refused. An earlier attempt got no clear answer, and may be
+// the very reason for the refusal. The error holds the [*StatusError].
+var ErrOutcomeUnknown = errors.New("the request may have succeeded: an earlier attempt got no clear answer")
 
 // StatusError is a response that is a failure, as events and a fallback's cause
 // show it. The caller gets the response itself.
@@ -18,7 +22,6 @@ func (e *StatusError) Error() string { return "HTTP " + httpstatus.Text(e.Code) 
 type attemptError struct {
 	scrubbed       // as it was judged
 	cause    error // as the base transport returned it
-	class    command.Class
 }
 
 // scrubbed is an error of the user's code or of the base transport, which may

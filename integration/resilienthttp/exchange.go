@@ -3,11 +3,12 @@ package resilienthttp
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
+
+	"github.com/resilient/resilient/integration/internal/adapter"
 )
 
 var errCallOver = errors.New("the call has ended")
@@ -17,7 +18,13 @@ var errCallOver = errors.New("the call has ended")
 type exchange struct {
 	req      *http.Request
 	oneShot  *oneShotBody
+	route    route
+	repeat   adapter.Repeat
+	write    bool // its method may change something
 	answered bool // the caller gets a response from the base transport
+
+	// effects counts the attempts of a write that may have taken effect, or still may.
+	effects atomic.Int32
 
 	// first is made ahead, since on an attempt's fresh goroutine the copying would
 	// grow the stack. It has req.Body, which whoever takes it must see closed.
@@ -29,7 +36,7 @@ type exchange struct {
 }
 
 func newExchange(req *http.Request) *exchange {
-	x := &exchange{req: req}
+	x := &exchange{req: req, repeat: repeatOf(req), write: isWrite(req)}
 	if oneShot(req) {
 		x.oneShot = &oneShotBody{body: req.Body}
 	}
@@ -38,6 +45,7 @@ func newExchange(req *http.Request) *exchange {
 }
 
 func (x *exchange) copyTo(r *reply) {
+	r.exchange = x
 	r.sent = *x.req.WithContext(&r.ctx)
 	r.sent.Header = maps.Clone(x.req.Header)
 	if x.req.URL != nil {
@@ -83,63 +91,5 @@ func (x *exchange) end() {
 		_ = x.oneShot.close() // which also frees an attempt that is blocked reading it
 	case hasBody(x.req) && !x.taken.Swap(true):
 		_ = x.req.Body.Close()
-	}
-}
-
-// oneShotBody is a request's body that has no GetBody.
-type oneShotBody struct {
-	body   io.ReadCloser
-	closed atomic.Bool
-	broken atomic.Bool // reading it failed, which is no fault of the host
-}
-
-func (b *oneShotBody) close() error {
-	if b.closed.Swap(true) {
-		return nil
-	}
-	return b.body.Close()
-}
-
-// loan is one attempt's use of a one-shot body. A transport closes a body even
-// when it cannot connect, so a Close before any Read waits for the attempt's
-// outcome: the body may yet serve the next attempt.
-type loan struct {
-	*oneShotBody
-	state atomic.Uint32
-}
-
-const (
-	unread   uint32 = iota
-	spent           // the body is this attempt's for good
-	returned        // it was closed or taken back unread
-)
-
-func (l *loan) Read(p []byte) (int, error) {
-	if !l.settle(spent) {
-		return 0, http.ErrBodyReadAfterClose
-	}
-	n, err := l.body.Read(p)
-	if err != nil && err != io.EOF && !l.closed.Load() {
-		l.broken.Store(true)
-	}
-	return n, err
-}
-
-func (l *loan) Close() error {
-	if l.settle(returned) {
-		return nil
-	}
-	return l.close()
-}
-
-// settle moves an unread loan to state, and reports whether it is in that state.
-func (l *loan) settle(state uint32) bool {
-	return l.state.CompareAndSwap(unread, state) || l.state.Load() == state
-}
-
-// keep rules out a next attempt, and carries out a Close that was put off.
-func (l *loan) keep() {
-	if !l.settle(spent) {
-		_ = l.close()
 	}
 }

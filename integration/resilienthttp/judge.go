@@ -14,12 +14,16 @@ import (
 
 // Judge is the default rule for what an attempt's outcome means. It gets either
 // a response or an error. It returns nil for an answer, which goes to the caller
-// as it is, or else the failure, which counts against the host and is retried
-// where that is safe. A rule can mark a failure with retrypolicy.Permanent or
-// retrypolicy.After, and never sees the error of a malformed request.
+// as it is, or else the failure, which is retried where that is safe. It never
+// sees the error of a malformed request, nor one from reading a response's body.
 //
-// Errors are failures, as are 408, 429, and each 5xx but 501. A certificate that
-// either side refuses is permanent, and so is a host that does not speak TLS.
+// A failure counts against the host, unless its status is 429. A rule can say
+// otherwise with command.Classified, where command.Ignore is neither success nor
+// failure. It can also use retrypolicy.Permanent and retrypolicy.After.
+//
+// Errors are failures, as are 408, 429, and each 5xx but 501. These failures are
+// permanent: 505, 511, a certificate that either side refuses, and a host that
+// does not speak TLS.
 func Judge(_ *http.Request, resp *http.Response, err error) error {
 	switch {
 	case err == nil:
@@ -31,8 +35,11 @@ func Judge(_ *http.Request, resp *http.Response, err error) error {
 }
 
 func statusFailure(code int) error {
-	if code == http.StatusRequestTimeout || code == http.StatusTooManyRequests ||
-		code/100 == 5 && code != http.StatusNotImplemented {
+	switch {
+	case code == http.StatusHTTPVersionNotSupported || code == http.StatusNetworkAuthenticationRequired:
+		return retrypolicy.Permanent(&StatusError{Code: code})
+	case code == http.StatusRequestTimeout || code == http.StatusTooManyRequests,
+		code/100 == 5 && code != http.StatusNotImplemented:
 		return &StatusError{Code: code}
 	}
 	return nil

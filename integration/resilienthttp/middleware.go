@@ -12,6 +12,8 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/internal/adapter"
+	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/httpx/retryafter"
 	"github.com/resilient/resilient/timeout"
 )
@@ -30,6 +32,7 @@ type ServerOptions struct {
 	// new one gets Settings.
 	NameFunc func(*http.Request) string
 	// Priority says who is shed first. By default it is that of the request's context.
+	// Set it to [PriorityOf] to trust the priority that clients send.
 	Priority func(*http.Request) bulkhead.Priority
 	// Reject writes the response to a request that is shed. Retry-After is already
 	// set. By default it is a plain 503.
@@ -93,6 +96,11 @@ type visit struct {
 
 func (v *visit) handle(ctx context.Context) (err error) {
 	v.handled = true
+	if limit, ok := ctx.(*attempt.Context); ok && limit.Due() != clock.Never {
+		movable, cancel := limit.Movable()
+		defer cancel()
+		ctx, v.writer.limit = movable, limit
+	}
 	inner := v.req.WithContext(ctx)
 	// The server removes uploaded files, and outer middleware reads the route,
 	// through the request that they hold.
@@ -122,11 +130,21 @@ func (v *visit) handle(ctx context.Context) (err error) {
 	return nil
 }
 
-// isStream reports whether r asks for a WebSocket or the like, or for server-sent events.
+// isStream reports whether r asks for a WebSocket or the like, or for a stream of events.
 func isStream(r *http.Request) bool {
-	upgrade := r.Header.Get("Upgrade")
-	return r.Method == http.MethodConnect || upgrade != "" && upgrade != "h2c" ||
-		slices.ContainsFunc(r.Header["Accept"], func(types string) bool { return strings.Contains(types, "text/event-stream") })
+	upgrade := r.Header["Upgrade"]
+	return r.Method == http.MethodConnect || len(upgrade) > 0 && upgrade[0] != "" && upgrade[0] != "h2c" ||
+		slices.ContainsFunc(r.Header["Accept"], namesStream)
+}
+
+// streamTypes are the media types of responses that go on for as long as the client likes.
+var streamTypes = []string{
+	"text/event-stream", "application/x-ndjson", "application/ndjson", "application/jsonl",
+	"application/json-seq", "application/stream+json", "multipart/x-mixed-replace",
+}
+
+func namesStream(types string) bool {
+	return slices.ContainsFunc(streamTypes, func(t string) bool { return strings.Contains(types, t) })
 }
 
 func refuse(w http.ResponseWriter, code int) { http.Error(w, http.StatusText(code), code) }

@@ -8,7 +8,10 @@ import (
 	"github.com/resilient/resilient/integration/internal/adapter"
 )
 
-type idempotentKey struct{}
+type (
+	idempotentKey struct{}
+	resendKey     struct{}
+)
 
 // Idempotent marks the requests made under the returned context as safe to send
 // more than once, whatever their method, such as a search sent as a POST. They
@@ -17,19 +20,41 @@ func Idempotent(ctx context.Context) context.Context {
 	return context.WithValue(ctx, idempotentKey{}, true)
 }
 
-func repeatOf(req *http.Request) adapter.Repeat {
-	if oneShot(req) {
-		return adapter.Never
-	}
+// ResendIfRefused lets the requests made under the returned context be sent again
+// after the server has refused them unprocessed: with 429, or with 503 and
+// Retry-After. Unlike [Idempotent], it never allows that after a timeout, a lost
+// connection or any other status. The body must have a GetBody.
+func ResendIfRefused(ctx context.Context) context.Context {
+	return context.WithValue(ctx, resendKey{}, true)
+}
+
+// mayResend reports whether the request may be sent again after a refusal.
+func (t *Transport) mayResend(x *exchange) bool {
+	return x.oneShot == nil && (x.repeat != adapter.Never || t.options.ResendIfRefused || x.req.Context().Value(resendKey{}) != nil)
+}
+
+// isWrite reports whether req's method may change something on the server.
+func isWrite(req *http.Request) bool {
 	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
-		return adapter.Together
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY":
+		return false
 	}
+	return true
+}
+
+func hasKey(req *http.Request) bool {
+	return req.Header.Get("Idempotency-Key") != "" || req.Header.Get("X-Idempotency-Key") != ""
+}
+
+func repeatOf(req *http.Request) adapter.Repeat {
 	switch {
+	case oneShot(req):
+		return adapter.Never
+	case !isWrite(req), req.Method == http.MethodPut, req.Method == http.MethodDelete:
+		return adapter.Together
 	case req.Context().Value(idempotentKey{}) != nil:
 		return adapter.Together
-	case req.Header.Get("Idempotency-Key") != "" || req.Header.Get("X-Idempotency-Key") != "":
-		// A server may refuse a key that is in use with a 409, which would win a race.
+	case hasKey(req): // a server refuses a key that is in use, so a hedge would gain nothing
 		return adapter.InTurn
 	}
 	return adapter.Never

@@ -36,7 +36,7 @@ func TestBodyThatFollowsItsHeadersReadsWhole(t *testing.T) {
 			resp, err := c.Do(req)
 			close(returned)
 			require.NoError(t, err)
-			assert.Zero(t, c.stats().InFlight)
+			assert.Equal(t, 1, c.stats().Streams)
 			assert.Equal(t, h2, resp.ProtoMajor == 2)
 			assert.Same(t, req, resp.Request)
 			assert.Len(t, readAll(resp.Body), len(payload))

@@ -8,62 +8,41 @@ import (
 	"strings"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/internal/adapter"
-	"github.com/resilient/resilient/internal/httpx/httpstatus"
+	"github.com/resilient/resilient/internal/guard"
 )
 
-// Options describe a [Transport]. Only Name is required. Its functions are
-// called concurrently, and must neither change a request nor read its body.
-type Options struct {
-	// Name is the command's name in settings, statistics and events.
-	Name string
-	// Base sends each attempt. Defaults to http.DefaultTransport.
-	Base http.RoundTripper
-	// Settings changes the defaults, as Spec.Settings does. Retry starts on.
-	Settings func(*config.Settings)
-	// NameFunc names the command for a request; "" stands for Name, as does each
-	// new name after the first 1,000. Return one of a few fixed names, never text
-	// from the URL. A name that the registry already has keeps its settings and
-	// group; a new one gets Settings and Group.
-	NameFunc func(*http.Request) string
-	// Group makes the commands share each host's circuit, bulkhead, rate limit
-	// and retry budget. By default each name has its own.
-	Group string
-	// Judge replaces the package's [Judge], which it may call.
-	Judge func(req *http.Request, resp *http.Response, err error) error
-	// Fallback makes the response for a failed call, or declines by returning
-	// cause. It needs to set only StatusCode.
-	Fallback func(req *http.Request, cause error) (*http.Response, error)
-}
-
 // Transport is an http.RoundTripper that protects its caller from the hosts it
-// calls. It is safe for concurrent use.
+// calls. It is safe for concurrent use. Make one and keep it: it holds a pool of
+// connections.
 type Transport struct {
-	options Options
-	main    *commands
-	named   adapter.Lazy[string, commands]
+	options   Options
+	endpoints *endpoints // nil if there are none
+	main      *commands
+	named     adapter.Lazy[string, commands]
+	pool      defaultPool
+	silence   silence
+	guard     guard.Guard
 }
 
-type commands = adapter.Commands[*exchange, *reply]
+// commands are those of one name.
+type commands struct {
+	direct   *adapter.Commands[*exchange, *reply] // for a request that goes where its URL says
+	failOver *adapter.Commands[*exchange, *reply] // for one that any endpoint can serve
+}
 
 // NewTransport adds the command that o names to reg.
 func NewTransport(reg *command.Registry, o Options) (*Transport, error) {
-	if o.Base == nil {
-		o.Base = http.DefaultTransport
-	}
 	if o.Judge == nil {
 		o.Judge = Judge
 	}
 	t := &Transport{options: o}
-	t.named.Make = func(name string) (*commands, error) {
-		spec := t.spec(name)
-		if name != o.Name && reg.Has(name) {
-			spec.Settings, spec.Group = nil, ""
-		}
-		return adapter.NewCommands(reg, spec)
-	}
+	t.silence.start()
+	t.named.Make = func(name string) (*commands, error) { return t.newCommands(reg, name) }
 	err := adapter.Validate(reg, o.Name, o.Settings)
+	if err == nil {
+		t.endpoints, err = newEndpoints(o.Endpoints, o.Shared)
+	}
 	if err == nil {
 		t.main, err = t.named.Make(o.Name)
 	}
@@ -82,54 +61,107 @@ func NewClient(reg *command.Registry, o Options) (*http.Client, error) {
 	return &http.Client{Transport: t}, nil
 }
 
+func (t *Transport) newCommands(reg *command.Registry, name string) (c *commands, err error) {
+	c, spec := new(commands), t.spec(name)
+	if name != t.options.Name && reg.Has(name) {
+		spec.Settings, spec.Group = nil, ""
+	}
+	if t.endpoints != nil {
+		spec.Endpoints = t.endpoints.ofCommand()
+		c.failOver, err = adapter.NewCommands(reg, spec)
+		if err != nil {
+			return nil, err
+		}
+		spec.Endpoints, spec.Settings = nil, nil
+	}
+	c.direct, err = adapter.NewCommands(reg, spec)
+	return c, err
+}
+
 func (t *Transport) spec(name string) command.Spec[*exchange, *reply] {
+	o := &t.options
 	spec := command.Spec[*exchange, *reply]{
 		Name:      name,
-		Group:     t.options.Group,
-		Settings:  t.options.Settings,
-		Partition: func(_ context.Context, x *exchange) string { return strings.ToLower(x.req.URL.Host) },
-		Classify:  classify,
+		Group:     o.Group,
+		Settings:  o.Settings,
+		Partition: t.partition,
 		Check:     t.check,
-		Discard:   func(_ *exchange, r *reply) { r.discard() },
+		Discard:   func(_ *exchange, r *reply) { t.discard(r) },
 		Run: func(ctx context.Context, x *exchange) (*reply, error) {
 			adapter.GrowStack()
 			return t.send(ctx, x)
 		},
 	}
-	if t.options.Fallback != nil {
+	if o.Quota != nil {
+		spec.Quota = func(_ context.Context, x *exchange) string { return o.Quota(x.req) }
+	}
+	if o.Cost != nil {
+		spec.Cost = func(_ context.Context, x *exchange) int { return o.Cost(x.req) }
+	}
+	if o.Fallback != nil {
 		spec.Fallback = t.fallback
 	}
 	return spec
 }
 
+func (t *Transport) partition(_ context.Context, x *exchange) (name string) {
+	if t.options.Partition != nil {
+		name = t.options.Partition(x.req)
+	}
+	if name == "" && !x.route.failsOver {
+		name = strings.ToLower(x.req.URL.Host)
+	}
+	return name
+}
+
 // RoundTrip implements http.RoundTripper. If the last attempt got a response and
-// no fallback answers, it returns that response and no error, whatever its status.
+// no fallback answers, it returns that response and no error, whatever its
+// status. The one exception is [ErrOutcomeUnknown].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	x := newExchange(req)
 	defer x.end()
-	cmds, err := t.commandsFor(req)
+	cmd, err := t.commandFor(x)
 	if err != nil {
 		return nil, err
 	}
-	result := cmds[repeatOf(req)].ExecuteResult(req.Context(), x)
+	result := cmd.ExecuteResult(req.Context(), x)
 	r := result.Value
 	switch {
 	case r == nil:
 		return nil, plain(result.Err)
-	case result.Cause != nil && result.Err != nil && result.Err != result.Cause: //nolint:errorlint // a fallback that declines leaves the cause itself
-		r.discard()
+	case r.doubtful, result.Cause != nil && result.Err != nil && result.Err != result.Cause: //nolint:errorlint // a fallback that declines leaves the cause itself
+		t.discard(r)
 		return nil, plain(result.Err)
 	}
-	if x.answered = result.Source == command.FromRun; r.resp.Request == nil || r.resp.Request == &r.sent {
+	x.answered = result.Source == command.FromRun
+	switch {
+	case r.endpoint != nil:
+		r.endpoint.present(r, req)
+	case r.resp.Request == nil || r.resp.Request == &r.sent:
 		r.resp.Request = req
 	}
 	return r.resp, nil
 }
 
-func (t *Transport) commandsFor(req *http.Request) (*commands, error) {
-	if req.URL == nil {
+// commandFor finds the route of x, and the command that takes it.
+func (t *Transport) commandFor(x *exchange) (*command.Command[*exchange, *reply], error) {
+	if x.req.URL == nil {
 		return nil, errors.New("resilienthttp: Request.URL is nil: make the request with http.NewRequest")
 	}
+	cmds, err := t.commandsFor(x.req)
+	if err == nil && t.endpoints != nil {
+		x.route, err = t.endpoints.routeOf(x.req)
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("resilienthttp: %w", err)
+	case x.route.failsOver:
+		return cmds.failOver[x.repeat], nil
+	}
+	return cmds.direct[x.repeat], nil
+}
+
+func (t *Transport) commandsFor(req *http.Request) (*commands, error) {
 	if t.options.NameFunc == nil {
 		return t.main, nil
 	}
@@ -141,42 +173,7 @@ func (t *Transport) commandsFor(req *http.Request) (*commands, error) {
 	if errors.Is(err, adapter.ErrTooMany) {
 		return t.main, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("resilienthttp: Options.NameFunc: %w", err)
+		return nil, fmt.Errorf("Options.NameFunc: %w", err)
 	}
 	return cmds, nil
-}
-
-func (t *Transport) fallback(_ context.Context, x *exchange, cause error) (*reply, error) {
-	made, err := t.options.Fallback(x.req, cause) //nolint:bodyclose // the caller closes it
-	switch {
-	case errors.Is(cause, err): // it declines
-		return nil, err
-	case err != nil:
-		return nil, &scrubbed{err}
-	case made == nil:
-		return nil, errors.New("it returned neither a response nor an error")
-	}
-	resp := *made // which the user may hand to every caller
-	if resp.Header = made.Header.Clone(); resp.Header == nil {
-		resp.Header = http.Header{}
-	}
-	if resp.Body == nil {
-		resp.Body = http.NoBody
-	} else if resp.ContentLength == 0 && resp.Body != http.NoBody {
-		resp.ContentLength = -1
-	}
-	if resp.Status == "" {
-		resp.Status = httpstatus.Text(resp.StatusCode)
-	}
-	if resp.ProtoMajor == 0 {
-		resp.Proto, resp.ProtoMajor, resp.ProtoMinor = "HTTP/1.1", 1, 1
-	}
-	return &reply{resp: &resp}, nil
-}
-
-// CloseIdleConnections closes those of the base transport, if it has any.
-func (t *Transport) CloseIdleConnections() {
-	if base, ok := t.options.Base.(interface{ CloseIdleConnections() }); ok {
-		base.CloseIdleConnections()
-	}
 }

@@ -29,7 +29,7 @@ import (
 
 func TestWhichStatusesAreFailures(t *testing.T) {
 	for code, attempts := range map[int]int{
-		200: 1, 204: 1, 304: 1, 400: 1, 401: 1, 404: 1, 409: 1, 501: 1,
+		200: 1, 204: 1, 304: 1, 400: 1, 401: 1, 404: 1, 409: 1, 501: 1, 505: 1, 511: 1,
 		408: 3, 429: 3, 500: 3, 502: 3, 503: 3, 504: 3, 599: 3,
 	} {
 		s := serve(t, false, answer(code))
@@ -37,7 +37,7 @@ func TestWhichStatusesAreFailures(t *testing.T) {
 		c.expect(get(t, s.URL), code)
 		assert.EqualValues(t, attempts, s.hits.Load(), code)
 		assert.EqualValues(t, 1, s.dialled.Load(), code)
-		assert.Equal(t, attempts == 1, c.stats().Succeeded == 1, code)
+		assert.Equal(t, attempts == 1 && code <= 501, c.stats().Succeeded == 1, code)
 	}
 }
 

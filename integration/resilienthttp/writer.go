@@ -5,13 +5,26 @@ import (
 	"io"
 	"net"
 	"net/http"
+
+	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/clock"
 )
 
 // statusWriter notes a response's status, and passes on all that the writers of
 // net/http can do.
 type statusWriter struct {
 	http.ResponseWriter
-	status int // 0 until the response has begun
+	status int              // 0 until the response has begun
+	limit  *attempt.Context // the handler's time limit, until it is lifted
+}
+
+// liftLimit frees the handler of its time limit, since its response has turned
+// out to be a stream. Not every client says so in its request.
+func (w *statusWriter) liftLimit() {
+	if w.limit != nil {
+		w.limit.Extend(clock.Never)
+		w.limit = nil
+	}
 }
 
 // exposed returns w as a handler sees it: a Hijacker only if it can be hijacked.
@@ -57,6 +70,9 @@ func (w *statusWriter) Flush() { _ = w.FlushError() }
 
 func (w *statusWriter) FlushError() error {
 	w.begin(http.StatusOK)
+	if w.limit != nil && namesStream(w.Header().Get("Content-Type")) {
+		w.liftLimit()
+	}
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 
@@ -82,5 +98,6 @@ type hijacker struct{ *statusWriter }
 
 func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	h.begin(http.StatusSwitchingProtocols)
+	h.liftLimit()
 	return http.NewResponseController(h.ResponseWriter).Hijack()
 }

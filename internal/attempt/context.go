@@ -75,7 +75,8 @@ func (t *Timer) Inline(parent context.Context, l Limits) *Context {
 func (c *Context) Due() time.Duration { return time.Duration(atomic.LoadInt64(&c.deadline)) }
 
 // Extend moves the deadline to a later time. Since a context's deadline must not
-// change, this is only for an attempt whose function runs under [Keep].
+// change, this is only for an attempt whose function runs under [Keep] or
+// [Context.Movable].
 func (c *Context) Extend(deadline time.Duration) {
 	if c.End() == running && deadline > c.Due() {
 		atomic.StoreInt64(&c.deadline, int64(deadline))

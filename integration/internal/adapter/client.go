@@ -15,7 +15,7 @@ type Repeat uint8
 // The ways.
 const (
 	Never    Repeat = iota // unless an attempt provably never left
-	InTurn                 // retried, but never hedged
+	InTurn                 // retried, but never hedged, and only at the endpoint that may have had it
 	Together               // retried and hedged
 )
 
@@ -28,7 +28,7 @@ func NewCommands[In, Out any](reg *command.Registry, spec command.Spec[In, Out])
 	spec.Settings = layered(reg, spec.Name, func(s *config.Settings) { s.Retry.Enabled = true }, spec.Settings)
 	var all Commands[In, Out]
 	for way := range Together + 1 {
-		spec.AtMostOnce, spec.Hedge = way == Never, way == Together
+		spec.AtMostOnce, spec.KeepEndpoint, spec.Hedge = way == Never, way == InTurn, way == Together
 		cmd, err := command.New(reg, spec)
 		if err != nil {
 			return nil, err

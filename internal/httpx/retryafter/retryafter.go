@@ -9,9 +9,13 @@ import (
 	"time"
 )
 
-// Of returns the wait that a response's headers ask for. A date is counted from
-// the server's own clock, where it shows it.
+// Of returns the wait that a response's headers ask for. Retry-After-Ms, which
+// some APIs send beside Retry-After, is the finer of the two and comes first. A
+// date is counted from the server's own clock, where it shows it.
 func Of(header http.Header) (time.Duration, bool) {
+	if wait, ok := parseMilliseconds(header.Get("Retry-After-Ms")); ok {
+		return wait, true
+	}
 	now, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
 		now = time.Now()
@@ -39,6 +43,20 @@ func Parse(value string, now time.Time) (time.Duration, bool) {
 		return 0, false
 	}
 	return max(date.Sub(now), 0), true
+}
+
+// parseMilliseconds reads a decimal number, which may have a fraction.
+func parseMilliseconds(value string) (time.Duration, bool) {
+	value = strings.TrimSpace(value)
+	digits := strings.Replace(value, ".", "", 1)
+	if digits == "" || strings.Trim(digits, "0123456789") != "" {
+		return 0, false
+	}
+	wait, err := time.ParseDuration(value + "ms")
+	if err != nil { // it is too long
+		return math.MaxInt64, true
+	}
+	return wait, true
 }
 
 // Format returns wait in whole seconds, rounded up and at least 1, so that a

@@ -83,6 +83,9 @@ func (c *adminClient) open(ctx context.Context, path string, query url.Values, b
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
+	if path == adminapi.PathEvents { // so that a server's middleware knows it for a stream
+		req.Header.Set("Accept", "application/x-ndjson")
+	}
 	if token := strings.TrimSpace(os.Getenv("RESILIENT_TOKEN")); token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}

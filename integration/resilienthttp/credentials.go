@@ -1,0 +1,77 @@
+package resilienthttp
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Any header may hold a credential, so only these go to every endpoint, along with
+// those that the user shares. They are in lower case.
+var (
+	neutralHeaders = []string{
+		"accept", "cache-control", "connection", "depth", "expect", "idempotency-key", "last-event-id", "overwrite",
+		"pragma", "prefer", "priority", "range", "te", "traceparent", "tracestate", "trailer", "upgrade", "user-agent",
+		"x-correlation-id", "x-http-method-override", "x-idempotency-key", "x-request-id",
+		"sec-websocket-extensions", "sec-websocket-key", "sec-websocket-version",
+	}
+	neutralPrefixes = []string{"accept-", "content-", "if-"}
+)
+
+// secretParameters are the usual names of credentials in a query, in lower case
+// and with no "-" or "_".
+var secretParameters = []string{
+	"accesskey", "accesstoken", "apikey", "apitoken", "appkey", "auth", "authorization", "authtoken", "clientsecret", "jwt",
+	"key", "password", "privatetoken", "secret", "sig", "signature", "subscriptionkey", "token",
+	"xamzcredential", "xamzsecuritytoken", "xamzsignature", "xapikey", "xgoogcredential", "xgoogsignature",
+}
+
+// withhold removes each header of req that is not known to be fit for any endpoint.
+func (s *endpoints) withhold(req *http.Request) {
+	maps.DeleteFunc(req.Header, func(name string, _ []string) bool {
+		name = strings.ToLower(name)
+		return !s.shared[name] && !slices.Contains(neutralHeaders, name) &&
+			!slices.ContainsFunc(neutralPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	})
+}
+
+// checkQuery refuses a URL under origin whose query seems to hold a credential. To
+// leave the parameter out could change what the request means, and to pass it on
+// could give a secret away. Every such request is refused, so that this shows at
+// once and not at the first fail-over.
+func (s *endpoints) checkQuery(u *url.URL, origin *endpoint) error {
+	if u.RawQuery == "" || len(s.all) == 1 {
+		return nil
+	}
+	for pair := range strings.SplitSeq(u.RawQuery, "&") {
+		name := parameterName(pair)
+		lower := strings.ToLower(name)
+		bare := strings.ReplaceAll(strings.ReplaceAll(lower, "-", ""), "_", "")
+		if slices.Contains(secretParameters, bare) && !s.shared[lower] && !origin.url.Query().Has(name) {
+			return fmt.Errorf("the query parameter %q looks like a credential, which must not reach another endpoint: "+
+				"put it in Endpoint.URL or add it in Endpoint.Prepare, or list it in Options.Shared if every endpoint may see it", name)
+		}
+	}
+	return nil
+}
+
+// withoutParameters returns query less the parameters that names has. The rest
+// keep their order and spelling.
+func withoutParameters(query string, names url.Values) string {
+	if query == "" || len(names) == 0 {
+		return query
+	}
+	pairs := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool { return names.Has(parameterName(pair)) })
+	return strings.Join(pairs, "&")
+}
+
+func parameterName(pair string) string {
+	name, _, _ := strings.Cut(pair, "=")
+	if unescaped, err := url.QueryUnescape(name); err == nil {
+		return unescaped
+	}
+	return name
+}

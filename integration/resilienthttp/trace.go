@@ -1,0 +1,75 @@
+package resilienthttp
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+)
+
+// stuckAfter is how long one write may block before its connection counts as dead.
+const stuckAfter = 10 * time.Second
+
+// connTrace follows an attempt to its connection, through whatever wraps net/http's
+// transport. Only writes, and attempts at a silent host, have one.
+type connTrace struct {
+	hooks   httptrace.ClientTrace
+	doubt   doubt
+	oneShot bool // net/http cannot move the request to another connection
+
+	asked, connected atomic.Bool
+	sends            atomic.Int32 // how often the request was written to a connection
+}
+
+func (c *connTrace) attach(ctx context.Context) context.Context {
+	c.hooks.GetConn = func(string) { c.asked.Store(true) }
+	c.hooks.GotConn = c.gotConn
+	c.hooks.WroteHeaders = func() { c.sends.Add(1) }
+	return httptrace.WithClientTrace(ctx, &c.hooks)
+}
+
+// unconnected reports whether the attempt ended while it waited for a connection.
+func (c *connTrace) unconnected() bool { return c != nil && c.asked.Load() && !c.connected.Load() }
+
+// replayed reports whether net/http itself sent the request again, as it does with
+// one that has an Idempotency-Key when a reused connection breaks.
+func (c *connTrace) replayed() bool { return c != nil && c.sends.Load() > 1 }
+
+func (c *connTrace) gotConn(info httptrace.GotConnInfo) {
+	c.connected.Store(true)
+	if c.doubt == noDoubt || !info.Reused || info.Conn == nil {
+		return
+	}
+	switch {
+	case info.WasIdle && info.IdleTime >= minSilence && !c.oneShot && !isHTTP2(info.Conn):
+		// Nothing has been written, so net/http goes on to the next connection.
+		c.sends.Add(-1)
+		closeSocket(info.Conn)
+	case c.doubt == retireToo && !info.WasIdle:
+		go closeIfStuck(info.Conn)
+	}
+}
+
+func isHTTP2(conn net.Conn) bool {
+	secure, ok := conn.(interface{ ConnectionState() tls.ConnectionState })
+	return ok && secure.ConnectionState().NegotiatedProtocol == "h2"
+}
+
+// closeIfStuck closes an HTTP/2 connection on which a write is blocked for good.
+// No request can retire such a connection, since none gets its turn. An empty
+// write sends nothing, and waits only for a write that is under way.
+func closeIfStuck(conn net.Conn) {
+	timer := time.AfterFunc(stuckAfter, func() { closeSocket(conn) })
+	defer timer.Stop()
+	_, _ = conn.Write(nil)
+}
+
+// closeSocket closes conn without TLS's farewell, which a dead peer could block.
+func closeSocket(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	_ = conn.Close()
+}
