@@ -59,7 +59,10 @@ func (s *service) add(sp spec) *command.Command[int, int] {
 
 func attr(span sdktrace.ReadOnlySpan, key attribute.Key) any {
 	set := attribute.NewSet(span.Attributes()...)
-	value, _ := set.Value(key)
+	value, ok := set.Value(key)
+	if !ok {
+		return nil
+	}
 	return value.AsInterface()
 }
 
