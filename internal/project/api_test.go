@@ -26,6 +26,7 @@ func TestPublicAPIIsAsListed(t *testing.T) {
 		lines = append(lines, l.lines...)
 	}
 	slices.Sort(lines)
+	lines = append(lines, internalImports(t)...)
 	if *update {
 		require.NoError(t, os.WriteFile("api.txt", []byte(strings.Join(lines, "\n")+"\n"), 0o644))
 	}
@@ -48,12 +49,35 @@ func missing(label string, lines, others []string) (absent []string) {
 	return absent
 }
 
+// internalImports lists the internal packages that a library imports from another
+// module. Users can upgrade the two apart, so these are a contract as well.
+func internalImports(t *testing.T) (lines []string) {
+	moduleOf, imports := map[string]string{}, map[string][]string{}
+	for _, line := range list(t, "-f", `{{.ImportPath}} {{.Module.Path}} {{join .Imports " "}}`, module+"...") {
+		words := strings.Fields(line)
+		moduleOf[words[0]], imports[words[0]] = words[1], words[2:]
+	}
+	for pkg, all := range imports {
+		for _, path := range all {
+			if isLibrary(pkg) && strings.HasPrefix(path, module) && strings.Contains(path, "/internal/") && moduleOf[path] != moduleOf[pkg] {
+				lines = append(lines, strings.ReplaceAll(moduleOf[pkg]+" imports "+path, module, ""))
+			}
+		}
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
+
+func isLibrary(pkg string) bool {
+	top, _, _ := strings.Cut(strings.TrimPrefix(pkg, module), "/")
+	return !slices.Contains([]string{"bench", "cmd", "e2e", "examples"}, top)
+}
+
 // publicPackages loads the packages of every module that users can import.
 func publicPackages(t *testing.T) (packages []*types.Package) {
 	var paths []string
 	for _, path := range list(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, module+"...") {
-		top, _, _ := strings.Cut(strings.TrimPrefix(path, module), "/")
-		if !strings.Contains(path+"/", "/internal/") && !slices.Contains([]string{"bench", "e2e", "examples"}, top) {
+		if isLibrary(path) && !strings.Contains(path+"/", "/internal/") {
 			paths = append(paths, path)
 		}
 	}
