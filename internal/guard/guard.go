@@ -72,12 +72,3 @@ func (g *Guard) Run(where string, fn func(), done func(*PanicError)) {
 func (g *Guard) Contain(where string, fn func()) {
 	g.Run(where, fn, func(*PanicError) {})
 }
-
-// Log is [Guard.Log] with no bound on the log.
-func (e *PanicError) Log(where string) { new(Guard).Log(where, e) }
-
-// Run is [Guard.Run] with no bound on the log.
-func Run(where string, fn func(), done func(*PanicError)) { new(Guard).Run(where, fn, done) }
-
-// Contain is [Guard.Contain] with no bound on the log.
-func Contain(where string, fn func()) { new(Guard).Contain(where, fn) }
