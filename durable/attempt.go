@@ -133,12 +133,15 @@ func (h *holder) attempt(ctx context.Context, s *session, t task, owner string) 
 		h.handBack(ctx)
 		return false
 	}
-	e := h.runHandler(ctx, s, r, t)
+	traced, endSpan := q.traceAttempt(context.WithValue(ctx, runningAttemptKey{}, &runningAttempt{q, r, h.slot}), r.Trace)
+	e := h.runHandler(traced, s, r, t)
 	if e.err != nil && ctx.Err() != nil {
+		endSpan(Event{Kind: HandedBack, Err: e.err})
 		h.handBack(ctx)
 		return false
 	}
 	c := r.concluded(t, e, owner, q.options.MaxCrashes)
+	endSpan(c.event())
 	return h.save(ctx, change{c.next, func(applied bool) {
 		if applied {
 			q.events.concluded(h.kind.state(), t, c)
@@ -153,9 +156,8 @@ func (h *holder) attempt(ctx context.Context, s *session, t task, owner string) 
 func (h *holder) runHandler(ctx context.Context, s *session, r *record, t task) ending {
 	q, k, slot := h.q, h.kind.state(), h.slot
 	h.slot = nil
-	ctx, cancel := h.whileOwned(context.WithValue(ctx, runningAttemptKey{}, &runningAttempt{q, r, slot}), s)
+	ctx, cancel := h.whileOwned(ctx, s)
 	defer cancel()
-	ctx, endSpan := q.traceAttempt(ctx, r.Trace)
 
 	q.running.Add(1)
 	k.running.Add(1)
@@ -178,7 +180,6 @@ func (h *holder) runHandler(ctx context.Context, s *session, r *record, t task) 
 		_, own := q.limiter.usage(&k.pool)
 		q.events.abandoned(r, own)
 	}
-	endSpan(e.err)
 	return e
 }
 

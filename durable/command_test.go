@@ -16,8 +16,10 @@ func TestCommandIsAHandlerAndItsOpenCircuitIsWaitedOut(t *testing.T) {
 	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
 		back := time.Now().Add(4 * time.Second)
 		call := command.Must(command.New(command.NewRegistry(), command.Spec[string, string]{
-			Name:     "call",
-			Settings: func(s *config.Settings) { s.Circuit.MinCalls = 2 },
+			Name: "call",
+			Settings: func(s *config.Settings) {
+				s.Circuit.MinCalls, s.Circuit.FailureRate, s.Circuit.OpenFor = 2, 0.5, 5*time.Second
+			},
 			Run: func(ctx context.Context, _ string) (string, error) {
 				if time.Now().Before(back) {
 					return "", errDown

@@ -1,6 +1,11 @@
 package durable_test
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -68,4 +73,43 @@ func TestImportLinksNeitherSQLiteNorEtcd(t *testing.T) {
 	require.NoError(t, err)
 	require.Subset(t, []string{"github.com/resilient/resilient", "golang.org/x/sync", "golang.org/x/time",
 		"github.com/hashicorp/golang-lru/v2", "github.com/sony/gobreaker/v2"}, strings.Fields(string(out)))
+}
+
+// The file testdata/format2.jsonl has each field and index section that format 2
+// added. Every release must open it, so it is never written again.
+func TestFormat2Opens(t *testing.T) {
+	fixture, err := os.ReadFile("testdata/format2.jsonl")
+	require.NoError(t, err)
+	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
+		time.Sleep(time.Until(time.Date(2026, 12, 25, 0, 0, 3, 0, time.UTC)))
+		for line := range bytes.Lines(fixture) {
+			var r struct {
+				ID, Key string
+				Data    json.RawMessage
+			}
+			require.NoError(t, json.Unmarshal(line, &r))
+			_, err := store.Commit(t.Context(), []durable.Write{{ID: r.ID, Key: r.Key, Data: r.Data}})
+			require.NoError(t, err)
+		}
+		n := plain(t, store, spec{Kind: "fixture", Run: func(ctx context.Context, _ string) (string, error) {
+			info, _ := durable.Current(ctx)
+			return fmt.Sprint(info.Attempt, info.Checkpoint), nil
+		}})
+		require.Equal(t, "busy: snoozed for 1m0s", n.get("snoozed").SnoozeReason)
+		require.Equal(t, "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", n.get("succeeded").Trace)
+		n.work()
+		pass(2 * time.Minute)
+		require.Zero(t, n.runs.Load(), "the kind is paused")
+		require.NoError(t, n.Resume(t.Context(), "fixture"))
+		pass(time.Second)
+		got := map[string]string{}
+		for job, err := range n.List(t.Context(), durable.Filter{Kind: "fixture"}) {
+			require.NoError(t, err)
+			got[job.ID] = string(job.State) + string(job.Result)
+		}
+		require.Equal(t, map[string]string{
+			"canceled": "canceled", "failed": "failed", "succeeded": `succeeded"succeeded"`,
+			"running": `succeeded"2"`, "held": `succeeded"2page 2"`, "decoding": `succeeded"1"`, "snoozed": `succeeded"1"`,
+		}, got)
+	})
 }

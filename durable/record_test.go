@@ -15,7 +15,7 @@ import (
 )
 
 // A name that changed would be dropped on reading, or missing on writing.
-func TestFormat1IsWrittenAsItWasRead(t *testing.T) {
+func TestEachFormatIsWrittenAsItWasRead(t *testing.T) {
 	for _, line := range fixtureLines(t) {
 		r, err := parse(line.ID, Record{Revision: 1, Data: line.Data})
 		require.NoError(t, err)
@@ -37,13 +37,15 @@ type fixtureLine struct {
 }
 
 func fixtureLines(t testing.TB) (lines []fixtureLine) {
-	for _, name := range []string{"testdata/format1.jsonl", "testdata/format1-rare.jsonl"} {
+	for _, name := range []string{"testdata/format1.jsonl", "testdata/format1-rare.jsonl", "testdata/format2.jsonl"} {
 		fixture, err := os.ReadFile(name)
 		require.NoError(t, err)
 		for text := range bytes.Lines(fixture) {
 			var line fixtureLine
 			require.NoError(t, json.Unmarshal(text, &line))
-			lines = append(lines, line)
+			if line.ID >= firstJobID {
+				lines = append(lines, line)
+			}
 		}
 	}
 	return lines

@@ -63,25 +63,34 @@ func (r *reporter) job(kind EventKind, job *record) {
 	r.emit(e)
 }
 
-func (r *reporter) concluded(k *kindState, t task, c conclusion) {
+// event describes the attempt that has ended.
+func (c conclusion) event() Event {
 	a, job := c.attempt, c.next
 	e := Event{Kind: AttemptSucceeded, ID: job.ID, JobKind: job.Kind, Step: a.Step, Attempt: a.Number, Duration: a.Ended.Sub(a.Started), Err: a.err}
 	switch {
 	case c.snoozed:
-		k.snoozed.Add(1)
 		e.Kind, e.Due = Snoozed, job.Due
+	case a.err != nil && c.verdict == retrypolicy.Retry:
+		e.Kind, e.Due = AttemptFailed, job.Due
 	case a.err != nil:
-		k.failed.Add(1)
 		e.Kind = AttemptFailed
-		if c.verdict == retrypolicy.Retry {
-			e.Due = job.Due
-		}
+	}
+	return e
+}
+
+func (r *reporter) concluded(k *kindState, t task, c conclusion) {
+	e := c.event()
+	switch e.Kind {
+	case Snoozed:
+		k.snoozed.Add(1)
+	case AttemptFailed:
+		k.failed.Add(1)
 		t.notify(c)
 	default:
 		k.succeeded.Add(1)
 	}
 	r.emit(e)
-	r.ended(k, job)
+	r.ended(k, c.next)
 }
 
 // ended reports job if it has succeeded or failed.

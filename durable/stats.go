@@ -44,7 +44,9 @@ func (q *Queue) Stats(ctx context.Context) ([]KindStats, error) {
 	}
 	for section := range totals {
 		kind, _, _ := strings.Cut(section, "/")
-		kinds[kind] = true
+		if checkName("kind", kind) == nil { // a damaged key is no kind
+			kinds[kind] = true
+		}
 	}
 	all := make([]KindStats, 0, len(kinds))
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {

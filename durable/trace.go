@@ -10,8 +10,9 @@ type Tracer interface {
 	// [Job.Trace], unless it is above 256 bytes or holds a control character.
 	Inject(ctx context.Context) string
 	// StartAttempt returns the context for a handler, derived from ctx, and a
-	// function that is called once with the attempt's error.
-	StartAttempt(ctx context.Context, info Info, trace string) (_ context.Context, end func(error))
+	// function that is called once when the attempt has ended. Its event has Err,
+	// and the Kind AttemptSucceeded, AttemptFailed, Snoozed or HandedBack.
+	StartAttempt(ctx context.Context, info Info, trace string) (_ context.Context, end func(Event))
 }
 
 const maxTrace = 256
@@ -38,13 +39,13 @@ func (q *Queue) traceOf(ctx context.Context) (trace string) {
 }
 
 // traceAttempt starts the span of the attempt that ctx was made for.
-func (q *Queue) traceAttempt(ctx context.Context, trace string) (context.Context, func(error)) {
-	traced, end := ctx, func(error) {}
+func (q *Queue) traceAttempt(ctx context.Context, trace string) (context.Context, func(Event)) {
+	traced, end := ctx, func(Event) {}
 	t := q.currentTracer()
 	if t == nil {
 		return traced, end
 	}
 	info, _ := Current(ctx)
 	q.guard.Contain("a job tracer", func() { traced, end = t.StartAttempt(ctx, info, trace) })
-	return traced, func(err error) { q.guard.Contain("a job tracer", func() { end(err) }) }
+	return traced, func(e Event) { q.guard.Contain("a job tracer", func() { end(e) }) }
 }

@@ -3,10 +3,15 @@ package etcdstore_test
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
+	"maps"
+	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -109,4 +114,67 @@ func TestUnreachableClusterIsAClearErrorAndWorkResumes(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, queue.Close())
 	require.NoError(t, <-ran)
+}
+
+func TestRenewalsShareOneLoginAndOutlastTheirToken(t *testing.T) {
+	t.Parallel()
+	cluster := etcdtest.Start(t, etcdtest.Options{Auth: true, Flags: []string{"--auth-token-ttl=2"}})
+	store, ctx := open(t, config(cluster, "")), t.Context()
+	id, err := store.OpenSession(ctx, time.Minute)
+	require.NoError(t, err)
+	before := logins(t, cluster)
+	for range 30 {
+		require.NoError(t, store.RenewSession(ctx, id))
+	}
+	require.Less(t, logins(t, cluster)-before, 4)
+
+	time.Sleep(4 * time.Second)
+	require.NoError(t, store.RenewSession(ctx, id))
+}
+
+// logins reads the server's own count.
+func logins(t *testing.T, cluster *etcdtest.Cluster) int {
+	answer, err := http.Get("http://" + strings.TrimPrefix(cluster.URL(), "etcd://") + "/metrics")
+	require.NoError(t, err)
+	defer answer.Body.Close()
+	metrics, err := io.ReadAll(answer.Body)
+	require.NoError(t, err)
+	n, err := strconv.Atoi(string(regexp.MustCompile(`grpc_server_started_total{grpc_method="Authenticate".*} (\d+)`).FindSubmatch(metrics)[1]))
+	require.NoError(t, err)
+	return n
+}
+
+func TestTotalsCountWhatWasThereAndOutlastARestartAndAWipe(t *testing.T) {
+	t.Parallel()
+	cluster := etcdtest.Start(t, etcdtest.Options{})
+	store, ctx := open(t, config(cluster, "")), t.Context()
+	create := func(keys ...string) {
+		for _, key := range keys {
+			_, err := open(t, config(cluster, "")).Commit(ctx, []durable.Write{{ID: key, Key: key, Data: []byte("x")}})
+			require.NoError(t, err)
+		}
+	}
+	await := func(want map[string]int) {
+		require.Eventually(t, func() bool {
+			totals, err := store.Totals(ctx)
+			return err == nil && maps.Equal(want, totals)
+		}, time.Minute, 20*time.Millisecond, want)
+	}
+	create("a/w/1", "a/w/2", "a/x/1", "b/w/1", "b/w/2", "b/w/3")
+	await(map[string]int{"a/w/": 2, "a/x/": 1, "b/w/": 3})
+
+	cluster.Kill(0)
+	_, err := store.Totals(ctx)
+	require.Error(t, err, "old totals must not pass for current ones")
+	cluster.Restart(0)
+	cluster.WaitReady()
+	create("c/w/1")
+	await(map[string]int{"a/w/": 2, "a/x/": 1, "b/w/": 3, "c/w/": 1})
+
+	cluster.Kill(0)
+	cluster.Wipe(0)
+	cluster.Restart(0)
+	cluster.WaitReady()
+	create("d/w/1")
+	await(map[string]int{"d/w/": 1})
 }

@@ -141,3 +141,18 @@ func TestSessionFromBeforeARestartHasEnded(t *testing.T) {
 	require.Empty(t, live)
 	require.ErrorIs(t, store.RenewSession(t.Context(), id), durable.ErrSessionLost)
 }
+
+func TestTotalsNoticeAWriterThatDoesNotKeepThem(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "jobs.db")
+	store := open(t, path)
+	create := func(key string) {
+		_, err := store.Commit(t.Context(), []durable.Write{{ID: key, Key: key, Data: []byte("x")}})
+		require.NoError(t, err)
+	}
+	create("a/w/1")
+	require.NoError(t, outsider(t, path, "INSERT INTO jobs VALUES ('old', 2, 'a/f/1', 'x'); UPDATE counter SET revision = 2").Close())
+	create("a/w/2")
+	totals, err := store.Totals(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, map[string]int{"a/w/": 2, "a/f/": 1}, totals)
+}

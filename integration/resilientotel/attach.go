@@ -18,7 +18,7 @@ type providers struct {
 	meter  metric.MeterProvider
 }
 
-// Option changes what [Attach] does.
+// Option changes what [Attach] or [AttachJobs] does.
 type Option func(*providers)
 
 // WithTracerProvider takes the place of the global one. Nil means no spans.
@@ -27,13 +27,18 @@ func WithTracerProvider(p trace.TracerProvider) Option { return func(o *provider
 // WithMeterProvider takes the place of the global one. Nil means no metrics.
 func WithMeterProvider(p metric.MeterProvider) Option { return func(o *providers) { o.meter = p } }
 
-// Attach traces and measures all of reg's commands, later ones too, until stop
-// is called. The spans of calls that are running then still end with their calls.
-func Attach(reg *command.Registry, options ...Option) (stop func(), err error) {
+func chooseProviders(options []Option) providers {
 	p := providers{otel.GetTracerProvider(), otel.GetMeterProvider()}
 	for _, apply := range options {
 		apply(&p)
 	}
+	return p
+}
+
+// Attach traces and measures all of reg's commands, later ones too, until stop
+// is called. The spans of calls that are running then still end with their calls.
+func Attach(reg *command.Registry, options ...Option) (stop func(), err error) {
+	p := chooseProviders(options)
 	stopMetrics, stopSpans := func() {}, func() {}
 	if p.meter != nil {
 		if stopMetrics, err = measure(reg, p.meter.Meter(scope)); err != nil {

@@ -51,13 +51,8 @@ func measure(reg *command.Registry, meter metric.Meter) (stop func(), _ error) {
 func observeStats(reg *command.Registry, meter metric.Meter) (metric.Registration, error) {
 	var all []metric.Observable
 	var problems error
-	instrument := func(m *telemetry.Metric) (made metric.Float64Observable) {
-		var err error
-		if unit, help := metric.WithUnit(m.Unit), metric.WithDescription(m.Help); m.Counter {
-			made, err = meter.Float64ObservableCounter(m.Name, unit, help)
-		} else {
-			made, err = meter.Float64ObservableGauge(m.Name, unit, help)
-		}
+	instrument := func(m *telemetry.Metric) metric.Float64Observable {
+		made, err := newInstrument(meter, m)
 		all, problems = append(all, made), errors.Join(problems, err)
 		return made
 	}
@@ -77,6 +72,14 @@ func observeStats(reg *command.Registry, meter metric.Meter) (metric.Registratio
 		}
 		return nil
 	}, all...)
+}
+
+func newInstrument(meter metric.Meter, m *telemetry.Metric) (metric.Float64Observable, error) {
+	unit, help := metric.WithUnit(m.Unit), metric.WithDescription(m.Help)
+	if m.Counter {
+		return meter.Float64ObservableCounter(m.Name, unit, help)
+	}
+	return meter.Float64ObservableGauge(m.Name, unit, help)
 }
 
 func observe(o metric.Observer, instrument metric.Float64Observable, s *telemetry.Sample, p telemetry.Point) {

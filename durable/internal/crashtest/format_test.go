@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -95,4 +96,15 @@ func finishFixture(t *testing.T, store durable.Store) {
 	failed, err := queue.Get(ctx, "failed")
 	require.NoError(t, err)
 	require.Equal(t, time.Date(2025, 12, 25, 0, 2, 2, 123456000, time.UTC), failed.Finished)
+
+	// The migration files the finished jobs of format 1 under their states.
+	go queue.Run(ctx) //nolint:errcheck // Close ends it
+	counts := map[durable.State]int{durable.Succeeded: 6, durable.Failed: 2, durable.Canceled: 1, durable.Waiting: 0, durable.Running: 0}
+	require.Eventually(t, func() bool {
+		stats, err := queue.Stats(ctx)
+		return err == nil && maps.Equal(counts, stats[0].Jobs)
+	}, time.Minute, 20*time.Millisecond)
+	migrated, err := queue.Get(ctx, "failed")
+	require.NoError(t, err)
+	require.Equal(t, failed, migrated)
 }

@@ -15,16 +15,17 @@ import (
 func jobsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "jobs",
-		Short: "List, show, retry and cancel stored jobs",
+		Short: "Inspect, retry, cancel and pause stored jobs",
 		Long: `Inspect and change the jobs in a store, also while workers run. These commands
 take jobs of any kind, so they also serve programs that use the package durable.`,
 		Example: `  resilient jobs list --state failed
   resilient jobs show deploy-42
   resilient jobs retry deploy-42 && resilient work`,
-		Args: cli.Operands(0, 0, "the commands are list, show, retry and cancel"),
+		Args: cli.Operands(0, 0, "the commands are list, show, stats, retry, cancel, pause and resume"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(jobsListCommand(), jobsShowCommand(), jobsRetryCommand(), jobsCancelCommand())
+	cmd.AddCommand(jobsListCommand(), jobsShowCommand(), jobsStatsCommand(),
+		jobsRetryCommand(), jobsCancelCommand(), jobsPauseCommand(), jobsResumeCommand())
 	return cmd
 }
 

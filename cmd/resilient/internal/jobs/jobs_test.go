@@ -64,6 +64,13 @@ func TestJobsShowOtherProgramsJobsAsText(t *testing.T) {
 	shell.run(0, "work")
 	assert.Equal(t, durable.Waiting, shell.job("waiting").State)
 
+	assert.Equal(t, "kind mail is paused\n", shell.run(0, "jobs", "pause", "mail"))
+	assert.Regexp(t, `\nmail +1 +0 +0 +1 +0 +\S+ ago +yes\n$`, shell.run(0, "jobs", "stats"))
+	assert.Contains(t, shell.run(0, "jobs", "pause", "mial"), "no job of that kind")
+	assert.Contains(t, shell.run(2, "jobs", "pause", "a/b"), "without a slash")
+	assert.Equal(t, "kind mail is resumed\nkind sms was not paused\n", shell.run(0, "jobs", "resume", "mail", "sms"))
+	assert.Contains(t, shell.run(0, "jobs", "stats", "--json"), `{"kind":"mail","paused":false,`)
+
 	_, err = store.Commit(t.Context(), []durable.Write{{ID: "damaged", Data: []byte("{"), Key: "mail/x"}})
 	require.NoError(t, err)
 	assert.Regexp(t, `(?s)waiting +waiting.*"damaged": unreadable.*1 job could not be read`, shell.run(2, "jobs", "list"))

@@ -29,6 +29,7 @@ type jobView struct {
 	Abandoned    bool              `json:"abandoned,omitempty"`
 	Step         string            `json:"step"`
 	Attempt      int               `json:"attempt"`
+	Snoozes      int               `json:"snoozes,omitempty"`
 	Created      time.Time         `json:"created"`
 	Due          time.Time         `json:"due,omitzero"`
 	Started      time.Time         `json:"started,omitzero"`
@@ -72,11 +73,13 @@ func viewCall(c repeat.Call) callView {
 
 func viewJob(job durable.Job) jobView {
 	v := jobView{
-		ID: job.ID, Kind: job.Kind, State: job.State, Step: job.Step, Attempt: job.Attempt,
+		ID: job.ID, Kind: job.Kind, State: job.State, Step: job.Step, Attempt: job.Attempt, Snoozes: job.Snoozes,
 		Created: job.Created, Due: job.Due, Started: job.Started, Finished: job.Finished, History: job.History,
 	}
 	if f := job.Failure; f != nil {
 		v.Reason, v.Error, v.MessageError = f.Reason, f.Last.Error, f.GiveUpError
+	} else if job.Snoozes > 0 {
+		v.Error = job.SnoozeReason
 	} else if len(job.History) > 0 {
 		v.Error = job.History[len(job.History)-1].Error
 	}
@@ -150,6 +153,9 @@ func (v jobView) describe(out io.Writer) error {
 	field("kind", v.Kind)
 	field("state", state)
 	field("step", v.Step+", attempt "+v.attempts())
+	if v.Snoozes > 0 {
+		field("snoozes", fmt.Sprint(v.Snoozes, " in a row, which spent no attempt"))
+	}
 	if p := v.Plan; p != nil {
 		field("request", p.Until.String())
 		field("then", p.Then.String())

@@ -1,0 +1,23 @@
+package resilientotel_test
+
+import (
+	"log"
+
+	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/integration/resilientotel"
+)
+
+func ExampleAttachJobs() {
+	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer queue.Close()
+
+	stop, err := resilientotel.AttachJobs(queue)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer stop()
+	// Output:
+}
