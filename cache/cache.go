@@ -64,10 +64,11 @@ func (c *Cache[T]) Do(ctx context.Context, key string, fn func(context.Context) 
 	if key == "" {
 		return fn(ctx)
 	}
-	if value, _, ok := c.inner().Get(ctx, key); ok {
+	value, _, version, ok := c.inner().Get(ctx, key)
+	if ok {
 		return value, nil
 	}
-	fill := c.inner().Begin(key)
+	fill := c.inner().Begin(key, version)
 	defer fill.End()
 	value, err := fn(ctx)
 	if err == nil {
@@ -81,10 +82,11 @@ func (c *Cache[T]) Do(ctx context.Context, key string, fn func(context.Context) 
 }
 
 // Invalidate removes key's entry, fresh or stale. A call of Do that is in flight
-// for key does not store its result. If a [Store] fails to delete the entry,
-// OnStoreError is called, and this cache ignores the entry all the same.
+// for key does not store its result, in any process that shares the [Store]. If
+// the store fails, OnStoreError is called; this cache ignores the entry all the
+// same, and tells the store once it answers.
 func (c *Cache[T]) Invalidate(ctx context.Context, key string) { c.inner().Invalidate(ctx, key) }
 
-// InvalidateAll is Invalidate for every key. A [Store] keeps its entries for
-// other processes, but this cache ignores those stored until now.
+// InvalidateAll is Invalidate for every key. It reaches the other processes that
+// share the [Store] within a second.
 func (c *Cache[T]) InvalidateAll() { c.inner().InvalidateAll() }

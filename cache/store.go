@@ -10,6 +10,10 @@ import (
 // Store is a cache shared between processes, such as Redis or memcached. Its
 // methods are called concurrently. An error, a panic or a call slower than
 // [Settings.StoreTimeout] counts as a miss.
+//
+// The cache also stores entries of its own there, with a zero Value and a key that
+// begins with "%invalidated", to tell other processes of invalidations. A
+// [VersionedStore] needs none.
 type Store[T any] interface {
 	// Get returns the entry that Set was given, or false if there is none.
 	Get(ctx context.Context, key string) (Entry[T], bool, error)
@@ -17,6 +21,30 @@ type Store[T any] interface {
 	Set(ctx context.Context, key string, e Entry[T], keep time.Duration) error
 	// Delete removes key's entry. It is no error if there is none.
 	Delete(ctx context.Context, key string) error
+}
+
+// VersionedStore is a [Store] that can refuse an outdated write. That makes
+// invalidation exact, with fewer requests and without comparing clocks. The cache
+// calls GetVersioned and SetVersioned in place of Get and Set.
+type VersionedStore[T any] interface {
+	Store[T]
+	// GetVersioned is Get, and also returns key's version, whether or not it has an
+	// entry. A version is not empty. It changes when Delete or DeleteAll is called
+	// in any process, and never comes back. With an error it may be empty; if it is
+	// not, the entry could not be read and may be replaced.
+	GetVersioned(ctx context.Context, key string) (e Entry[T], found bool, version string, err error)
+	// SetVersioned is Set, except that e is never returned if key's version has changed.
+	SetVersioned(ctx context.Context, key, version string, e Entry[T], keep time.Duration) error
+	// DeleteAll is Delete for every key.
+	DeleteAll(ctx context.Context) error
+}
+
+// LocalStore is a [Store] that keeps copies of some entries in the process.
+type LocalStore[T any] interface {
+	Store[T]
+	// GetLocal returns the copy of key's entry, if there is one. It is asked before
+	// Get and has no time limit, so it must not block.
+	GetLocal(key string) (Entry[T], bool)
 }
 
 // Entry is what a [Store] holds.
@@ -32,14 +60,32 @@ func adaptStore[T any](s Store[T]) *caching.Store[T] {
 	if s == nil {
 		return nil
 	}
-	return &caching.Store[T]{
-		Get: func(ctx context.Context, key string) (caching.Entry[T], bool, error) {
+	versioned, hasVersions := s.(VersionedStore[T])
+	adapted := &caching.Store[T]{
+		Get: func(ctx context.Context, key string) (caching.Entry[T], bool, string, error) {
+			if hasVersions {
+				e, found, version, err := versioned.GetVersioned(ctx, key)
+				return caching.Entry[T](e), found, version, err
+			}
 			e, found, err := s.Get(ctx, key)
-			return caching.Entry[T](e), found, err
+			return caching.Entry[T](e), found, "", err
 		},
-		Set: func(ctx context.Context, key string, e caching.Entry[T], keep time.Duration) error {
+		Set: func(ctx context.Context, key, version string, e caching.Entry[T], keep time.Duration) error {
+			if hasVersions {
+				return versioned.SetVersioned(ctx, key, version, Entry[T](e), keep)
+			}
 			return s.Set(ctx, key, Entry[T](e), keep)
 		},
 		Delete: s.Delete,
 	}
+	if hasVersions {
+		adapted.DeleteAll = versioned.DeleteAll
+	}
+	if local, ok := s.(LocalStore[T]); ok {
+		adapted.GetLocal = func(key string) (caching.Entry[T], bool) {
+			e, found := local.GetLocal(key)
+			return caching.Entry[T](e), found
+		}
+	}
+	return adapted
 }

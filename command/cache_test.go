@@ -216,3 +216,25 @@ func TestCommandsOfOneNameCannotShareEntriesOfAStore(t *testing.T) {
 	}
 	assert.Equal(t, 2, int(products.Stats().Count(events.CacheHit)))
 }
+
+func TestInvalidateAllReachesOtherProcessesButSwitchingOffDoesNot(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		s := spec{CacheKey: oneKey, CacheStore: new(mapStore)}
+		here, there := newRig(t, s), newRig(t, s)
+		s.Name, s.Run = "other", func(ctx context.Context, do action) (int, error) { return do(ctx) }
+		other := command.Must(command.New(there.reg, s))
+		there.do(returns(1))
+		other.ExecuteResult(t.Context(), returns(1))
+
+		time.Sleep(time.Second)
+		require.NoError(t, here.Disable(config.Cache))
+		here.do(returns(2))
+		time.Sleep(time.Second)
+		assert.Equal(t, 1, there.do(returns(3)).Value)
+
+		here.InvalidateAll()
+		time.Sleep(time.Second)
+		assert.Equal(t, 4, there.do(returns(4)).Value)
+		assert.Equal(t, 1, other.ExecuteResult(t.Context(), returns(5)).Value)
+	})
+}

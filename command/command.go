@@ -101,6 +101,7 @@ func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 	}
 	if spec.CacheStore != nil {
 		c.keyPrefix = url.PathEscape(spec.cacheName()) + "/"
+		c.cache.SetName(c.keyPrefix)
 	}
 	if spec.CacheKey != nil || spec.CollapseKey != nil {
 		c.flights = flight.New[outcome[Out]](e.reg.clock)

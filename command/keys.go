@@ -11,6 +11,7 @@ import (
 type keys struct {
 	partition, quota      string
 	cacheKey, collapseKey string // empty if that layer is not in play
+	cacheVersion          string // what a versioned store said with its miss
 	cost                  int    // in tokens of the rate limit
 }
 
@@ -68,6 +69,18 @@ func (c *Command[In, Out]) scoped(partition, key string) string {
 	return key
 }
 
+// atVersion returns the call as it goes on after a miss in a versioned store. It
+// shares a run only with calls that saw the same version, so none that began
+// before another process invalidated the key.
+func (c *call[In, Out]) atVersion(version string) call[In, Out] {
+	next := *c
+	next.cacheVersion = version
+	if next.collapseKey != "" {
+		next.collapseKey += "\x00" + version
+	}
+	return next
+}
+
 // catchUp gives the cache and the collapser the latest settings.
 func (c *Command[In, Out]) catchUp() {
 	if c.applied.Load() == c.entry.snapshot.Load() {
@@ -85,7 +98,9 @@ func (c *Command[In, Out]) catchUp() {
 	}
 	if c.cache != nil {
 		if old.cacheOffs != s.cacheOffs {
-			c.InvalidateAll()
+			c.flights.ForgetAll()
+			c.cache.Clear() // the other processes may have kept their caches on
+			c.flights.ForgetAll()
 		}
 		c.cache.Configure(caching.Settings(s.Cache))
 	}
@@ -93,7 +108,8 @@ func (c *Command[In, Out]) catchUp() {
 }
 
 // Invalidate removes the cached entry for in, fresh or stale. No run that is in
-// flight for it, or has just ended, is stored or shared with later calls.
+// flight for it, or has just ended, is stored or shared with later calls. With
+// Spec.CacheStore, the entry goes for every process that shares the store.
 func (c *Command[In, Out]) Invalidate(ctx context.Context, in In) {
 	if c.flights == nil {
 		return

@@ -27,15 +27,18 @@ func (c *call[In, Out]) answer(a *answer[Out]) {
 }
 
 func (c *call[In, Out]) throughCache(a *answer[Out]) {
-	value, age, hit := c.cmd.cache.Get(c.ctx, c.cacheKey)
+	value, age, version, hit := c.cmd.cache.Get(c.ctx, c.cacheKey)
 	if hit {
 		*a = c.standIn(*a, c.cmd.clone(value), FromCache, age)
 		return
 	}
 	c.tell(events.CacheMiss, 0, 0, nil)
+	if version != "" {
+		c = new(c.atVersion(version))
+	}
 	var fill *caching.Fill[Out]
 	if c.collapseKey == "" { // a shared run stores its own result
-		fill = c.cmd.cache.Begin(c.cacheKey)
+		fill = c.cmd.cache.Begin(c.cacheKey, version)
 		defer fill.End()
 	}
 	a.outcome = c.attempts()

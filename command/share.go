@@ -94,7 +94,7 @@ func (r *sharedRun[In, Out]) Run(ctx context.Context) (outcome[Out], error) {
 		if ok {
 			return outcome[Out]{value: value, status: status{verdict: succeeded}}, nil
 		}
-		fill = c.cmd.cache.Begin(c.cacheKey)
+		fill = c.cmd.cache.Begin(c.cacheKey, c.cacheVersion)
 		defer fill.End()
 	}
 	o := c.run(&r.lease, nil)
@@ -125,7 +125,7 @@ func (r *sharedRun[In, Out]) After() {
 // miss and its joining. That is not worth a second trip to a shared store.
 func (c *call[In, Out]) cachedMeanwhile() (value Out, ok bool) {
 	if c.cmd.spec.CacheStore == nil {
-		value, _, ok = c.cmd.cache.Get(c.ctx, c.cacheKey)
+		value, _, _, ok = c.cmd.cache.Get(c.ctx, c.cacheKey)
 	}
 	return value, ok
 }

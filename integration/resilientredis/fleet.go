@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/resilient/resilient/internal/clock"
 )
 
 // DefaultPrefix begins every key and channel, unless [Config] gives another.
@@ -42,6 +44,7 @@ type Fleet struct {
 	ownsClient bool
 	prefix     string
 	address    string // for errors; it holds no secret
+	listener   *listener
 
 	// Background work runs until Close cancels lifetime.
 	lifetime context.Context
@@ -66,6 +69,7 @@ func New(c Config) (*Fleet, error) {
 		}
 	}
 	f.lifetime, f.cancel = context.WithCancel(context.Background())
+	f.listener = newListener(f)
 	return f, nil
 }
 
@@ -76,6 +80,14 @@ func (f *Fleet) Close() error {
 		return f.client.Close()
 	}
 	return nil
+}
+
+// repeat calls work, with a pause after each call, until f is closed.
+func (f *Fleet) repeat(pause time.Duration, work func(context.Context)) {
+	for f.lifetime.Err() == nil {
+		work(f.lifetime)
+		_ = clock.Sleep(f.lifetime, pause)
+	}
 }
 
 // Client returns the client, for commands of your own.

@@ -22,6 +22,7 @@ const rights = "~resilient:* &resilient:* +eval +evalsha +time +get +set +del +p
 func everything(t *testing.T, url string) {
 	require.NoError(t, connect(t, url).Check(t.Context()))
 	t.Run("settings", func(t *testing.T) { changeReachesEveryProcess(t, url) })
+	t.Run("cache", func(t *testing.T) { invalidationHoldsAcrossReplicas(t, url) })
 }
 
 func TestEachTopology(t *testing.T) {

@@ -77,47 +77,53 @@ func (c *Cache[T]) Configure(s Settings) {
 	}
 }
 
-// Get returns the value for key and its age, if it is fresh.
-func (c *Cache[T]) Get(ctx context.Context, key string) (value T, age time.Duration, ok bool) {
+// Get returns the value for key and its age, if it is fresh. If it is not, version
+// is for [Cache.Begin]. It is empty unless the [Store] has versions.
+func (c *Cache[T]) Get(ctx context.Context, key string) (value T, age time.Duration, version string, ok bool) {
 	return c.lookup(ctx, c.settings.Load(), key, 0)
 }
 
 // Stale is Get for a call that failed: it accepts an entry up to StaleIfError
 // past its TTL, and nothing if that setting is off.
 func (c *Cache[T]) Stale(ctx context.Context, key string) (value T, age time.Duration, ok bool) {
-	s := c.settings.Load()
-	if s.StaleIfError == 0 {
-		return value, 0, false
+	if s := c.settings.Load(); s.StaleIfError > 0 {
+		value, age, _, ok = c.lookup(context.WithoutCancel(ctx), s, key, s.StaleIfError)
 	}
-	return c.lookup(context.WithoutCancel(ctx), s, key, s.StaleIfError)
+	return value, age, ok
 }
 
 // lookup accepts an entry up to overdue past its TTL.
-func (c *Cache[T]) lookup(ctx context.Context, s *Settings, key string, overdue time.Duration) (none T, age time.Duration, ok bool) {
+func (c *Cache[T]) lookup(ctx context.Context, s *Settings, key string, overdue time.Duration) (none T, age time.Duration, version string, ok bool) {
 	var e *entry[T]
-	var now time.Duration
+	now := c.clock.Now()
 	if c.remote == nil {
-		now = c.clock.Now()
 		c.mu.Lock()
 		c.memory.removeExpired(c.settings.Load(), now)
 		e = c.memory.get(key)
 		c.mu.Unlock()
 	} else if s.Enabled {
-		e = c.remote.get(ctx, key)
-		now = c.clock.Now()
+		shared, found := c.remote.getLocal(key, now)
+		if !found || !shared.answers(s, now, overdue) {
+			shared, version, found = c.remote.get(ctx, key)
+			now = c.clock.Now()
+		}
+		if found {
+			e = &shared
+		}
 	}
-	if e == nil {
-		return none, 0, false
+	if e == nil || !e.answers(s, now, overdue) {
+		return none, 0, version, false
 	}
-	age = max(now-e.stored, 0)
-	if age >= clock.Add(cmp.Or(e.ttl, s.TTL), overdue) {
-		return none, 0, false
-	}
-	return e.value, age, true
+	return e.value, max(now-e.stored, 0), "", true
 }
 
-// Invalidate removes key's entry, fresh or stale, and cancels its fills. If a
-// [Store] fails to delete the entry, this cache ignores it all the same.
+func (e *entry[T]) answers(s *Settings, now, overdue time.Duration) bool {
+	return now-e.stored < clock.Add(cmp.Or(e.ttl, s.TTL), overdue)
+}
+
+// Invalidate removes key's entry, fresh or stale, and cancels its fills, in every
+// process that shares the [Store]. If the store fails, this cache ignores the
+// entry all the same, and tells the store later.
 func (c *Cache[T]) Invalidate(ctx context.Context, key string) {
 	c.mu.Lock()
 	delete(c.fills, key)
@@ -127,14 +133,21 @@ func (c *Cache[T]) Invalidate(ctx context.Context, key string) {
 		c.remote.invalidated.add(key, c.clock.Now())
 	}
 	c.mu.Unlock()
-	if c.remote != nil {
-		c.remote.delete(ctx, key)
+	if c.remote != nil && key != everyKey {
+		c.remote.invalidate(ctx, key)
 	}
 }
 
-// InvalidateAll is Invalidate for every key. A [Store] keeps its entries for
-// other processes, but this cache ignores those stored until now.
+// InvalidateAll is Invalidate for every key.
 func (c *Cache[T]) InvalidateAll() {
+	c.Clear()
+	if c.remote != nil {
+		c.remote.invalidate(context.Background(), everyKey)
+	}
+}
+
+// Clear is InvalidateAll for this process only.
+func (c *Cache[T]) Clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.clear()

@@ -1,28 +1,40 @@
 package caching
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // A Fill is the right to store a value that is being fetched. Invalidating its
 // key cancels it, because the value may have been read before that.
 type Fill[T any] struct {
 	cache *Cache[T]
 	key   string
-	users int // fetches of one key share a Fill; it is valid while cache.fills has it
+	// The fills of one key that overlap are valid while cache.fills has the first.
+	first *Fill[T]
+	users int // of the first: how many have not ended
+
+	// These let a Store's other processes cancel the fill.
+	version string
+	began   time.Duration
 }
 
-// Begin announces a fetch for key. Call [Fill.End] when it is over.
-func (c *Cache[T]) Begin(key string) *Fill[T] {
+// Begin announces a fetch for key, for which [Cache.Get] gave version. Call
+// [Fill.End] when it is over.
+func (c *Cache[T]) Begin(key, version string) *Fill[T] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fills == nil {
 		c.fills = make(map[string]*Fill[T])
 	}
-	f := c.fills[key]
-	if f == nil {
-		f = &Fill[T]{cache: c, key: key}
-		c.fills[key] = f
+	f := &Fill[T]{cache: c, key: key, version: version, first: c.fills[key]}
+	if f.first == nil {
+		f.first, c.fills[key] = f, f
 	}
-	f.users++
+	f.first.users++
+	if c.remote != nil {
+		f.began = c.remote.invalidated.timestamp(c.clock.Now())
+	}
 	return f
 }
 
@@ -35,7 +47,7 @@ func (f *Fill[T]) Store(ctx context.Context, value T) {
 
 	c.mu.Lock()
 	s := c.settings.Load()
-	valid := c.fills[f.key] == f && s.Enabled
+	valid := c.fills[f.key] == f.first && s.Enabled
 	switch {
 	case !valid:
 	case c.remote == nil:
@@ -46,13 +58,14 @@ func (f *Fill[T]) Store(ctx context.Context, value T) {
 		}
 	case it != nil:
 		it.stored = c.remote.invalidated.timestamp(now)
+		c.remote.longestTTL = max(c.remote.longestTTL, it.ttl)
 	}
 	c.mu.Unlock()
 
 	switch {
 	case !valid || c.remote == nil:
 	case it != nil:
-		c.remote.set(ctx, f.key, &it.entry)
+		c.remote.set(ctx, f, &it.entry)
 	case s.StaleIfError > 0: // otherwise the older entry has expired for good
 		c.remote.delete(ctx, f.key)
 	}
@@ -86,8 +99,8 @@ func (f *Fill[T]) End() {
 	c := f.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	f.users--
-	if f.users == 0 && c.fills[f.key] == f {
+	f.first.users--
+	if f.first.users == 0 && c.fills[f.key] == f.first {
 		delete(c.fills, f.key)
 	}
 }

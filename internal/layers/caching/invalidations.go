@@ -7,6 +7,9 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
+// longAgo is earlier than every reading of a clock.
+const longAgo = time.Duration(math.MinInt64)
+
 // invalidations remembers when keys were invalidated in this process. A Store's
 // Delete can fail, or be overtaken by a slow Set, so entries from before then
 // have to be ignored. It is used under the cache's lock.
@@ -17,7 +20,7 @@ type invalidations struct {
 }
 
 func newInvalidations() *invalidations {
-	v := &invalidations{all: math.MinInt64}
+	v := &invalidations{all: longAgo}
 	// A key that no longer fits invalidates all that is as old, which errs on the
 	// side of a miss. NewLRU fails only for a size below 1.
 	v.byKey, _ = simplelru.NewLRU(1, func(_ string, at time.Duration) { v.all = max(v.all, at) })
@@ -35,8 +38,11 @@ func (v *invalidations) add(key string, now time.Duration) { v.byKey.Add(key, v.
 
 func (v *invalidations) addAll(now time.Duration) {
 	v.byKey.Purge()
-	v.all = v.timestamp(now)
+	v.all = max(v.all, v.timestamp(now))
 }
+
+// addAllUntil records another process's InvalidateAll.
+func (v *invalidations) addAllUntil(at time.Duration) { v.all = max(v.all, at) }
 
 func (v *invalidations) resize(keys int) { v.byKey.Resize(keys) }
 

@@ -3,21 +3,21 @@ package caching
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
-	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/guard"
 )
 
 // Store is a cache.Store in the terms of this package.
 type Store[T any] struct {
-	Get    func(ctx context.Context, key string) (Entry[T], bool, error)
-	Set    func(ctx context.Context, key string, e Entry[T], keep time.Duration) error
+	// Get and Set have a version only if DeleteAll is set.
+	Get    func(ctx context.Context, key string) (_ Entry[T], found bool, version string, _ error)
+	Set    func(ctx context.Context, key, version string, e Entry[T], keep time.Duration) error
 	Delete func(ctx context.Context, key string) error
+	// DeleteAll is set for a cache.VersionedStore, and GetLocal for a cache.LocalStore.
+	DeleteAll func(ctx context.Context) error
+	GetLocal  func(key string) (Entry[T], bool)
 }
 
 // Entry is cache.Entry.
@@ -27,100 +27,112 @@ type Entry[T any] struct {
 	TTL    time.Duration
 }
 
-// maxAbandoned bounds the goroutines that a hung store can hold.
-const maxAbandoned = 256
-
-var errStoreHung = errors.New("too many earlier operations have not returned")
-
-// remote runs a Store's operations under a time limit.
+// remote keeps a cache's entries in a Store. Invalidations hold across processes
+// through the store's versions if it has them, and otherwise through markers.
 type remote[T any] struct {
-	cache       *Cache[T]
-	store       *Store[T]
-	runner      attempt.Runner[operation[T]]
-	abandoned   atomic.Int64
-	invalidated *invalidations // under the cache's lock
-}
+	cache     *Cache[T]
+	store     *Store[T]
+	versioned bool
+	requests  requests[T]
 
-type operation[T any] struct {
-	do    func(context.Context, *operation[T]) error
-	entry Entry[T]
-	found bool
-	err   error
+	allMarker     string       // the key of the marker for InvalidateAll
+	allMarkerRead atomic.Int64 // when it was last read
+
+	// These are under the cache's lock.
+	invalidated *invalidations
+	undelivered undelivered
+	longestTTL  time.Duration // of the entries seen that have their own
 }
 
 func newRemote[T any](c *Cache[T]) *remote[T] {
-	r := &remote[T]{cache: c, store: c.options.Store, invalidated: newInvalidations()}
-	r.runner.Clock = c.clock
-	r.runner.Late = func(*operation[T]) { r.abandoned.Add(-1) }
-	r.runner.Work = func(op *operation[T], ctx *attempt.Context) {
-		c.guard.Run("a cache store", func() { op.err = op.do(ctx, op) }, func(e *guard.PanicError) {
-			if e != nil {
-				op.err = e
-			}
-		})
-	}
+	r := &remote[T]{cache: c, store: c.options.Store, invalidated: newInvalidations(), allMarker: allMarkerPrefix}
+	r.versioned = r.store.DeleteAll != nil
+	r.allMarkerRead.Store(int64(longAgo))
+	r.requests.init(c)
 	return r
-}
-
-func (r *remote[T]) isInvalid(key string, stored time.Duration) bool {
-	r.cache.mu.Lock()
-	defer r.cache.mu.Unlock()
-	return r.invalidated.covers(key, stored)
 }
 
 func (r *remote[T]) anchor() *clock.Anchor { return r.cache.clock.Anchor(r.cache.clock.Now()) }
 
-func (r *remote[T]) get(ctx context.Context, key string) *entry[T] {
-	op := r.run(ctx, "get", func(ctx context.Context, op *operation[T]) (err error) {
-		op.entry, op.found, err = r.store.Get(ctx, key)
-		return err
-	})
-	if !op.found || op.entry.Stored.IsZero() {
-		return nil
+// getLocal returns the store's copy in this process, if it has one.
+func (r *remote[T]) getLocal(key string, now time.Duration) (entry[T], bool) {
+	if r.store.GetLocal == nil {
+		return entry[T]{}, false
 	}
-	stored := r.anchor().Reading(op.entry.Stored)
-	if r.isInvalid(key, stored) {
-		return nil
+	var e Entry[T]
+	var found bool
+	r.cache.guard.Contain("a cache store", func() { e, found = r.store.GetLocal(key) })
+	if !found {
+		return entry[T]{}, false
 	}
-	return &entry[T]{value: op.entry.Value, stored: stored, ttl: max(op.entry.TTL, 0)}
+	return r.accept(key, &e, r.cache.clock.Anchor(now))
 }
 
-func (r *remote[T]) set(ctx context.Context, key string, e *entry[T]) {
-	s, stored := r.cache.settings.Load(), r.anchor().Time(e.stored)
-	r.run(context.WithoutCancel(ctx), "set", func(ctx context.Context, _ *operation[T]) error {
-		err := r.store.Set(ctx, key, Entry[T]{Value: e.value, Stored: stored, TTL: e.ttl}, clock.Add(cmp.Or(e.ttl, s.TTL), s.StaleIfError))
-		if r.isInvalid(key, e.stored) { // an invalidation overtook this
-			r.delete(ctx, key)
+// get asks the store for key's entry. The version is for set, and may come without an entry.
+func (r *remote[T]) get(ctx context.Context, key string) (_ entry[T], version string, found bool) {
+	// Until the store has heard of an invalidation, the key's version is still
+	// that of the runs which it cancelled.
+	if r.versioned && r.isUndelivered(key) || !r.versioned && isMarker(key) {
+		return entry[T]{}, "", false
+	}
+	answer, ok := r.read(ctx, key)
+	if !ok || !answer.found || !r.knowsAllMarker(ctx) {
+		return entry[T]{}, answer.version, false
+	}
+	e, found := r.accept(key, &answer.entry, r.anchor())
+	return e, answer.version, found
+}
+
+func (r *remote[T]) read(ctx context.Context, key string) (request[T], bool) {
+	return r.requests.run(ctx, &r.requests.reads, "get", func(ctx context.Context, q *request[T]) (err error) {
+		q.entry, q.found, q.version, err = r.store.Get(ctx, key)
+		return err
+	})
+}
+
+// accept converts an entry of the store, unless this process knows it to be invalid.
+func (r *remote[T]) accept(key string, e *Entry[T], anchor *clock.Anchor) (entry[T], bool) {
+	if e.Stored.IsZero() {
+		return entry[T]{}, false
+	}
+	accepted := entry[T]{value: e.Value, stored: anchor.Reading(e.Stored), ttl: max(e.TTL, 0)}
+	return accepted, r.isValid(key, &accepted)
+}
+
+func (r *remote[T]) isValid(key string, e *entry[T]) bool {
+	r.cache.mu.Lock()
+	defer r.cache.mu.Unlock()
+	r.longestTTL = max(r.longestTTL, e.ttl)
+	return !r.invalidated.covers(key, e.stored)
+}
+
+// set stores what a fill fetched, unless any process has invalidated its key since it began.
+func (r *remote[T]) set(ctx context.Context, f *Fill[T], e *entry[T]) {
+	ctx = context.WithoutCancel(ctx)
+	switch {
+	case r.requests.reads.isHung():
+		return
+	case r.versioned && f.version == "":
+		return
+	case !r.versioned && (isMarker(f.key) || r.mayBeMarked(ctx, f.key, f.began)):
+		return
+	}
+	s := r.cache.settings.Load()
+	stored := Entry[T]{Value: e.value, Stored: r.anchor().Time(e.stored), TTL: e.ttl}
+	r.requests.run(ctx, &r.requests.writes, "set", func(limited context.Context, _ *request[T]) error {
+		err := r.store.Set(limited, f.key, f.version, stored, clock.Add(cmp.Or(e.ttl, s.TTL), s.StaleIfError))
+		if !r.versioned {
+			go r.undoIfOvertaken(ctx, f, e)
 		}
 		return err
 	})
 }
 
+// delete removes an entry that a newer result has outdated.
 func (r *remote[T]) delete(ctx context.Context, key string) {
-	r.run(context.WithoutCancel(ctx), "delete", func(ctx context.Context, _ *operation[T]) error {
-		return r.store.Delete(ctx, key)
-	})
+	r.requests.run(context.WithoutCancel(ctx), &r.requests.writes, "delete", r.deletion(key))
 }
 
-// run returns the finished operation, or an empty one if it failed.
-func (r *remote[T]) run(ctx context.Context, name string, do func(context.Context, *operation[T]) error) operation[T] {
-	op := operation[T]{do: do, err: errStoreHung}
-	if r.abandoned.Load() < maxAbandoned {
-		now := r.cache.clock.Now()
-		limits := attempt.Limits{Now: now, Deadline: clock.Add(now, r.cache.settings.Load().StoreTimeout)}
-		run, _, returned := r.runner.Do(ctx, &op, limits)
-		if !returned {
-			r.abandoned.Add(1)
-		}
-		if run.End() != attempt.Returned {
-			op.err = run.Err()
-		}
-	}
-	if op.err == nil {
-		return op
-	}
-	if report := r.cache.options.OnStoreError; report != nil && ctx.Err() == nil {
-		r.cache.guard.Contain("a cache's OnStoreError", func() { report(ctx, fmt.Errorf("cache store: %s: %w", name, op.err)) })
-	}
-	return operation[T]{}
+func (r *remote[T]) deletion(key string) step[T] {
+	return func(ctx context.Context, _ *request[T]) error { return r.store.Delete(ctx, key) }
 }
