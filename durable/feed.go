@@ -9,7 +9,8 @@ import (
 const (
 	feedPage = 1024
 	// lateness is how long after it became due a job may appear in the index and
-	// still be found by a wake-up. A later one waits for the next full scan.
+	// still be found by a wake-up. A later one waits for the next full scan,
+	// unless the store is a KeyWatcher.
 	lateness = 250 * time.Millisecond
 )
 
@@ -49,6 +50,7 @@ func (f *feed) refill(ctx context.Context, q *Queue) error {
 	if rewound {
 		f.cursor = prefix
 	}
+	f.cursor = f.kind.state().added.takeIfBelow(f.cursor)
 	end, short := began.Add(sweepEvery), !rewound && !f.reach.IsZero() && f.reach.Before(began)
 	if short {
 		end = f.reach

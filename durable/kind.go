@@ -30,6 +30,7 @@ type kindState struct {
 	pool               pool
 	spreader           spreader
 	woken              chan struct{} // tells the worker that a job may be due
+	added              lowestKey     // of those that a KeyWatcher has reported since the last scan
 	paused, pauseKnown atomic.Bool
 
 	running, succeeded, failed, snoozed, gaveUp, takeovers atomic.Int64 // see Activity
@@ -122,16 +123,9 @@ type Item[In any] struct {
 // not stop the others, and the error then matches [ErrConflict]. After any other
 // error some of the jobs may exist, and it is safe to enqueue all of them again.
 func (k *Kind[In, Out]) EnqueueMany(ctx context.Context, items []Item[In]) error {
-	records, tasks := make([]*record, len(items)), make([]task, len(items))
-	for i, item := range items {
-		var err error
-		records[i], err = k.newRecord(ctx, item.ID, item.Input, item.Due)
-		if err == nil {
-			tasks[i], err = k.bind(records[i])
-		}
-		if err != nil {
-			return fmt.Errorf("item %d: %w", i, err)
-		}
+	records, tasks, err := k.newRecords(ctx, items)
+	if err != nil {
+		return err
 	}
 	return k.q.enqueueMany(ctx, k, tasks, records)
 }
@@ -140,6 +134,21 @@ func (k *Kind[In, Out]) EnqueueMany(ctx context.Context, items []Item[In]) error
 func (k *Kind[In, Out]) Wait(ctx context.Context, id string) (Result[Out], error) {
 	r, err := k.q.wait(ctx, id, k.Name())
 	return k.result(id, r, err)
+}
+
+func (k *Kind[In, Out]) newRecords(ctx context.Context, items []Item[In]) ([]*record, []task, error) {
+	records, tasks := make([]*record, len(items)), make([]task, len(items))
+	for i, item := range items {
+		var err error
+		records[i], err = k.newRecord(ctx, item.ID, item.Input, item.Due)
+		if err == nil {
+			tasks[i], err = k.bind(records[i])
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("item %d: %w", i, err)
+		}
+	}
+	return records, tasks, nil
 }
 
 func (k *Kind[In, Out]) newRecord(ctx context.Context, id string, in In, due time.Time) (*record, error) {

@@ -32,7 +32,9 @@ type storage struct {
 	guard   *guard.Guard
 	gets    batcher[string, Record]
 	commits batcher[Write, Outcome]
-	abort   func() // ends the batches in flight, and all later ones
+	// lockedCommits are the writes that wait for a caller's transaction.
+	lockedCommits batcher[Write, Outcome]
+	abort         func() // ends the batches in flight, and all later ones
 
 	name            string // random: it makes the ids of writes unique
 	sequence        atomic.Uint64
@@ -50,6 +52,7 @@ func newStorage(store Store, name string, maxOutage time.Duration, g *guard.Guar
 	ctx, s.abort = context.WithCancel(context.Background())
 	s.gets.send = sender(ctx, g, &s.reads, store.Get)
 	s.commits.send = sender(ctx, g, &s.writes, store.Commit)
+	s.lockedCommits.send = s.commits.send
 	return s
 }
 
@@ -137,16 +140,9 @@ func (s *storage) checkStaleKey(ctx context.Context, key string, r *record) erro
 // current then: next itself if the write was applied. After an error it may be
 // called again with the same arguments.
 func (s *storage) swap(ctx context.Context, previous, next *record) (*record, error) {
-	if next.Write == "" {
-		next.Write = s.name + strconv.FormatUint(s.sequence.Add(1), 36)
-	}
-	data, err := next.encode()
+	w, err := s.newWrite(previous, next)
 	if err != nil {
 		return nil, err
-	}
-	w := Write{ID: next.ID, Data: data, Key: next.key()}
-	if previous != nil {
-		w.Revision, w.OldKey = previous.revision, previous.key()
 	}
 	outcome, err := s.commit(ctx, w)
 	if err != nil {
@@ -161,6 +157,22 @@ func (s *storage) swap(ctx context.Context, previous, next *record) (*record, er
 	return next, nil
 }
 
+// newWrite returns the write that replaces previous, or nothing, with next.
+func (s *storage) newWrite(previous, next *record) (Write, error) {
+	if next.Write == "" {
+		next.Write = s.name + strconv.FormatUint(s.sequence.Add(1), 36)
+	}
+	data, err := next.encode()
+	if err != nil {
+		return Write{}, err
+	}
+	w := Write{ID: next.ID, Data: data, Key: next.key()}
+	if previous != nil {
+		w.Revision, w.OldKey = previous.revision, previous.key()
+	}
+	return w, nil
+}
+
 // remove deletes r unless it has changed.
 func (s *storage) remove(ctx context.Context, r *record) error {
 	_, err := s.commit(ctx, Write{ID: r.ID, Revision: r.revision, OldKey: r.key()})
@@ -169,6 +181,9 @@ func (s *storage) remove(ctx context.Context, r *record) error {
 
 func (s *storage) commit(ctx context.Context, w Write) (Outcome, error) {
 	outcome, err := withRetries(ctx, func() (Outcome, error) { return s.commits.call(ctx, w.ID, len(w.Data), w) })
+	if err == nil && lockedOut(w, outcome) {
+		outcome, err = s.awaitTransaction(ctx, w)
+	}
 	if err != nil {
 		s.lastFailedWrite.Store(new(time.Now()))
 	}

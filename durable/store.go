@@ -17,7 +17,8 @@ type Store interface {
 	// Commit applies each write whose revision is still current, durably, and
 	// returns an outcome for each, in order. The ids differ. A write is atomic;
 	// the batch need not be. After an error any of them may have been applied,
-	// or may yet be.
+	// or may yet be. A new record whose id an open [Tx] holds is refused, with
+	// revision 0, and the queue sends it again.
 	Commit(ctx context.Context, writes []Write) ([]Outcome, error)
 
 	// IDs returns the first limit ids that are not below from.

@@ -99,16 +99,7 @@ func (w *worker) loop() error {
 // watch has the store wake the kinds when a job is added, until stop is called or the worker ends.
 func (w *worker) watch(kinds []handler) (stop func()) {
 	ctx, stop := context.WithCancel(w.ctx)
-	var prefixes []string
-	for _, k := range kinds {
-		prefixes = append(prefixes, k.Name()+waitingSection)
-	}
-	wake := func() {
-		for _, k := range kinds {
-			k.state().wake()
-		}
-	}
-	w.goroutines.Go(func() { w.q.guard.Contain("a job store", func() { w.q.store.Watch(ctx, prefixes, wake) }) })
+	w.goroutines.Go(func() { w.q.guard.Contain("a job store", func() { watchKinds(ctx, w.q.store.Store, kinds) }) })
 	return stop
 }
 

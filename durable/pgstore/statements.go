@@ -1,0 +1,44 @@
+package pgstore
+
+// commitDurably makes a transaction wait for the disk on a server that would not.
+const commitDurably = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+
+// statements are the store's requests, with the name of its schema filled in.
+type statements struct {
+	get, ids, scan, count, totals string
+	write, remove, enqueue        string
+	announce, compact             string
+	lastWakeup, wakeups           string
+
+	openSession, renewSession, closeSession, expireSessions, sessions string
+}
+
+func newStatements(s schema) statements {
+	return statements{
+		get:    s.fill("SELECT * FROM {schema}.resilient_get($1)"),
+		ids:    s.fill("SELECT {schema}.resilient_ids($1, $2)"),
+		scan:   s.fill("SELECT {schema}.resilient_scan($1, $2, $3)"),
+		count:  s.fill("SELECT {schema}.resilient_count($1, $2)"),
+		totals: s.fill("SELECT section, sum(jobs)::bigint FROM {schema}.resilient_totals GROUP BY section HAVING sum(jobs) > 0"),
+
+		write: s.fill(`SELECT r, {schema}.resilient_insert(r, $1, $2, $3) || {schema}.resilient_update(r, $4, $5, $6, $7)
+			FROM nextval({revisions}) r`),
+		remove: s.fill("SELECT {schema}.resilient_delete($1, $2)"),
+		// The arrays come as text, which is the one form that every driver can send.
+		enqueue: s.fill(`SELECT applied, coalesce(current_revision, 0), current_data, pg_current_xact_id()::text::bigint
+			FROM {schema}.resilient_enqueue($1::text::bytea[], $2::text::bytea[], $3::text::bytea[])`),
+
+		announce:   s.fill("SELECT {schema}.resilient_announce($1, $2, $3)"),
+		compact:    s.fill("SELECT {schema}.resilient_compact()"),
+		lastWakeup: s.fill("SELECT coalesce(max(number), 0) FROM {schema}.resilient_wakeups"),
+		wakeups:    s.fill("SELECT coalesce(max(number), $1), array_agg(key) FROM {schema}.resilient_wakeups WHERE number > $1"),
+
+		openSession: s.fill("INSERT INTO {schema}.resilient_sessions VALUES ($1, $2, clock_timestamp() + $2)"),
+		renewSession: s.fill(`UPDATE {schema}.resilient_sessions SET expires = clock_timestamp() + ttl
+			WHERE id = $1 AND expires > clock_timestamp()`),
+		closeSession: s.fill("DELETE FROM {schema}.resilient_sessions WHERE id = $1"),
+		expireSessions: s.fill(`DELETE FROM {schema}.resilient_sessions WHERE id IN (
+			SELECT id FROM {schema}.resilient_sessions WHERE expires <= clock_timestamp() FOR UPDATE SKIP LOCKED)`),
+		sessions: s.fill("SELECT ARRAY(SELECT id FROM {schema}.resilient_sessions)"),
+	}
+}
