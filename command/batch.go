@@ -109,10 +109,10 @@ func (b *Batch[K, V]) get(c *call[[]K, map[K]collapser.Result[V]], key K, own *a
 	c.keys = b.keysFor(c.ctx, c.in, c.settings)
 	own.status = status{verdict: interrupted, err: err, entered: true}
 	if c.cacheKey != "" {
-		*own = c.stale(*own)
+		c.stale(own)
 	}
 	if c.needsAnswer(&own.status) {
-		*own = c.fallback(*own)
+		c.fallback(own)
 	}
 	own.complete = true
 	return b.share(own, key)

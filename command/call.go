@@ -26,8 +26,8 @@ type call[In, Out any] struct {
 // execute makes one call and tells its one final event. The answer goes to a,
 // so that it is there even if a user's function ends the goroutine.
 func (c *Command[In, Out]) execute(ctx context.Context, in In, a *answer[Out]) {
-	cl := call[In, Out]{cmd: c, ctx: ctx, in: in, settings: c.entry.snapshot.Load()}
-	cl.cost = 1
+	var cl call[In, Out]
+	cl.cmd, cl.ctx, cl.in, cl.settings, cl.cost = c, ctx, in, c.entry.snapshot.Load(), 1
 	defer cl.end(a)
 	cl.begin()
 	if cl.ctx.Err() != nil {

@@ -103,8 +103,9 @@ func (c *call[In, Out]) isOpenForBusiness(r route) bool {
 func (c *call[In, Out]) admitTo(t try, r route) (lease, error) {
 	t.part = c.cmd.entry.group.partitions.enter(r.partition)
 	defer t.part.leave()
-	l, err := admit(c.ctx, origin{entry: c.cmd.entry, partition: r.partition, number: t.number}, t, c.settings)
-	l.quota, l.endpoint, l.index = r.quota, r.Endpoint, uint8(r.Index)
+	l := lease{origin: c.origin(t.number), quota: r.quota, endpoint: r.Endpoint, index: uint8(r.Index)}
+	l.partition = r.partition
+	err := l.admit(c.ctx, &t, c.settings)
 	return l, err
 }
 

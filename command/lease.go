@@ -55,12 +55,12 @@ type lease struct {
 
 // admit starts the attempt's time, and asks the partition's circuit for a ticket.
 // The circuit may hold the caller first. With an error, the lease holds nothing.
-func admit(ctx context.Context, o origin, t try, s *snapshot) (l lease, err error) {
-	l.origin, l.until = o, t.until
-	err = t.part.circuit.Refusal()
+func (l *lease) admit(ctx context.Context, t *try, s *snapshot) error {
+	err := t.part.circuit.Refusal()
 	if err != nil {
-		return l, err
+		return err
 	}
+	l.until = t.until
 	l.start(s)
 	if t.atOnce {
 		l.ticket, err = t.part.circuit.Allow()
@@ -68,11 +68,11 @@ func admit(ctx context.Context, o origin, t try, s *snapshot) (l lease, err erro
 		l.ticket, l.now, err = t.part.circuit.Admit(ctx, l.now, l.deadline)
 	}
 	if err != nil {
-		return l, err
+		return err
 	}
 	t.part.retain()
 	l.part, l.inUse = t.part, true
-	return l, nil
+	return nil
 }
 
 // start lets the time limit run from now.
@@ -256,10 +256,10 @@ func (l *lease) tellFailure(ctx context.Context, s *status) {
 	}
 }
 
-// refusedByCircuit tells and returns the status of an attempt that admit refused.
-func (l *lease) refusedByCircuit(ctx context.Context, reason error) status {
-	if ctx.Err() != nil && !errors.Is(reason, circuit.ErrOpen) { // it ended while the circuit held it
-		return status{verdict: interrupted, err: reason}
+// refusedByCircuit tells and returns the end of an attempt that admit refused.
+func (l *lease) refusedByCircuit(ctx context.Context, reason error) (verdict, error) {
+	if _, open := reason.(*circuit.OpenError); !open && !errors.Is(reason, circuit.ErrOpen) { //nolint:errorlint // the common case, before the walk
+		return interrupted, reason // ctx ended while the circuit held the caller
 	}
 	layer := events.CircuitRejected
 	if reason == circuit.ErrThrottled { //nolint:errorlint // Allow returns it bare
@@ -267,7 +267,7 @@ func (l *lease) refusedByCircuit(ctx context.Context, reason error) status {
 	}
 	err := l.entry.rejection(l.partition, reason)
 	l.tell(ctx, layer, 0, err)
-	return status{verdict: rejected, layer: layer, err: err}
+	return rejected, err
 }
 
 // refused returns the status of an attempt for which acquire failed.

@@ -22,14 +22,14 @@ func (c *call[In, Out]) answer(a *answer[Out]) {
 		c.throughCache(a)
 	}
 	if c.needsAnswer(&a.status) {
-		*a = c.fallback(*a)
+		c.fallback(a)
 	}
 }
 
 func (c *call[In, Out]) throughCache(a *answer[Out]) {
 	value, age, version, hit := c.cmd.cache.Get(c.ctx, c.cacheKey)
 	if hit {
-		*a = c.standIn(*a, c.cmd.clone(value), FromCache, age)
+		c.standIn(a, c.cmd.clone(value), FromCache, age)
 		return
 	}
 	c.tell(events.CacheMiss, 0, 0, nil)
@@ -44,7 +44,7 @@ func (c *call[In, Out]) throughCache(a *answer[Out]) {
 	a.outcome = c.attempts()
 	c.updateCache(fill, &a.outcome)
 	if c.needsAnswer(&a.status) {
-		*a = c.stale(*a)
+		c.stale(a)
 	}
 }
 
@@ -73,15 +73,15 @@ func (c *call[In, Out]) attempt(t try, held *outcome[Out]) (o outcome[Out]) {
 		return c.interrupt(o)
 	}
 	var l lease
+	l.entry, l.partition, l.number, l.quota = c.cmd.entry, c.partition, t.number, c.quota
 	var refusal error
 	if c.cmd.endpoints == nil {
-		l, refusal = admit(c.ctx, c.origin(t.number), t, c.settings)
-		l.quota = c.quota
+		refusal = l.admit(c.ctx, &t, c.settings)
 	} else {
 		l, refusal = c.admitToEndpoint(t)
 	}
 	if refusal != nil {
-		o.status = l.refusedByCircuit(c.ctx, refusal)
+		o.verdict, o.err = l.refusedByCircuit(c.ctx, refusal)
 		return o
 	}
 	if c.collapseKey != "" {

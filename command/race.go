@@ -89,9 +89,10 @@ func (r *race[In, Out]) lease() (l lease, ok bool) {
 	if ok || !t.part.circuit.Healthy() {
 		return l, ok
 	}
-	l, err := admit(c.ctx, r.first.origin, t, c.settings)
-	l.quota, l.endpoint, l.index = r.first.quota, r.first.endpoint, r.first.index
-	return l, err == nil && l.tryAcquire(c.ctx, c.settings, c.cost)
+	l = lease{origin: r.first.origin, quota: r.first.quota, endpoint: r.first.endpoint, index: r.first.index}
+	err := l.admit(c.ctx, &t, c.settings)
+	ok = err == nil && l.tryAcquire(c.ctx, c.settings, c.cost)
+	return l, ok
 }
 
 // run makes run n, which is 0 for the first.

@@ -17,7 +17,8 @@ var errDidNotReturn = errors.New("the function panicked or ended its goroutine")
 // runOnce runs Run under the lease's deadline.
 func (c *call[In, Out]) runOnce(l *lease) outcome[Out] {
 	s := c.settings
-	j := job[In, Out]{origin: l.origin, cmd: c.cmd, part: l.part, in: c.in}
+	var j job[In, Out]
+	j.origin, j.cmd, j.part, j.in = l.origin, c.cmd, l.part, c.in
 	j.final, j.inline = c.cmd.spec.AtMostOnce, !c.background && (s.inline || c.cmd.alwaysWait)
 	if s.chaos {
 		j.fault = c.drawFault(l)

@@ -37,10 +37,11 @@ type Limits struct {
 	Number   int           // what [Number] reports inside the attempt
 }
 
-// Timer makes the contexts of attempts.
+// Timer makes the contexts for the attempts of one function.
 type Timer struct {
-	Clock  *clock.Clock
-	alarms sync.Pool
+	Clock    *clock.Clock
+	alarms   sync.Pool
+	doesMore atomic.Bool // the function has done more with a context than wait for its end
 }
 
 // Context behaves like the result of context.WithDeadline, but builds a real
@@ -89,6 +90,9 @@ func (c *Context) Finish(now time.Duration) {
 	c.stop(c.reason(now))
 	for ; k != nil; k = k.next {
 		c.unwatch(k.alarm)
+	}
+	if r := c.real.Load(); r != nil {
+		c.unwatch(r.alarm)
 	}
 }
 
@@ -204,7 +208,8 @@ func (c *Context) Err() error {
 // Value implements context.Context. Going through the real context lets the
 // context package attach children to it directly, with no goroutine.
 func (c *Context) Value(key any) any {
-	if key == (attemptKey{}) || key == (NumberKey{}) {
+	switch key.(type) {
+	case attemptKey, NumberKey:
 		return c
 	}
 	if r := c.real.Load(); r != nil {
@@ -236,6 +241,8 @@ func (c *Context) install(r *realContext) *realContext {
 	if c.real.CompareAndSwap(nil, r) {
 		return r
 	}
-	r.cancel()
+	if r.cancel != nil {
+		r.cancel()
+	}
 	return c.real.Load()
 }

@@ -70,6 +70,7 @@ func TestContextActsLikeWithDeadline(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			r := newRunner()
 			for range 12 { // later attempts reuse frames and alarms
+				r.doesMore.Store(rapid.Bool().Draw(t, "has done more than wait"))
 				compareWithOracle(t, r, errWhy)
 			}
 		})
@@ -128,18 +129,18 @@ func compareWithOracle(t *rapid.T, r *Runner[func(*Context)], errWhy error) {
 	}
 }
 
-func TestChildrenNeedNoGoroutine(t *testing.T) {
+func TestChildrenNeedNoGoroutineAfterTheFirstAttempt(t *testing.T) {
 	for _, inline := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRunner()
-			for range 2 * eagerJobs {
+			for n := range 2 * eagerJobs {
 				ctx, finish := begin(t.Context(), r, time.Second, inline)
 				before := runtime.NumGoroutine()
 				var cancels [20]context.CancelFunc
 				for i := range cancels {
 					_, cancels[i] = context.WithCancel(context.WithValue(ctx, testKey{}, 1))
 				}
-				require.Less(t, runtime.NumGoroutine()-before, len(cancels)/2)
+				require.True(t, n == 0 || runtime.NumGoroutine()-before < len(cancels)/2)
 				for _, cancel := range cancels {
 					cancel()
 				}

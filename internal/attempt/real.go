@@ -13,11 +13,15 @@ type realContext struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	relayed func() // ends ctx with the relay's error; nil if ctx has no relay
+	alarm   *alarm // expires the channelContext of an inline attempt
 }
 
 // newReal leaves an inline attempt to the standard library, since nobody else
 // is there to watch its deadline and its parent.
 func newReal(c *Context) *realContext {
+	if !c.timer.doesMore.Load() {
+		return newChannelContext(c)
+	}
 	r := &realContext{attempt: c}
 	switch {
 	case c.watched || c.End() != running:
@@ -32,7 +36,10 @@ func newReal(c *Context) *realContext {
 
 // settle ends ctx once its attempt has ended. It may be called again, and concurrently.
 func (r *realContext) settle() {
+	cc, isChannel := r.ctx.(*channelContext)
 	switch {
+	case isChannel:
+		cc.end()
 	case r.attempt.End() == Returned:
 		r.cancel()
 	case r.relayed != nil:

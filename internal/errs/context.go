@@ -22,7 +22,9 @@ func Ended(ctx context.Context) error {
 
 // Canceled reports whether ctx was cancelled. Unlike a caller whose deadline has
 // passed, such a caller wants no answer of any kind.
-func Canceled(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Canceled) }
+func Canceled(ctx context.Context) bool {
+	return ctx.Err() == context.Canceled //nolint:errorlint // Err returns it bare
+}
 
 // Reason returns context.Canceled or context.DeadlineExceeded if ctx's owner
 // has stopped waiting, and else nil. Unlike Err, it does not wait for a timer

@@ -170,7 +170,7 @@ func (b *Breaker) decide(c caller, now time.Duration) (Ticket, *hold, error) {
 		return Ticket{phase: p}, nil, nil
 	case int64(now) >= h.nextProbe.Load() || !c.canWait:
 		h.nextProbe.Store(int64(now + max(firstWait, (now-h.began)/2)))
-		return Ticket{phase: p, flags: flags{scout: true}}, nil, nil
+		return Ticket{phase: p, flags: scout}, nil, nil
 	case h.waiting >= maxHeld:
 		return Ticket{}, nil, &OpenError{held: true}
 	}

@@ -126,7 +126,10 @@ func (h *history) recruit(r *rules, t *Ticket, overdueAt time.Duration) {
 	if !h.recruiting.Load() {
 		return
 	}
-	t.witness, t.early = true, h.run.failures == 0
+	t.flags |= witness
+	if h.run.failures == 0 {
+		t.flags |= early
+	}
 	h.run.count(*t, 1)
 	h.run.overdueAt = overdueAt
 	h.recruiting.Store(h.run.witnessed+h.run.out < h.needed(r))
@@ -135,14 +138,14 @@ func (h *history) recruit(r *rules, t *Ticket, overdueAt time.Duration) {
 // count adds to the witnesses that are out.
 func (r *run) count(t Ticket, n int) {
 	r.out += n
-	if t.early {
+	if t.is(early) {
 		r.early += n
 	}
 }
 
 // excuse takes back a witness that ended with no verdict.
 func (h *history) excuse(t Ticket) {
-	if t.witness && t.answers == h.run.answers {
+	if t.is(witness) && t.answers == h.run.answers {
 		h.run.count(t, -1)
 		h.recruiting.Store(true)
 	}
@@ -152,14 +155,14 @@ func (h *history) excuse(t Ticket) {
 func (h *history) fail(r *rules, t Ticket, now time.Duration) *run {
 	needed, current := h.needed(r), &h.run
 	switch {
-	case t.streaming:
+	case t.is(streaming):
 		current = &h.broken
 		if current.failures == 0 {
 			current.answers, current.witnessed = h.run.answers, 1
 		} else if int32(t.answers-current.answers) > 0 {
 			current.witnessed++
 		}
-	case t.witness && t.answers == current.answers:
+	case t.is(witness) && t.answers == current.answers:
 		current.count(t, -1)
 		current.witnessed++
 	case current.witnessed == 0:

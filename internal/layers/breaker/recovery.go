@@ -242,7 +242,7 @@ func (o *outage) refutedBy(t Ticket) bool {
 	if t.probe != nil {
 		return t.phase.outage == o
 	}
-	return t.phase == o.silent && t.sent && t.answers == o.answers
+	return t.phase == o.silent && t.is(sent) && t.answers == o.answers
 }
 
 func (b *Breaker) recovered(p *phase, took, now time.Duration) *phase {

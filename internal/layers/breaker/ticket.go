@@ -13,28 +13,33 @@ type Ticket struct {
 	phase   *phase
 	probe   *probe // set if the circuit was not closed
 	answers uint32 // the pulse's count when the call was sent, or got its first data
-	flags
+	flags   flags
 }
 
-type flags struct {
-	sent      bool
-	scout     bool // it was sent during a hold, to find out
-	witness   bool // the run of failures waits for its outcome
-	early     bool // as a witness, it was sent before the first failure
-	opened    bool // it is a stream that may stay quiet
-	streaming bool // it has had its first data
-	slow      bool // its first data was
-}
+// flags are bits, so that a Ticket is passed in registers.
+type flags uint8
+
+const (
+	sent      flags = 1 << iota
+	scout           // it was sent during a hold, to find out
+	witness         // the run of failures waits for its outcome
+	early           // as a witness, it was sent before the first failure
+	opened          // it is a stream that may stay quiet
+	streaming       // it has had its first data
+	wasSlow         // its first data was slow
+)
+
+func (t Ticket) is(f flags) bool { return t.flags&f != 0 }
 
 // Sent says that the call leaves for the dependency at now, and so can become
 // overdue. A call that waits for a permit, or shares another's run, is not sent.
 func (t Ticket) Sent(now time.Duration) Ticket {
-	if t.phase == nil || t.probe != nil || t.sent {
+	if t.phase == nil || t.probe != nil || t.is(sent) {
 		return t
 	}
 	b := t.phase.breaker
-	t.sent = true
-	if b.history.recruiting.Load() || t.scout {
+	t.flags |= sent
+	if b.history.recruiting.Load() || t.is(scout) {
 		return b.recruit(t, now)
 	}
 	t.answers = b.pulse.send(now)
@@ -51,7 +56,7 @@ func (b *Breaker) recruit(t Ticket, now time.Duration) Ticket {
 	b.advance(r, now)
 	b.usedAt = now
 	t.answers = b.history.run.answers
-	if !t.scout {
+	if !t.is(scout) {
 		t.answers = b.pulse.send(now)
 	}
 	if t.answers == b.history.run.answers {
@@ -63,11 +68,11 @@ func (b *Breaker) recruit(t Ticket, now time.Duration) Ticket {
 // Opened says that the call has become a stream, whose data may be long in coming.
 // It can no longer be overdue. That decides no probe, and teaches nothing.
 func (t Ticket) Opened() Ticket {
-	if t.phase == nil || t.opened || t.streaming {
+	if t.phase == nil || t.is(opened) || t.is(streaming) {
 		return t
 	}
 	b := t.phase.breaker
-	if t.sent && !t.scout {
+	if t.is(sent) && !t.is(scout) {
 		b.pulse.withdraw(t.answers)
 	}
 	if b.hold.Load() != nil {
@@ -75,7 +80,7 @@ func (t Ticket) Opened() Ticket {
 		defer b.mu.Unlock()
 		b.reviewHold(t)
 	}
-	t.opened = true
+	t.flags |= opened
 	return t
 }
 
@@ -83,11 +88,14 @@ func (t Ticket) Opened() Ticket {
 // probe, ends the call's being overdue, and is the latency that is learned. The
 // outcome that is given to the returned ticket is how the stream ended.
 func (t Ticket) FirstData(took, now time.Duration) Ticket {
-	if t.phase == nil || t.streaming {
+	if t.phase == nil || t.is(streaming) {
 		return t
 	}
 	b := t.phase.breaker
-	stream := Ticket{phase: t.phase, flags: flags{streaming: true, slow: b.rules.Load().isSlow(took)}}
+	stream := Ticket{phase: t.phase, flags: streaming}
+	if b.rules.Load().isSlow(took) {
+		stream.flags |= wasSlow
+	}
 	if t.probe != nil || b.phase.Load() != t.phase {
 		closed := b.recover(t, Success, took, now)
 		if closed == nil {
@@ -122,18 +130,20 @@ func (t Ticket) DoneAt(o Outcome, took, now time.Duration) {
 		return
 	}
 	b := t.phase.breaker
-	if t.streaming || t.opened {
+	if t.is(streaming) || t.is(opened) {
 		took = 0
 	}
-	t.slow = t.slow || b.rules.Load().isSlow(took)
+	if b.rules.Load().isSlow(took) {
+		t.flags |= wasSlow
+	}
 	switch {
 	case t.probe != nil || b.phase.Load() != t.phase:
 		b.recover(t, o, took, now)
-	case o == Success && !t.slow && b.tally.quiet(now):
+	case o == Success && !t.is(wasSlow) && b.tally.quiet(now):
 		b.pulse.took(took)
 		b.pulse.succeed()
 		b.endHold()
-	case o != Ignored || t.sent || t.scout:
+	case o != Ignored || t.is(sent) || t.is(scout):
 		b.record(t, o, took, now)
 	}
 }
@@ -163,13 +173,13 @@ func (b *Breaker) record(t Ticket, o Outcome, took, now time.Duration) {
 	b.advance(r, now)
 	b.usedAt = now
 	if o == Success {
-		if !t.streaming && !t.opened {
+		if !t.is(streaming) && !t.is(opened) {
 			b.fade(took, now)
 		}
 		b.pulse.answer()
 		b.release()
 	} else {
-		if t.sent && !t.scout && !t.opened {
+		if t.is(sent) && !t.is(scout) && !t.is(opened) {
 			b.pulse.withdraw(t.answers)
 		}
 		b.reviewHold(t)
@@ -182,7 +192,7 @@ func (b *Breaker) record(t Ticket, o Outcome, took, now time.Duration) {
 	if o == Failure {
 		b.troubledUntil.Store(int64(clock.Add(now, max(r.Window, time.Minute))))
 	}
-	b.tally.add(o == Failure, t.slow)
+	b.tally.add(o == Failure, t.is(wasSlow))
 	b.throttle.count(r, o == Failure, now)
 	reason, quietUntil := b.tally.verdict(r)
 	if o == Success {
@@ -206,7 +216,7 @@ func (b *Breaker) reviewHold(t Ticket) {
 	case h == nil || b.phase.Load().state != Closed:
 	case b.pulse.unanswered() == 0:
 		b.release()
-	case t.scout:
+	case t.is(scout):
 		h.passTurn()
 	}
 }
