@@ -15,6 +15,10 @@
 // so a job finishes once. A handler's effects may still happen twice: [Current]
 // gives it a key and a fencing token with which the other side can tell.
 //
+// An attempt that a command rejects, or whose handler returns [Snooze], is not
+// counted. [Queue.Pause] stops a kind in every process, and [Queue.Stats] counts
+// the stored jobs.
+//
 // Inputs and results are stored as JSON, and a handler always gets what was
 // decoded from that, so that it sees the same input before and after a crash.
 package durable

@@ -2,6 +2,7 @@ package durable_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -10,21 +11,16 @@ import (
 	"github.com/resilient/resilient/retrypolicy"
 )
 
-type Order struct {
-	Customer string
-	Cents    int
-}
-
-func newQueue() *durable.Queue {
+func Example() {
+	type Order struct {
+		Customer string
+		Cents    int
+	}
+	ctx := context.Background()
 	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
 	if err != nil {
 		panic(err)
 	}
-	return queue
-}
-
-func Example() {
-	ctx, queue := context.Background(), newQueue()
 	defer queue.Close()
 
 	charge, err := durable.Register(queue, durable.Spec[Order, string]{
@@ -55,7 +51,11 @@ func Example() {
 }
 
 func ExampleKind_Enqueue() {
-	ctx, queue := context.Background(), newQueue()
+	ctx := context.Background()
+	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
+	if err != nil {
+		panic(err)
+	}
 	defer queue.Close()
 	greet, err := durable.Register(queue, durable.Spec[string, string]{
 		Kind: "greet",
@@ -77,7 +77,12 @@ func ExampleKind_Enqueue() {
 }
 
 func ExampleStep() {
-	ctx, queue := context.Background(), newQueue()
+	type Order struct{ Item string }
+	ctx := context.Background()
+	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
+	if err != nil {
+		panic(err)
+	}
 	defer queue.Close()
 	pay := func(context.Context, Order) (string, error) { return "receipt-1", nil }
 	ship := func(context.Context, Order, string) (string, error) { return "", errors.New("out of stock") }
@@ -103,7 +108,11 @@ func ExampleStep() {
 }
 
 func ExampleQueue_List() {
-	ctx, queue := context.Background(), newQueue()
+	ctx := context.Background()
+	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
+	if err != nil {
+		panic(err)
+	}
 	defer queue.Close()
 	mail, err := durable.Register(queue, durable.Spec[string, bool]{
 		Kind: "mail",
@@ -129,4 +138,85 @@ func ExampleQueue_List() {
 	// mail-1 job_failed no such mailbox
 	// failed
 	// mail-1 waiting <nil>
+}
+
+func ExampleSnooze() {
+	ctx := context.Background()
+	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer queue.Close()
+	const wait = 10 * time.Millisecond
+	looks := 0
+	exportIsReady := func() bool {
+		looks++
+		return looks == 3
+	}
+	download, err := durable.Register(queue, durable.Spec[string, string]{
+		Kind: "download",
+		Run: func(_ context.Context, name string) (string, error) {
+			if !exportIsReady() {
+				return "", fmt.Errorf("the export is not ready: %w", durable.Snooze(wait))
+			}
+			return name + ".csv", nil
+		},
+	})
+	if err != nil {
+		panic(err)
+	}
+	result, err := download.Do(ctx, "export-1", "orders")
+	fmt.Println(result.Value, "at attempt", result.Attempt, err)
+	// Output: orders.csv at attempt 1 <nil>
+}
+
+func ExampleKind_EnqueueMany() {
+	ctx := context.Background()
+	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer queue.Close()
+	greet, err := durable.Register(queue, durable.Spec[string, string]{
+		Kind: "greet",
+		Run:  func(_ context.Context, name string) (string, error) { return "hello, " + name, nil },
+	})
+	if err != nil {
+		panic(err)
+	}
+	err = greet.EnqueueMany(ctx, []durable.Item[string]{
+		{ID: "greeting-1", Input: "world"},
+		{ID: "greeting-2", Input: "moon", Due: time.Now().Add(time.Hour)},
+	})
+	if err != nil {
+		panic(err)
+	}
+	stats, err := queue.Stats(ctx)
+	fmt.Println(stats[0].Kind, stats[0].Jobs[durable.Waiting], err)
+	// Output: greet 2 <nil>
+}
+
+// A later release has renamed one field of the input and dropped another.
+func ExampleRegister_changedType() {
+	type Charge struct {
+		Amount  int             `json:"Cents"`            // renamed
+		Retired json.RawMessage `json:"DryRun,omitempty"` // no longer used
+	}
+	ctx := context.Background()
+	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer queue.Close()
+	charge, err := durable.Register(queue, durable.Spec[Charge, int]{
+		Kind: "charge",
+		Run:  func(_ context.Context, c Charge) (int, error) { return c.Amount, nil },
+	})
+	if err != nil {
+		panic(err)
+	}
+	// This is stored as the earlier release stored it: {"Cents":1250,"DryRun":true}.
+	result, err := charge.Do(ctx, "order-17", Charge{Amount: 1250, Retired: json.RawMessage("true")})
+	fmt.Println(string(result.Input), result.Value, err)
+	// Output: {"Cents":1250,"DryRun":true} 1250 <nil>
 }

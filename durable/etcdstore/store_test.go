@@ -178,3 +178,17 @@ func TestTotalsCountWhatWasThereAndOutlastARestartAndAWipe(t *testing.T) {
 	create("d/w/1")
 	await(map[string]int{"d/w/": 1})
 }
+
+// Servers before 3.5.33 and 3.6.14 check their quota only for a put at the top of a transaction.
+func TestOnlyACommitThatStoresHasAPutThatOlderServersCount(t *testing.T) {
+	t.Parallel()
+	cluster := etcdtest.Start(t, etcdtest.Options{})
+	store, ctx := open(t, config(cluster, "")), t.Context()
+	outcomes, err := store.Commit(ctx, []durable.Write{{ID: "a", Key: "k", Data: []byte("x")}})
+	require.NoError(t, err)
+	_, err = store.Commit(ctx, []durable.Write{{ID: "a", Revision: outcomes[0].Revision, OldKey: "k"}})
+	require.NoError(t, err)
+	answer, err := cluster.Client().Get(ctx, etcdstore.DefaultPrefix+"q")
+	require.NoError(t, err)
+	require.Equal(t, outcomes[0].Revision, answer.Kvs[0].ModRevision)
+}
