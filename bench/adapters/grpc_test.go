@@ -1,6 +1,7 @@
 package adapters
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"testing"
@@ -50,4 +51,26 @@ func BenchmarkGRPC(b *testing.B) {
 	run("default", ours(nil))
 	run("inline", ours(inline))
 	run("failsafe", failsafegrpc.NewUnaryClientInterceptor(policies(failsafegrpc.NewRetryPolicyBuilder[*pb.SimpleResponse]().Build())...))
+}
+
+// endless is a stream that always has a message, and takes any.
+type endless struct{ grpc.ClientStream }
+
+func (endless) SendMsg(any) error { return nil }
+func (endless) RecvMsg(any) error { return nil }
+
+// BenchmarkStreamMessage measures what is added to sending and receiving one message.
+func BenchmarkStreamMessage(b *testing.B) {
+	guard := command.Must(resilientgrpc.NewClientInterceptors(command.NewRegistry(), resilientgrpc.Options{Idempotent: []string{method}}))
+	stream := command.Must(guard.Stream(b.Context(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, nil, method,
+		func(context.Context, *grpc.StreamDesc, *grpc.ClientConn, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+			return endless{}, nil
+		}))
+	req, reply := new(pb.SimpleRequest), new(pb.SimpleResponse)
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := cmp.Or(stream.SendMsg(req), stream.RecvMsg(reply)); err != nil {
+			b.Fatal(err)
+		}
+	}
 }

@@ -18,7 +18,6 @@ import (
 
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/resilientgrpc"
 )
 
@@ -31,10 +30,7 @@ func main() {
 func run(ctx context.Context) error {
 	reg := command.NewRegistry()
 
-	shedder, err := resilientgrpc.NewServerInterceptors(reg, resilientgrpc.ServerOptions{
-		Name:     "users.server",
-		Settings: func(s *config.Settings) { s.Bulkhead.Adaptive = true },
-	})
+	shedder, err := resilientgrpc.NewServerInterceptors(reg, resilientgrpc.ServerOptions{Name: "users.server"})
 	if err != nil {
 		return err
 	}
@@ -49,8 +45,11 @@ func run(ctx context.Context) error {
 	target, credentials := listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials())
 
 	guard, err := resilientgrpc.NewClientInterceptors(reg, resilientgrpc.Options{
-		Name:       "users",
-		Idempotent: []string{pb.TestService_CacheableUnaryCall_FullMethodName},
+		Name: "users",
+		ReadOnly: []string{
+			pb.TestService_CacheableUnaryCall_FullMethodName,
+			pb.TestService_StreamingOutputCall_FullMethodName,
+		},
 	})
 	if err != nil {
 		return err
@@ -67,6 +66,14 @@ func run(ctx context.Context) error {
 	_, err = client.UnaryCall(ctx, &pb.SimpleRequest{})
 	fmt.Printf("write: %v, %s\n", status.Code(err), status.Convert(err).Message())
 
+	// A stream is retried until its first message, and never afterwards.
+	stream, err := client.StreamingOutputCall(ctx, &pb.StreamingOutputCallRequest{})
+	for err == nil {
+		var item *pb.StreamingOutputCallResponse
+		item, err = stream.Recv()
+		fmt.Printf("stream: %v, %s%s\n", status.Code(err), item.GetPayload().GetBody(), status.Convert(err).Message())
+	}
+
 	if err := reg.Set("users", map[string]string{"circuit.mode": "force_open"}); err != nil {
 		return err
 	}
@@ -78,7 +85,7 @@ func run(ctx context.Context) error {
 // users fails the first call of each method.
 type users struct {
 	pb.UnimplementedTestServiceServer
-	reads, writes atomic.Int64
+	reads, writes, streams atomic.Int64
 }
 
 func (u *users) CacheableUnaryCall(context.Context, *pb.SimpleRequest) (*pb.SimpleResponse, error) {
@@ -87,6 +94,18 @@ func (u *users) CacheableUnaryCall(context.Context, *pb.SimpleRequest) (*pb.Simp
 
 func (u *users) UnaryCall(context.Context, *pb.SimpleRequest) (*pb.SimpleResponse, error) {
 	return flaky(u.writes.Add(1))
+}
+
+func (u *users) StreamingOutputCall(_ *pb.StreamingOutputCallRequest, stream pb.TestService_StreamingOutputCallServer) error {
+	user, err := flaky(u.streams.Add(1))
+	if err != nil {
+		return err
+	}
+	err = stream.Send(&pb.StreamingOutputCallResponse{Payload: &pb.Payload{Body: []byte(user.GetUsername())}})
+	if err != nil {
+		return err
+	}
+	return status.Error(codes.Unavailable, "cut off")
 }
 
 func flaky(attempt int64) (*pb.SimpleResponse, error) {

@@ -5,5 +5,7 @@ func Example() {
 	// Output:
 	// read: OK, attempt 2
 	// write: Unavailable, attempt 1
+	// stream: OK, attempt 2
+	// stream: Unavailable, cut off
 	// write: Unavailable, circuit open: true
 }

@@ -5,142 +5,146 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/status"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/internal/adapter"
 )
-
-// Options describe [ClientInterceptors]. None is required.
-type Options struct {
-	// Name is the group of the commands, and the start of their names, as in
-	// "users/acme.Users/Get". Each target is then a partition. Defaults to the
-	// connection's target, less any credentials and query.
-	Name string
-	// Settings changes each method's defaults, as Spec.Settings does. Retry starts
-	// on. A method whose name the registry already has keeps its settings and group.
-	Settings func(*config.Settings)
-	// Idempotent lists the methods that are safe to retry and hedge, each as
-	// "/acme.Users/Get", or as "/acme.Users/*" for a whole service.
-	Idempotent []string
-	// Classify replaces the package's [Classify], which it may call.
-	Classify func(error) command.Class
-}
 
 // ClientInterceptors protect the callers of any number of connections. They are
 // safe for concurrent use.
 type ClientInterceptors struct {
 	reg     *command.Registry
 	options Options
-	methods adapter.Lazy[methodKey, method]
-	other   func() (*commands, error)
+	unary   methods[*unaryCall, *try]
+	streams methods[*clientStream, *streamTry]
+	links   links
 }
 
-type commands = adapter.Commands[runner, *try]
+// NewClientInterceptors returns interceptors that add a command to reg for each
+// method, when it is first called. After the first 1,000 unary or 1,000 streaming
+// methods, and where a name would be too long, methods share the command
+// Name + "/other", or "grpc/other".
+func NewClientInterceptors(reg *command.Registry, o Options) (*ClientInterceptors, error) {
+	o, err := o.checked()
+	err = cmp.Or(adapter.Validate(reg, cmp.Or(o.Name, unnamed), o.Settings), err)
+	if err != nil {
+		return nil, fmt.Errorf("resilientgrpc: %w", err)
+	}
+	c := &ClientInterceptors{reg: reg, options: o}
+	unary := command.Spec[*unaryCall, *try]{Run: runUnary}
+	if o.Fallback != nil {
+		unary.Fallback = c.fallback
+	}
+	c.unary.init(c, unary)
+	c.streams.init(c, command.Spec[*clientStream, *streamTry]{Run: runStream})
+	return c, nil
+}
+
+// DialOptions returns the options that add both interceptors to a connection,
+// and let them replace a network connection that has gone silent.
+//
+// That is done through the target's resolver. It works for the "dns" and
+// "passthrough" schemes, and for the resolvers given here, which you would
+// otherwise give to grpc.WithResolvers.
+func (c *ClientInterceptors) DialOptions(resolvers ...resolver.Builder) []grpc.DialOption {
+	var wrapped []resolver.Builder
+	for _, b := range append(slices.Clip(resolvers), resolver.Get("dns"), resolver.Get("passthrough")) {
+		if b != nil {
+			wrapped = append(wrapped, c.links.redialers.wrap(b))
+		}
+	}
+	return []grpc.DialOption{
+		grpc.WithChainUnaryInterceptor(c.Unary), grpc.WithChainStreamInterceptor(c.Stream), grpc.WithResolvers(wrapped...),
+	}
+}
+
+// call is a unary or streaming call, as its command sees it.
+type call interface{ common() *rpc }
+
+// methods has the commands for one kind of call, unary or streaming.
+type methods[In call, Out any] struct {
+	client *ClientInterceptors
+	spec   command.Spec[In, Out] // with no name yet
+	known  adapter.Lazy[methodKey, method[In, Out]]
+	other  func() (*adapter.Commands[In, Out], error)
+}
 
 type methodKey struct{ target, method string }
 
 // method is one method of one dependency.
-type method struct {
-	commands   *commands
-	idempotent bool
+type method[In, Out any] struct {
+	commands *adapter.Commands[In, Out]
+	safety
 }
 
-// runner is a call, unary or streaming, as its command sees it.
-type runner interface {
-	run(context.Context) (*try, error)
-	target() string
-}
-
-var methodPattern = regexp.MustCompile(`^/[^/*\s]+/(\*|[^/*\s]+)$`)
-
-// NewClientInterceptors returns interceptors that add a command to reg for each
-// method, when it is first called. After the first 1,000, and where a name would
-// be too long, methods share the command Name + "/other", or "grpc/other".
-func NewClientInterceptors(reg *command.Registry, o Options) (*ClientInterceptors, error) {
-	if err := adapter.Validate(reg, cmp.Or(o.Name, unnamed), o.Settings); err != nil {
-		return nil, fmt.Errorf("resilientgrpc: %w", err)
+func (ms *methods[In, Out]) init(c *ClientInterceptors, spec command.Spec[In, Out]) {
+	o := &c.options
+	spec.Settings, spec.Classify = o.Settings, o.Classify
+	if o.Quota != nil {
+		spec.Quota = func(ctx context.Context, in In) string { return o.Quota(ctx, in.common().method, in.common().req) }
 	}
-	for _, name := range o.Idempotent {
-		if !methodPattern.MatchString(name) {
-			return nil, fmt.Errorf(`resilientgrpc: Options.Idempotent has %q: use "/package.Service/Method" or "/package.Service/*"`, name)
+	if o.Cost != nil {
+		spec.Cost = func(ctx context.Context, in In) int { return o.Cost(ctx, in.common().method, in.common().req) }
+	}
+	if o.Partition != nil {
+		spec.Partition = func(ctx context.Context, in In) string {
+			return o.Partition(ctx, in.common().link.target, in.common().method)
 		}
 	}
-	if o.Idempotent = slices.Clone(o.Idempotent); o.Classify == nil {
-		o.Classify = Classify
-	}
-	c := &ClientInterceptors{reg: reg, options: o}
-	c.methods.Make = c.newMethod
+	ms.client, ms.spec, ms.known.Make = c, spec, ms.newMethod
 	group := cmp.Or(o.Name, unnamed)
-	c.other = sync.OnceValues(func() (*commands, error) { return c.newCommands(group+"/other", group, true) })
-	return c, nil
+	ms.other = sync.OnceValues(func() (*adapter.Commands[In, Out], error) { return ms.newCommands(group+"/other", group, true) })
 }
 
-// DialOptions returns the options that add both interceptors to a connection.
-func (c *ClientInterceptors) DialOptions() []grpc.DialOption {
-	return []grpc.DialOption{grpc.WithChainUnaryInterceptor(c.Unary), grpc.WithChainStreamInterceptor(c.Stream)}
-}
-
-func (c *ClientInterceptors) method(cc *grpc.ClientConn, name string) (*method, error) {
-	key := methodKey{method: name}
-	if c.options.Name == "" {
-		key.target = targetOf(cc)
+// commandsFor returns the commands of r's method, and gives r the method's safety.
+func (ms *methods[In, Out]) commandsFor(r *rpc) (*adapter.Commands[In, Out], error) {
+	key := methodKey{method: r.method}
+	if ms.client.options.Name == "" {
+		key.target = r.link.target
 	}
-	m, err := c.methods.Get(key)
+	m, err := ms.known.Get(key)
 	if errors.Is(err, adapter.ErrTooMany) {
-		m, err = c.otherMethod(name)
+		m, err = ms.otherMethod(r.method)
 	}
 	if err != nil {
 		return nil, &statusError{status.New(codes.Internal, "resilientgrpc: "+err.Error()), err}
 	}
-	return m, nil
+	r.safety = m.safety
+	return m.commands, nil
 }
 
-func (c *ClientInterceptors) newMethod(key methodKey) (*method, error) {
-	group := cmp.Or(c.options.Name, public(key.target), unnamed)
+func (ms *methods[In, Out]) newMethod(key methodKey) (*method[In, Out], error) {
+	o := &ms.client.options
+	group := cmp.Or(o.Name, key.target, unnamed)
 	name := group + fullName(key.method)
-	if adapter.Validate(c.reg, name, nil) != nil { // such as with a target that lists many addresses
-		return c.otherMethod(key.method)
+	if adapter.Validate(ms.client.reg, name, nil) != nil { // such as with a target that lists many addresses
+		return ms.otherMethod(key.method)
 	}
-	cmds, err := c.newCommands(name, group, c.options.Name != "")
-	return &method{cmds, c.idempotent(key.method)}, err
+	cmds, err := ms.newCommands(name, group, o.Name != "")
+	return &method[In, Out]{cmds, o.safetyOf(key.method)}, err
 }
 
 // otherMethod serves a method that cannot have a command of its own.
-func (c *ClientInterceptors) otherMethod(name string) (*method, error) {
-	cmds, err := c.other()
-	return &method{cmds, c.idempotent(name)}, err
+func (ms *methods[In, Out]) otherMethod(name string) (*method[In, Out], error) {
+	cmds, err := ms.other()
+	return &method[In, Out]{cmds, ms.client.options.safetyOf(name)}, err
 }
 
-func (c *ClientInterceptors) idempotent(method string) bool {
-	full := fullName(method)
-	return listed(c.options.Idempotent, full) || declaredIdempotent(full)
-}
-
-func (c *ClientInterceptors) newCommands(name, group string, byTarget bool) (*commands, error) {
-	spec := command.Spec[runner, *try]{
-		Name:     name,
-		Group:    group,
-		Settings: c.options.Settings,
-		Run: func(ctx context.Context, r runner) (*try, error) {
-			adapter.GrowStack()
-			return r.run(ctx)
-		},
-		Classify: c.options.Classify,
-		Discard:  func(_ runner, t *try) { t.discard() },
+func (ms *methods[In, Out]) newCommands(name, group string, byTarget bool) (*adapter.Commands[In, Out], error) {
+	spec := ms.spec
+	spec.Name, spec.Group = name, group
+	if byTarget && spec.Partition == nil {
+		spec.Partition = func(_ context.Context, in In) string { return in.common().link.target }
 	}
-	if byTarget {
-		spec.Partition = func(_ context.Context, r runner) string { return public(r.target()) }
-	}
-	if c.reg.Has(name) {
+	if ms.client.reg.Has(name) {
 		spec.Settings, spec.Group = nil, ""
 	}
-	return adapter.NewCommands(c.reg, spec)
+	return adapter.NewCommands(ms.client.reg, spec)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/resilientgrpc"
 )
 
@@ -51,13 +50,12 @@ func ExampleNewClientInterceptors() {
 func ExampleNewServerInterceptors() {
 	reg := command.NewRegistry()
 	shedder, err := resilientgrpc.NewServerInterceptors(reg, resilientgrpc.ServerOptions{
-		Name:     "server",
-		Settings: func(s *config.Settings) { s.Bulkhead.Adaptive = true },
-		Priority: func(_ context.Context, method string) bulkhead.Priority {
+		Name: "server",
+		Priority: func(ctx context.Context, method string) bulkhead.Priority {
 			if method == "/acme.Users/Export" {
 				return bulkhead.Low
 			}
-			return bulkhead.Normal
+			return resilientgrpc.PriorityOf(ctx, method)
 		},
 	})
 	if err != nil {
@@ -74,4 +72,29 @@ func ExampleNewServerInterceptors() {
 	_, err = pb.NewTestServiceClient(conn).UnaryCall(context.Background(), &pb.SimpleRequest{})
 	fmt.Println(err)
 	// Output: rpc error: code = Unavailable desc = the server is shedding load
+}
+
+func ExampleOptions_fallback() {
+	reg := command.NewRegistry()
+	guard := command.Must(resilientgrpc.NewClientInterceptors(reg, resilientgrpc.Options{
+		Fallback: func(_ context.Context, _ string, _, reply any, cause error) error {
+			user, ok := reply.(*pb.SimpleResponse)
+			if !ok {
+				return cause
+			}
+			user.Username = "guest"
+			return nil
+		},
+	}))
+	server := grpc.NewServer()
+	defer server.Stop()
+	conn := connect(server, guard.DialOptions()...)
+	defer conn.Close()
+
+	if err := reg.Set("*", map[string]string{"circuit.mode": "force_open"}); err != nil {
+		panic(err)
+	}
+	user, err := pb.NewTestServiceClient(conn).UnaryCall(context.Background(), &pb.SimpleRequest{})
+	fmt.Println(user.GetUsername(), err)
+	// Output: guest <nil>
 }

@@ -40,14 +40,18 @@ func listed(patterns []string, method string) bool {
 	return slices.Contains(patterns, method) || slices.Contains(patterns, service+"*")
 }
 
-// declaredIdempotent reports whether the method's descriptor has an idempotency level.
-func declaredIdempotent(method string) bool {
+// declaredSafety returns what the idempotency level in the method's descriptor says.
+func declaredSafety(method string) safety {
 	name := protoreflect.FullName(strings.ReplaceAll(method[1:], "/", "."))
 	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(name)
 	descriptor, ok := found.(protoreflect.MethodDescriptor)
 	if !ok {
-		return false
+		return safety{}
 	}
 	options, _ := descriptor.Options().(*descriptorpb.MethodOptions)
-	return options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
+	level := options.GetIdempotencyLevel()
+	return safety{
+		readOnly:   level == descriptorpb.MethodOptions_NO_SIDE_EFFECTS,
+		idempotent: level != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN,
+	}
 }

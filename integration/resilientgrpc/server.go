@@ -30,6 +30,7 @@ type ServerOptions struct {
 	// new one gets Settings.
 	NameFunc func(ctx context.Context, method string) string
 	// Priority says who is shed first. By default it is that of the call's context.
+	// Set it to [PriorityOf] to trust the priority that clients send.
 	Priority func(ctx context.Context, method string) bulkhead.Priority
 	// Classify says what a handler's error means. Defaults to the package's [Classify].
 	Classify func(error) command.Class
@@ -108,7 +109,7 @@ func (s *ServerInterceptors) serve(ctx context.Context, method string, stream bo
 	if s.options.Priority != nil {
 		ctx = bulkhead.WithPriority(ctx, s.options.Priority(ctx, method))
 	}
-	return s.gate.Serve(ctx, name, stream, handle)
+	return s.gate.Serve(dropSentPriority(ctx), name, stream, handle)
 }
 
 // shed returns the status of a call that never reached its handler. The client

@@ -7,30 +7,30 @@ import (
 	"strconv"
 	"time"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/layers/retry"
-	"github.com/resilient/resilient/retrypolicy"
 )
 
 // pushbackKey is the trailer in which a server says when, or not, to try again.
 const pushbackKey = "grpc-retry-pushback-ms"
 
-// Classify is the default rule for what a call's error means.
+// Classify is the default rule for what a server's error means.
 //
-// Unavailable, DeadlineExceeded, Internal, Unknown and DataLoss are failures. So
-// is ResourceExhausted if the server says when to try again; otherwise it may be
-// an oversized message, and like Canceled is ignored. The rest are answers.
+// Unavailable, DeadlineExceeded, Internal, Unknown and DataLoss are failures.
+// ResourceExhausted with pushback is throttling; without, it may be an oversized
+// message, and like Canceled is ignored. The rest are answers.
 func Classify(err error) command.Class {
 	switch status.Code(err) {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown, codes.DataLoss:
 		return command.Failure
 	case codes.ResourceExhausted:
 		if _, asked := retry.AskedWait(err); asked {
-			return command.Failure
+			return command.Throttled
 		}
 		return command.Ignore
 	case codes.Canceled:
@@ -39,18 +39,26 @@ func Classify(err error) command.Class {
 	return command.Answer
 }
 
-// mark tells the retry layer whether and when an attempt's error may be retried.
-func mark(err error, trailer metadata.MD) error {
-	code, pushback := status.Code(err), trailer[pushbackKey]
-	switch {
-	case code == codes.Unavailable && len(pushback) == 0:
-		return err
-	case (code == codes.Unavailable || code == codes.ResourceExhausted) && len(pushback) == 1:
-		if ms, bad := strconv.ParseInt(pushback[0], 10, 64); bad == nil && ms >= 0 {
-			return retrypolicy.After(err, time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond)))*time.Millisecond)
+// pushbackOf returns the wait that the server asked for with err, if it did. A
+// negative one means never, as does a trailer that cannot be read.
+func pushbackOf(err error, trailer metadata.MD) (wait time.Duration, asked bool) {
+	s := status.Convert(err)
+	if s.Code() != codes.Unavailable && s.Code() != codes.ResourceExhausted {
+		return 0, false
+	}
+	if values := trailer[pushbackKey]; len(values) > 0 {
+		ms, bad := strconv.ParseInt(values[0], 10, 64)
+		if bad != nil || ms < 0 || len(values) > 1 {
+			return -1, true
+		}
+		return time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond, true
+	}
+	for _, detail := range s.Details() {
+		if info, ok := detail.(*errdetails.RetryInfo); ok {
+			return info.GetRetryDelay().AsDuration(), true
 		}
 	}
-	return retrypolicy.Permanent(err)
+	return 0, false
 }
 
 // statusError is a gRPC status that still matches the error behind it.
@@ -90,6 +98,11 @@ func codeOf(err error) codes.Code {
 		return codes.Canceled
 	case errors.Is(err, context.DeadlineExceeded):
 		return codes.DeadlineExceeded
+	case status.Code(err) == codes.Canceled: // the connection was closed
+		return codes.Canceled
+	}
+	if _, quotaSpent := retry.AskedWait(err); quotaSpent {
+		return codes.ResourceExhausted
 	}
 	return codes.Unavailable
 }

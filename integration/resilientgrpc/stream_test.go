@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/resilientgrpc"
 	"github.com/resilient/resilient/timeout"
@@ -24,7 +25,7 @@ import (
 
 var message = &pb.StreamingOutputCallResponse{}
 
-func TestStreamOutlivesTheLimitAndHoldsNoPermit(t *testing.T) {
+func TestStreamOutlivesTheLimitAndCountsAgainstAGivenOne(t *testing.T) {
 	const messages = 20
 	s := (&service{stream: func(s serverStream, _ int64) error {
 		_, limited := s.Context().Deadline()
@@ -40,13 +41,17 @@ func TestStreamOutlivesTheLimitAndHoldsNoPermit(t *testing.T) {
 	eventually(t, func() bool { return c.conn.GetState() == connectivity.Ready })
 	stream, err := c.FullDuplexCall(t.Context())
 	require.NoError(t, err)
-	assert.Zero(t, c.stats(streamMethod).InFlight)
+	assert.Equal(t, 1, c.stats(streamMethod).Streams)
+	_, err = c.FullDuplexCall(t.Context())
+	require.ErrorIs(t, err, bulkhead.ErrFull)
 	for range messages {
 		_, err = stream.Recv()
 		require.NoError(t, err)
 	}
 	_, err = stream.Recv()
 	assert.Equal(t, io.EOF, err)
+	assert.Zero(t, c.stats(streamMethod).Streams)
+	assert.Zero(t, c.stats(streamMethod).InFlight)
 }
 
 func TestStreamThatFailsAfterItsFirstMessageIsNotRetried(t *testing.T) {

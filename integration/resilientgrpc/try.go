@@ -1,6 +1,10 @@
 package resilientgrpc
 
 import (
+	"context"
+	"errors"
+	"sync/atomic"
+
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
@@ -12,74 +16,100 @@ type try struct {
 	opts            []grpc.CallOption
 	reply           any
 	header, trailer metadata.MD
-	peer            *peer.Peer
-	err, marked     error // as gRPC returned it, and as the command got it
+	peer            peer.Peer
+	err, marked     error // as the caller would get it, and as the command got it
 
-	stream *clientStream
-	room   [4]grpc.CallOption // spares most calls an allocation
-}
-
-func (t *try) fail(err error) error {
-	if err != nil {
-		t.err, t.marked = err, mark(err, t.trailer)
-	}
-	return t.marked
-}
-
-func (t *try) discard() {
-	if t.stream != nil {
-		t.stream.cancel()
-	}
+	room [3]grpc.CallOption // spares most calls an allocation
 }
 
 // rpc is what unary and streaming calls have in common.
 type rpc struct {
-	cc      *grpc.ClientConn
-	method  string
-	inputs  []grpc.CallOption
-	outputs []grpc.CallOption // those through which gRPC writes to the caller
-	room    [2]grpc.CallOption
+	cc     *grpc.ClientConn
+	link   *link
+	method string
+	req    any               // nil for a stream
+	opts   []grpc.CallOption // as the caller gave them
+	room   [1]grpc.CallOption
+
+	// latest is the latest attempt, if that failed by itself and was not stopped.
+	latest atomic.Pointer[try]
+	// lost is the latest attempt that failed but may have taken effect.
+	lost atomic.Pointer[try]
+	// doubts counts the attempts that may have taken effect, or still may.
+	doubts atomic.Int32
+	safety
+	hasOutputs bool // gRPC writes to the caller through some of opts
 }
 
-func (r *rpc) init(cc *grpc.ClientConn, method string, opts []grpc.CallOption) {
-	r.cc, r.method, r.inputs = cc, method, r.room[:0]
+func (r *rpc) common() *rpc { return r }
+
+func (r *rpc) init(links *links, cc *grpc.ClientConn, method string, opts []grpc.CallOption) {
+	r.cc, r.link, r.method = cc, links.of(cc), method
+	r.opts = append(r.room[:0], opts...) // an attempt may outlive the caller's slice
 	for _, o := range opts {
-		switch o.(type) {
-		case grpc.HeaderCallOption, grpc.TrailerCallOption, grpc.PeerCallOption, grpc.OnFinishCallOption:
-			r.outputs = append(r.outputs, o)
-		default:
-			r.inputs = append(r.inputs, o)
-		}
+		r.hasOutputs = r.hasOutputs || isOutput(o)
 	}
 }
 
-func (r *rpc) target() string { return targetOf(r.cc) }
+func isOutput(o grpc.CallOption) bool {
+	switch o.(type) {
+	case grpc.HeaderCallOption, grpc.TrailerCallOption, grpc.PeerCallOption, grpc.OnFinishCallOption:
+		return true
+	}
+	return false
+}
 
 // options returns the call's options with their outputs pointed at t.
 func (r *rpc) options(t *try) []grpc.CallOption {
-	opts := append(append(t.room[:0], r.inputs...), grpc.Trailer(&t.trailer))
-	if len(r.outputs) > 0 {
-		t.peer = new(peer.Peer)
-		opts = append(opts, grpc.Header(&t.header), grpc.Peer(t.peer))
+	opts := t.room[:0]
+	for _, o := range r.opts {
+		if !r.hasOutputs || !isOutput(o) {
+			opts = append(opts, o)
+		}
+	}
+	opts = append(opts, grpc.Trailer(&t.trailer), grpc.Peer(&t.peer))
+	if r.hasOutputs {
+		opts = append(opts, grpc.Header(&t.header))
 	}
 	return opts
 }
 
+// begin notes that an attempt starts.
+func (r *rpc) begin() {
+	r.doubts.Add(1)
+	if r.latest.Load() != nil {
+		r.latest.Store(nil)
+	}
+}
+
+// culprit returns the attempt whose status stands for err, the error of a call
+// under ctx. It is nil if a layer or the caller had the last word.
+func (r *rpc) culprit(ctx context.Context, err error) *try {
+	t := r.latest.Load()
+	if t == nil || ended(ctx) || !errors.Is(err, t.err) {
+		return nil
+	}
+	return t
+}
+
 // deliver ends the call for its caller, with the outputs of t, which may be nil.
 func (r *rpc) deliver(t *try, err error) {
+	if !r.hasOutputs {
+		return
+	}
 	if t != nil {
-		for _, o := range r.outputs {
+		for _, o := range r.opts {
 			switch o := o.(type) {
 			case grpc.HeaderCallOption:
 				*o.HeaderAddr = t.header
 			case grpc.TrailerCallOption:
 				*o.TrailerAddr = t.trailer
 			case grpc.PeerCallOption:
-				*o.PeerAddr = *t.peer
+				*o.PeerAddr = t.peer
 			}
 		}
 	}
-	for _, o := range r.outputs {
+	for _, o := range r.opts {
 		if o, ok := o.(grpc.OnFinishCallOption); ok {
 			o.OnFinish(err)
 		}

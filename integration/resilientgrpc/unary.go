@@ -2,6 +2,7 @@ package resilientgrpc
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"sync/atomic"
 
@@ -10,7 +11,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/resilient/resilient/integration/internal/adapter"
-	"github.com/resilient/resilient/internal/errs"
 )
 
 // Unary is a grpc.UnaryClientInterceptor. Each attempt's deadline reaches the
@@ -21,12 +21,13 @@ func (c *ClientInterceptors) Unary(ctx context.Context, method string, req, repl
 	if isHealthCheck(method) {
 		return invoker(ctx, method, req, reply, cc, opts...)
 	}
-	u := &unaryCall{invoker: invoker, req: req, reply: reply}
-	u.init(cc, method, opts)
-	m, err := c.method(cc, method)
+	u := &unaryCall{invoker: invoker, reply: reply}
+	u.init(&c.links, cc, method, opts)
+	u.req = req
+	commands, err := c.unary.commandsFor(&u.rpc)
 	var last *try
 	if err == nil {
-		last, err = u.execute(ctx, m)
+		last, err = u.execute(ctx, commands)
 	}
 	u.deliver(last, err)
 	return err
@@ -34,8 +35,8 @@ func (c *ClientInterceptors) Unary(ctx context.Context, method string, req, repl
 
 type unaryCall struct {
 	rpc
-	invoker    grpc.UnaryInvoker
-	req, reply any
+	invoker grpc.UnaryInvoker
+	reply   any
 
 	// Each attempt decodes into a message of its own, of this type. Where there is
 	// no telling how to make one, it is nil, and whoever holds turn may use reply.
@@ -47,13 +48,13 @@ type unaryCall struct {
 	taken atomic.Bool
 }
 
-func (u *unaryCall) execute(ctx context.Context, m *method) (*try, error) {
+func (u *unaryCall) execute(ctx context.Context, commands *adapter.Commands[*unaryCall, *try]) (*try, error) {
 	if u.replyType = typeOf(u.reply); u.replyType == nil {
 		u.turn = make(chan struct{}, 1)
 		defer func() { u.turn <- struct{}{} }()
 	}
 	u.prepare(&u.first)
-	last, err := m.commands[u.repeat(m)].Execute(ctx, u)
+	last, err := commands[u.repeat(commands)].Execute(ctx, u)
 	if err == nil && u.replyType != nil {
 		// The attempt's message is never used again, so its fields can move.
 		reflect.ValueOf(u.reply).Elem().Set(reflect.ValueOf(last.reply).Elem())
@@ -61,29 +62,53 @@ func (u *unaryCall) execute(ctx context.Context, m *method) (*try, error) {
 	return last, callError(err, last)
 }
 
-func (u *unaryCall) repeat(m *method) adapter.Repeat {
-	if !m.idempotent {
+func (u *unaryCall) repeat(commands *adapter.Commands[*unaryCall, *try]) adapter.Repeat {
+	if !u.idempotent {
 		return adapter.Never
 	}
-	if !m.commands[adapter.Together].Settings().Hedge.Enabled || u.replyType == nil || typeOf(u.req) == nil {
+	if !commands[adapter.Together].Settings().Hedge.Enabled || u.replyType == nil || typeOf(u.req) == nil {
 		return adapter.InTurn
 	}
 	u.req = proto.Clone(u.req.(proto.Message)) // a loser may still be encoding it when the caller has the reply
 	return adapter.Together
 }
 
-func (u *unaryCall) run(ctx context.Context) (*try, error) {
+func runUnary(ctx context.Context, u *unaryCall) (*try, error) {
+	adapter.GrowStack()
 	t := &u.first
 	if u.taken.Swap(true) {
 		t = u.prepare(new(try))
 	}
 	if u.turn != nil {
-		if err := u.awaitTurn(ctx); err != nil {
-			return nil, err
+		select {
+		case u.turn <- struct{}{}:
+			defer func() { <-u.turn }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
+	}
+	u.begin()
+	u.link.awaitReconnection(ctx, u.cc, reconnectWindow)
+	err := u.invoker(sendPriority(ctx), u.method, u.req, t.reply, u.cc, t.opts...)
+	if err != nil {
+		return t, u.judge(ctx, t, err)
+	}
+	u.link.answered(&t.peer)
+	return t, nil
+}
+
+// fallback lets the user's fallback fill in a reply, as an attempt would.
+func (c *ClientInterceptors) fallback(ctx context.Context, u *unaryCall, cause error) (*try, error) {
+	if u.turn != nil {
+		u.turn <- struct{}{}
 		defer func() { <-u.turn }()
 	}
-	return t, t.fail(u.invoker(ctx, u.method, u.req, t.reply, u.cc, t.opts...))
+	t, shown := u.prepare(new(try)), callError(cause, u.culprit(ctx, cause))
+	err := c.options.Fallback(ctx, u.method, u.req, t.reply, shown)
+	if errors.Is(shown, err) {
+		return nil, cause
+	}
+	return t, err
 }
 
 func (u *unaryCall) prepare(t *try) *try {
@@ -91,15 +116,6 @@ func (u *unaryCall) prepare(t *try) *try {
 		t.reply = u.replyType.New().Interface()
 	}
 	return t
-}
-
-func (u *unaryCall) awaitTurn(ctx context.Context) error {
-	select {
-	case u.turn <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return errs.Ended(ctx)
-	}
 }
 
 // typeOf returns the type that makes messages just like v, if there is one.

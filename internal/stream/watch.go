@@ -34,6 +34,8 @@ func (s *Stream) due() time.Duration {
 	switch {
 	case s.over || s.stalled != nil:
 		return clock.Never
+	case s.reading && s.silence() == clock.Never && s.options.Idle == 0: // silence is normal, also before the first data
+		return clock.Never
 	case s.reading && s.options.First != nil && s.owner == nil: // the attempt is still under way
 		return min(clock.Add(s.since, s.silence()), s.limits.Until)
 	case s.reading:
