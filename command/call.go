@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
 )
@@ -118,14 +117,6 @@ func (c *call[In, Out]) origin(number int) origin {
 // tell counts an event of the attempt with that number, and publishes it.
 func (c *call[In, Out]) tell(kind events.Kind, number int, d time.Duration, err error) {
 	c.origin(number).tell(c.ctx, kind, d, err)
-}
-
-// totalEnd returns when timeout.total ends for attempts that begin now.
-func (c *call[In, Out]) totalEnd() time.Duration {
-	if c.settings.total == clock.Never {
-		return clock.Never
-	}
-	return clock.Add(c.cmd.entry.reg.clock.Now(), c.settings.total)
 }
 
 // needsAnswer reports whether a stale entry or the fallback may step in.

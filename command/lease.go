@@ -61,7 +61,8 @@ func (l *lease) admit(ctx context.Context, t *try, s *snapshot) error {
 		return err
 	}
 	l.until = t.until
-	l.start(s)
+	l.now = l.entry.reg.clock.Now()
+	l.deadline = l.deadlineFromNow(s)
 	if t.atOnce {
 		l.ticket, err = t.part.circuit.Allow()
 	} else {
@@ -71,14 +72,18 @@ func (l *lease) admit(ctx context.Context, t *try, s *snapshot) error {
 		return err
 	}
 	t.part.retain()
-	l.part, l.inUse = t.part, true
+	l.part, l.inUse = t.part, t.part.owner != nil
 	return nil
 }
 
-// start lets the time limit run from now.
-func (l *lease) start(s *snapshot) {
+func (l *lease) deadlineFromNow(s *snapshot) time.Duration {
+	return min(clock.Add(l.now, s.limit), l.until)
+}
+
+// restart lets the time limit run anew.
+func (l *lease) restart(s *snapshot) {
 	l.now = l.entry.reg.clock.Now()
-	l.deadline = min(clock.Add(l.now, s.limit), l.until)
+	l.deadline = l.deadlineFromNow(s)
 }
 
 // acquire waits for the quota, takes cost tokens and then a permit, and waits for
@@ -160,8 +165,12 @@ func (l *lease) finish(ctx context.Context, s *status) {
 		l.finished = true
 		return
 	}
-	l.rememberPause(s)
-	l.observeEndpoint(s)
+	if s.throttled {
+		l.rememberPause(s)
+	}
+	if l.endpoint != nil && l.sent {
+		l.observeEndpoint(s)
+	}
 	l.releasePermit()
 	switch {
 	case l.opened:
@@ -194,7 +203,6 @@ func (l *lease) rememberPause(s *status) {
 
 func (l *lease) observeEndpoint(s *status) {
 	switch {
-	case l.endpoint == nil || !l.sent:
 	case s.health == circuit.Failure:
 		l.endpoint.Observe(balance.Failure, s.took)
 	case l.opened: // it was observed at its first data
@@ -227,9 +235,6 @@ func (l *lease) releasePermit() {
 func (l *lease) settle(health circuit.Outcome, took time.Duration) {
 	p := l.part
 	l.part = nil
-	if l.inUse {
-		defer p.leave()
-	}
 	if l.opened {
 		l.entry.streams.Add(-1)
 	}
@@ -238,6 +243,9 @@ func (l *lease) settle(health circuit.Outcome, took time.Duration) {
 		l.entry.group.buckets.Refund(l.turn)
 	case l.endpoint != nil:
 		l.endpoint.End()
+	}
+	if l.inUse {
+		defer p.leave()
 	}
 	l.ticket.DoneAt(health, took, l.now)
 }

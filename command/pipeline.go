@@ -2,6 +2,7 @@ package command
 
 import (
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/layers/caching"
 )
@@ -10,9 +11,9 @@ import (
 //
 //	fallback( cache( retry( endpoint( circuit( timeout( collapser( hedge( ratelimit( bulkhead( chaos( Run
 //
-// A step takes what it needs and returns an outcome; none changes the call. The
-// outer two leave theirs in a, where a result is found and discarded if a user's
-// function panics in a later step.
+// No step changes the call. The inner steps take what they need and return an
+// outcome. The outer two amend the caller's answer in place, so that a result is
+// found there and discarded if a user's function panics.
 
 // answer is the fallback around the cache around the attempts.
 func (c *call[In, Out]) answer(a *answer[Out]) {
@@ -50,12 +51,17 @@ func (c *call[In, Out]) throughCache(a *answer[Out]) {
 
 // attempts makes the first attempt, and any retries.
 func (c *call[In, Out]) attempts() (o outcome[Out]) {
-	first := try{number: 1, part: c.cmd.entry.group.partitions.enter(c.partition), until: c.totalEnd()}
-	defer first.part.leave()
+	first := try{number: 1, part: c.cmd.entry.group.partitions.enter(c.partition), until: clock.Never}
+	if c.partition != "" {
+		defer first.part.leave()
+	}
+	if c.settings.total != clock.Never {
+		first.until = clock.Add(c.cmd.entry.reg.clock.Now(), c.settings.total)
+	}
 	if c.settings.spendsBudget {
 		first.part.budget.Deposit()
 	}
-	o = c.attempt(first, nil)
+	o = c.attempt(&first, nil)
 	if o.mayRetry() && c.settings.Retry.Enabled {
 		o = c.retry(first, o)
 	}
@@ -65,10 +71,10 @@ func (c *call[In, Out]) attempts() (o outcome[Out]) {
 	return o
 }
 
-// attempt chooses an endpoint, takes a lease from its circuit and the timeout, and
-// runs under that, shared or alone.
-// held is the outcome of the attempt before, or nil.
-func (c *call[In, Out]) attempt(t try, held *outcome[Out]) (o outcome[Out]) {
+// attempt chooses an endpoint, takes a lease from its circuit and the timeout,
+// and runs under that, shared or alone. held is the outcome of the attempt
+// before, or nil.
+func (c *call[In, Out]) attempt(t *try, held *outcome[Out]) (o outcome[Out]) {
 	if c.cacheKey != "" && c.ctx.Err() != nil { // it ended during a slow lookup
 		return c.interrupt(o)
 	}
@@ -76,9 +82,9 @@ func (c *call[In, Out]) attempt(t try, held *outcome[Out]) (o outcome[Out]) {
 	l.entry, l.partition, l.number, l.quota = c.cmd.entry, c.partition, t.number, c.quota
 	var refusal error
 	if c.cmd.endpoints == nil {
-		refusal = l.admit(c.ctx, &t, c.settings)
+		refusal = l.admit(c.ctx, t, c.settings)
 	} else {
-		l, refusal = c.admitToEndpoint(t)
+		l, refusal = c.admitToEndpoint(*t)
 	}
 	if refusal != nil {
 		o.verdict, o.err = l.refusedByCircuit(c.ctx, refusal)
@@ -87,7 +93,11 @@ func (c *call[In, Out]) attempt(t try, held *outcome[Out]) (o outcome[Out]) {
 	if c.collapseKey != "" {
 		o = c.share(l)
 	} else {
-		defer c.unwind(&l, &o)
+		defer func() {
+			if !l.finished {
+				c.unwind(&l, &o)
+			}
+		}()
 		o = c.run(&l, held)
 		if l.stream != nil && o.verdict == succeeded {
 			o = c.handOver(&l, o, held)
@@ -109,7 +119,7 @@ func (c *call[In, Out]) run(l *lease, held *outcome[Out]) outcome[Out] {
 	}
 	if held != nil && held.holding {
 		c.cmd.discard(c.in, held)
-		l.start(c.settings) // the time that Discard took is not the dependency's
+		l.restart(c.settings) // the time that Discard took is not the dependency's
 		switch {
 		case c.ctx.Err() != nil:
 			return c.interrupt(outcome[Out]{})

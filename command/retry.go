@@ -48,7 +48,7 @@ func (c *call[In, Out]) retry(t try, o outcome[Out]) outcome[Out] {
 			break
 		}
 		t.number++
-		latest := c.attempt(t, &o)
+		latest := c.attempt(&t, &o)
 		o = c.follow(o, latest)
 	}
 	if o.verdict == timedOut || o.verdict == rejected {

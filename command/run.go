@@ -119,11 +119,8 @@ func (c *call[In, Out]) judge(l *lease, j *job[In, Out], scope *attempt.Context)
 	return o
 }
 
-// unwind must be deferred by the holder of a lease and its outcome. It has work
-// only if a user's function ended the goroutine before the lease was finished.
+// unwind gives back what an attempt holds when a user's function has ended its goroutine.
 func (c *call[In, Out]) unwind(l *lease, o *outcome[Out]) {
-	if !l.finished {
-		defer c.cmd.discard(c.in, o)
-		l.release()
-	}
+	defer c.cmd.discard(c.in, o)
+	l.release()
 }
