@@ -37,6 +37,7 @@ var flips = [][]string{
 	{"hedge.enabled", "on", "off"}, {"hedge.delay", "2ms", "15ms"},
 	{"ratelimit.enabled", "on", "off"}, {"ratelimit.burst", "1", "50"}, {"ratelimit.max_wait", "0s", "20ms"},
 	{"chaos.enabled", "on", "off"}, {"chaos.error_rate", "0", "0.3"}, {"partitions.max", "1", "5"},
+	{"endpoints.drained", "none", "none", "x", "x,y"},
 }
 
 // ledger is what one call left behind.
@@ -109,7 +110,7 @@ func (a *audit) observe(ctx context.Context, e events.Event) {
 	}
 }
 
-func newAudit(atMostOnce bool) *audit {
+func newAudit(atMostOnce bool, endpoints ...command.Endpoint[*ledger]) *audit {
 	a := &audit{
 		reg: command.NewRegistry(command.AllowChaos()), unclosed: map[int]bool{},
 		load: map[string]*gauge{"": {}, "a": {}, "b": {}}, states: map[string]events.Kind{"": events.CircuitClosed},
@@ -118,6 +119,7 @@ func newAudit(atMostOnce bool) *audit {
 		Name: "dep", Run: a.run, AtMostOnce: atMostOnce, Hedge: !atMostOnce,
 		Check: refuseNegative, Classify: classify, Discard: a.close, Fallback: fallback.Value[*ledger](1),
 		CacheKey:  func(_ context.Context, l *ledger) string { return l.key },
+		Endpoints: endpoints, Quota: func(_ context.Context, l *ledger) string { return l.key },
 		Partition: func(_ context.Context, l *ledger) string { return l.partition },
 		Settings:  func(s *config.Settings) { s.Bulkhead.Limit, s.Circuit.MinCalls, s.Timeout.Limit = 4, 3, 30*ms },
 	}))
@@ -155,10 +157,13 @@ func (a *audit) settled(t require.TestingT, calls int) {
 	require.Empty(t, a.unclosed, "results that were neither received nor discarded")
 	require.EqualValues(t, calls, st.Calls)
 	require.Equal(t, []int{0, 0, 0}, []int{st.InFlight, st.Queued, st.Abandoned})
-	require.LessOrEqual(t, a.load[""].highest(), 4)
+	require.LessOrEqual(t, a.load[""].highest(), 4*max(len(st.Endpoints), 1))
+	for _, e := range st.Endpoints {
+		require.Zero(t, e.InFlight)
+	}
 }
 
-var endings = []action{returns(1), returns(1), returns(1), returns(-1), fails(errDown), fails(errDown), fails(errNotFound), panics, exits}
+var endings = []action{returns(1), returns(1), returns(1), returns(-1), fails(errDown), fails(errDown), fails(errNotFound), throttles(5 * ms), panics, exits}
 
 func TestInvariantsHoldUnderRandomCallsAndChanges(t *testing.T) {
 	quiet.Capture(t)
@@ -166,7 +171,7 @@ func TestInvariantsHoldUnderRandomCallsAndChanges(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			atMostOnce := rapid.Bool().Draw(t, "at most once")
-			a := newAudit(atMostOnce)
+			a := newAudit(atMostOnce, []command.Endpoint[*ledger]{{Name: "x"}, {Name: "y", Rank: 1}}[:rapid.IntRange(0, 2).Draw(t, "endpoints")]...)
 			defer time.Sleep(time.Hour)
 			var ledgers []*ledger
 			for range rapid.IntRange(20, 150).Draw(t, "steps") {
