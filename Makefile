@@ -59,6 +59,6 @@ soak:
 
 FUZZ ?= 30s
 fuzz:
-	for p in config durable internal/httpx/retryafter internal/ops/settingsdoc; do \
-		go test ./$$p -run '^$$' -fuzz . -fuzztime $(FUZZ) -fuzzminimizetime 1s || exit; \
+	for p in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs -n 1 dirname | sort -u); do \
+		go test $$p -run '^$$' -fuzz . -fuzztime $(FUZZ) -fuzzminimizetime 1s || exit; \
 	done
