@@ -30,6 +30,7 @@ type Command[In, Out any] struct {
 	hasKeys    bool                // the Spec has something to say of each call
 	whole      func(In, Out) bool  // of a batch: every key has a result that is no error
 	endpoints  []*balance.Endpoint // in the order of the Spec's
+	timers     stream.Timers
 	runner     attempt.Runner[job[In, Out]]
 
 	// The cache and collapser belong to this value, which the registry does not

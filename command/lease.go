@@ -146,8 +146,8 @@ func (l *lease) open(ctx context.Context, took time.Duration) {
 }
 
 // firstData takes the time that the stream's first data took.
-func (l *lease) firstData(took time.Duration) {
-	l.ticket = l.ticket.FirstData(took, l.entry.reg.clock.Now())
+func (l *lease) firstData(took, now time.Duration) {
+	l.ticket = l.ticket.FirstData(took, now)
 	if l.endpoint != nil {
 		l.endpoint.Observe(balance.Success, took)
 	}

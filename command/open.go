@@ -26,7 +26,7 @@ type openStream[In, Out any] struct {
 
 func (c *call[In, Out]) newStream(l *lease) *stream.Stream {
 	s := c.settings
-	limits := stream.Limits{Attempt: s.limit, Until: l.until, Total: s.total, Idle: clock.Never}
+	limits := stream.Limits{Began: l.now, Attempt: s.limit, Until: l.until, Total: s.total, Idle: clock.Never}
 	if s.Timeout.Enabled {
 		limits.Idle, limits.FirstData = s.Timeout.Idle, s.Timeout.FirstData
 	}
@@ -58,7 +58,7 @@ func (c *call[In, Out]) handOver(l *lease, o outcome[Out], held *outcome[Out]) o
 	}
 	open.lease, l.part = *l, nil
 	o.streaming = true
-	s.Attach(open)
+	s.Attach(open, l.now, &c.cmd.timers)
 	return o
 }
 
@@ -69,7 +69,7 @@ func (o *openStream[In, Out]) Step(step stream.Step) {
 	case stream.FirstData:
 		o.took, o.hasData = o.took+step.Waited, true
 		l.entry.latency.Record(o.took)
-		l.firstData(o.took)
+		l.firstData(o.took, step.At)
 	case stream.Unread:
 		l.releasePermit()
 	case stream.Ended:
@@ -92,10 +92,12 @@ func (o *openStream[In, Out]) statusOf(l *lease, end stream.Step) status {
 		s.took += end.Waited
 		l.entry.latency.Record(s.took)
 	}
+	if end.Err == nil {
+		s.verdict, s.health = succeeded, circuit.Success
+		return s
+	}
 	exceeded, _ := errors.AsType[*timeout.ExceededError](end.Err)
 	switch ended := errs.Reason(c.ctx); {
-	case end.Err == nil:
-		s.verdict, s.health = succeeded, circuit.Success
 	case l.stream.Stalled(end.Err):
 		s.verdict, s.health = timedOut, circuit.Failure
 		s.err = &callError{command: l.entry.name, partition: l.partition, err: end.Err}

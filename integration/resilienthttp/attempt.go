@@ -46,18 +46,18 @@ func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
 	sendPriority(ctx, r.sent.Header)
 	followUpload(&r.sent, s)
 
-	host, now := r.sent.URL.Host, t.silence.now()
-	r.follow(t.silence.doubt(host, now))
+	host := r.sent.URL.Host
+	r.follow(t.silence.doubt(host, s.Began()))
 	if x.write {
 		x.effects.Add(1)
 	}
 	base := t.baseFor(r)
 	resp, err := base.RoundTrip(&r.sent) //nolint:bodyclose // the caller or discard closes it
 	if resp == nil || err != nil {
-		t.silence.failed(s, host, now, err)
+		t.silence.failed(s, host, err)
 		return nil, t.failure(r, base, err)
 	}
-	t.silence.answered(host)
+	t.silence.answered(s, host)
 	r.loan.keep()
 	r.adopt(resp)
 	return r, nil

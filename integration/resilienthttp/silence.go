@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/resilient/resilient/internal/stream"
 )
 
 const (
@@ -26,14 +28,13 @@ const (
 // Only a host at which an attempt has timed out is watched, so while all is well
 // a request takes no lock here.
 type silence struct {
-	began   time.Time
 	watched atomic.Int32
 
 	mu    sync.Mutex
 	hosts *simplelru.LRU[string, *hostWatch]
 }
 
-// hostWatch has readings of [silence.now].
+// hostWatch has readings of the registry's clock.
 type hostWatch struct {
 	silent     bool
 	since      time.Duration // when the first attempt of this silence was sent
@@ -50,13 +51,6 @@ const (
 	dropIdle        // it passes over HTTP/1 connections that have lain idle
 	retireToo       // and it is the last request on the connection that it gets
 )
-
-func (s *silence) start() {
-	s.began = time.Now()
-	s.hosts, _ = simplelru.NewLRU[string, *hostWatch](maxWatched, nil) // fails only for a size below 1
-}
-
-func (s *silence) now() time.Duration { return time.Since(s.began) }
 
 // doubt says what an attempt that is sent now should do.
 func (s *silence) doubt(host string, now time.Duration) doubt {
@@ -77,11 +71,11 @@ func (s *silence) doubt(host string, now time.Duration) doubt {
 }
 
 // answered notes a response from host.
-func (s *silence) answered(host string) {
+func (s *silence) answered(run *stream.Stream, host string) {
 	if s.watched.Load() == 0 {
 		return
 	}
-	now := s.now()
+	now := run.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w, ok := s.hosts.Peek(host)
@@ -95,17 +89,20 @@ func (s *silence) answered(host string) {
 	}
 }
 
-// failed notes that an attempt which was sent under ctx at the time sent got err.
+// failed notes that a run got err and no response.
 // Only one that waited in vain is a sign of silence.
-func (s *silence) failed(ctx context.Context, host string, sent time.Duration, err error) {
-	now := s.now()
-	timeout, ok := errors.AsType[timeouter](errors.Join(context.Cause(ctx), err))
-	waited := ok && timeout.Timeout() || ctx.Err() != nil && now-sent >= minSilence
+func (s *silence) failed(run *stream.Stream, host string, err error) {
+	sent, now := run.Began(), run.Now()
+	timeout, ok := errors.AsType[timeouter](errors.Join(context.Cause(run), err))
+	waited := ok && timeout.Timeout() || run.Err() != nil && now-sent >= minSilence
 	if !waited {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.hosts == nil {
+		s.hosts, _ = simplelru.NewLRU[string, *hostWatch](maxWatched, nil) // fails only for a size below 1
+	}
 	w, ok := s.hosts.Get(host)
 	if !ok {
 		w = new(hostWatch)

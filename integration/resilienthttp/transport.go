@@ -37,7 +37,6 @@ func NewTransport(reg *command.Registry, o Options) (*Transport, error) {
 		o.Judge = Judge
 	}
 	t := &Transport{options: o}
-	t.silence.start()
 	t.named.Make = func(name string) (*commands, error) { return t.newCommands(reg, name) }
 	err := adapter.Validate(reg, o.Name, o.Settings)
 	if err == nil {

@@ -17,7 +17,6 @@ import (
 
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/serial"
 )
 
 // Result marks the result type of a command whose runs may open streams.
@@ -42,33 +41,13 @@ const abandonedAfter = time.Minute
 
 // Limits are the command's settings for one attempt. clock.Never means none.
 type Limits struct {
+	Began     time.Duration // the reading of the clock at which the run starts
 	Attempt   time.Duration // timeout.limit
 	Until     time.Duration // the reading of the clock at which timeout.total ends
 	Total     time.Duration // timeout.total
 	Idle      time.Duration // 0 for auto
 	FirstData time.Duration // 0 for the same as Idle
 }
-
-// Step is something that has happened to a stream.
-type Step struct {
-	Kind   StepKind
-	Waited time.Duration // how long reads had to wait for the first data, or have waited in vain
-	Err    error         // why it ended; nil if that is no failure
-	Silent bool          // it ended with no data, though silence was not normal for it
-}
-
-// StepKind says which step. Each happens at most once, and Ended is the last.
-type StepKind uint8
-
-// The kinds.
-const (
-	FirstData StepKind = iota
-	Unread
-	Ended
-)
-
-// Owner holds a stream's lease. It gets the steps one at a time and in order.
-type Owner interface{ Step(Step) }
 
 // Stream is the context of one run, which lasts until the stream has ended or
 // the attempt has failed. Its methods are safe for concurrent use, but only one
@@ -79,19 +58,22 @@ type Stream struct {
 	scope  *attempt.Context
 	clock  *clock.Clock
 	limits Limits
-	steps  serial.Queue[Step]
 
 	mu      sync.Mutex
 	options Options
 	owner   Owner
 	unwatch func() bool
+	young   *sharedTimer // until the stream has an alarm of its own
 	alarm   alarm
+	told    Step          // what the steps so far have said
 	since   time.Duration // when the latest read began or ended
 	waited  time.Duration // in reads, before the first data
 	stalled error         // set once a read has waited too long
 
 	opened, reading, wasRead, gotData bool
 	toldUnread, toldEnd, over         bool
+	delivering                        bool
+	queued                            uint8 // a bit for each kind of step that the owner has yet to get
 }
 
 type key struct{}
@@ -128,6 +110,12 @@ func (s *Stream) Progress() {
 	s.scope.Extend(min(clock.Add(s.clock.Now(), s.limits.Attempt), s.limits.Until))
 }
 
+// Began returns the reading of the command's clock at which the run started.
+func (s *Stream) Began() time.Duration { return s.limits.Began }
+
+// Now reads the command's clock.
+func (s *Stream) Now() time.Duration { return s.clock.Now() }
+
 // LimitsFirstData reports whether timeout.first_data is set.
 func (s *Stream) LimitsFirstData() bool { return s.limits.FirstData != 0 }
 
@@ -136,7 +124,7 @@ func (s *Stream) LimitsFirstData() bool { return s.limits.FirstData != 0 }
 func (s *Stream) Open(o Options) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.opened, s.options, s.since = true, o, s.clock.Now()
+	s.opened, s.options = true, o
 	if s.limits.Idle == 0 {
 		s.limits.Idle = o.Idle
 	}
@@ -168,42 +156,54 @@ func (s *Stream) AwaitFirst() (end Step, failed bool) {
 	return end, end.Err != nil
 }
 
-// Attach gives the stream to its owner, which gets the steps so far at once.
-// From now on the end of the caller's context ends the stream too.
-func (s *Stream) Attach(owner Owner) {
+// Attach gives the stream to its owner, which gets the steps so far at once. Run
+// returned at the time now. From here on the end of the caller's context ends the
+// stream too: for one with [Options.Unread] that nobody reads, within 20 ms.
+func (s *Stream) Attach(owner Owner, now time.Duration, timers *Timers) {
 	s.mu.Lock()
 	defer s.unlock()
-	s.owner, s.limits.Until = owner, clock.Never
-	if !s.over {
-		s.unwatch = context.AfterFunc(s.Context, func() { _ = s.End(s.Err()) })
-		s.watch(s.clock.Now())
+	s.owner, s.since = owner, max(s.since, now)
+	switch {
+	case s.over:
+	case min(s.options.Unread, s.silence(), s.limits.Idle) > youngFor:
+		s.young = timers.lend(s)
+	default:
+		s.startWatching(s.clock.Now())
 	}
+}
+
+func (s *Stream) startWatching(now time.Duration) {
+	s.unwatch = context.AfterFunc(s.Context, func() { _ = s.End(s.Err()) })
+	s.watch(now)
 }
 
 // BeginRead says that a read starts to wait.
 func (s *Stream) BeginRead() {
 	now := s.clock.Now()
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.reading, s.wasRead, s.since = true, true, now
 	s.watch(now)
+	s.mu.Unlock()
 }
 
 // EndRead says that the read has returned, with data or without.
 func (s *Stream) EndRead(gotData bool) {
-	now := s.clock.Now()
 	s.mu.Lock()
-	first := gotData && !s.gotData
-	if !s.gotData {
-		s.waited += now - s.since
-	}
-	s.reading, s.gotData, s.since = false, s.gotData || gotData, now
-	s.watch(now)
-	if !first {
+	s.reading = false
+	if s.gotData && s.young != nil { // the read took no time that matters
 		s.mu.Unlock()
 		return
 	}
-	s.tell(Step{Kind: FirstData, Waited: s.waited})
+	now := s.clock.Now()
+	if !s.gotData {
+		s.waited += now - s.since
+	}
+	if gotData && !s.gotData {
+		s.gotData = true
+		s.tell(Step{Kind: FirstData, Waited: s.waited, At: now})
+	}
+	s.since = now
+	s.watch(now)
 	s.unlock()
 }
 
@@ -213,19 +213,28 @@ func (s *Stream) EndRead(gotData bool) {
 func (s *Stream) End(err error) error {
 	s.mu.Lock()
 	end := s.ending(err)
-	s.tell(end)
-	s.over = true
-	s.alarm.stop()
-	unwatch := s.unwatch
-	defer s.cancel(nil)
-	if unwatch != nil {
-		unwatch()
+	if !s.over {
+		s.over = true
+		s.tell(end)
+		s.stopWatching()
+		defer s.cancel(nil)
 	}
 	s.unlock()
 	if end.Err == nil {
 		return err
 	}
 	return end.Err
+}
+
+func (s *Stream) stopWatching() {
+	s.alarm.stop()
+	if s.young != nil {
+		s.young.giveBack()
+		s.young = nil
+	}
+	if s.unwatch != nil {
+		s.unwatch()
+	}
 }
 
 // Close ends the stream because its caller wants no more of it, which is no failure.
@@ -251,21 +260,4 @@ func (s *Stream) Stalled(err error) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.stalled != nil && errors.Is(err, s.stalled)
-}
-
-// tell queues a step for the owner. The lock is held.
-func (s *Stream) tell(step Step) {
-	if !s.toldEnd {
-		s.toldEnd = step.Kind == Ended
-		s.steps.Push(step)
-	}
-}
-
-// unlock releases the lock, and then delivers the queued steps.
-func (s *Stream) unlock() {
-	owner := s.owner
-	s.mu.Unlock()
-	if owner != nil {
-		s.steps.Drain(owner.Step)
-	}
 }

@@ -50,6 +50,9 @@ func (s *Stream) due() time.Duration {
 
 // watch makes sure that the alarm rings by the time that is due. The lock is held.
 func (s *Stream) watch(now time.Duration) {
+	if s.young != nil {
+		return
+	}
 	a, due := &s.alarm, s.due()
 	if due == clock.Never || a.set && a.at <= due {
 		return
