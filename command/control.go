@@ -27,13 +27,14 @@ var needs = []struct {
 	{config.Fallback, "set Spec.Fallback"},
 	{config.Hedge, "set Spec.Hedge, if Run is safe to repeat"},
 	{config.Chaos, "make the registry with command.AllowChaos"},
+	{config.Retry, "not set Spec.AtMostOnce, which allows a retry only of what was never sent"},
 }
 
 // abilities has a bit for each of needs that is met.
 type abilities uint32
 
 func (c *Command[In, Out]) abilities() (a abilities) {
-	for i, met := range []bool{c.cache != nil, c.flights != nil, c.spec.Fallback != nil, c.spec.Hedge, c.entry.reg.allowsChaos} {
+	for i, met := range []bool{c.cache != nil, c.flights != nil, c.spec.Fallback != nil, c.spec.Hedge, c.entry.reg.allowsChaos, !c.spec.AtMostOnce} {
 		if met {
 			a |= 1 << i
 		}
@@ -53,7 +54,7 @@ func (a abilities) lacks(f config.Feature) string {
 // Enable switches a feature on. It is an error if the Spec, or for chaos the
 // registry, lacks what the feature needs.
 func (c *Command[In, Out]) Enable(f config.Feature) error {
-	if advice := c.abilities().lacks(f); advice != "" {
+	if advice := c.abilities().lacks(f); advice != "" && f != config.Retry { // unsent runs can still be retried
 		return c.entry.reg.refuse(c.entry.name, fmt.Errorf("%s cannot be enabled: %s", f, advice))
 	}
 	return c.toggle(f, true)

@@ -40,6 +40,7 @@ func (r *Registry) Inspect(name config.Scope) (config.View, error) {
 	r.mu.Unlock()
 
 	view := config.View{Scope: s.name(), Settings: explain(&stack, deciding), Overrides: assignments(all)}
+	view.Uncovered = uncovered(stack, s.level())
 	commands := slices.Sorted(maps.Keys(inForce))
 	if s.group != nil {
 		view.Group, view.Members = s.group.name, commands
@@ -48,6 +49,16 @@ func (r *Registry) Inspect(name config.Scope) (config.View, error) {
 		view.Differing = differing(new(stack.resolve()), commands, inForce)
 	}
 	return view, nil
+}
+
+// uncovered returns each key's value without the given level and those above it.
+func uncovered(stack levelStack, level config.Level) map[string]string {
+	clear(stack[level:])
+	s, byKey := stack.resolve(), make(map[string]string)
+	for _, k := range setting.Keys() {
+		byKey[k.Name] = k.Format(&s)
+	}
+	return byKey
 }
 
 // differing returns, by key, the commands whose value is not the one in usual.

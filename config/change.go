@@ -32,6 +32,9 @@ type View struct {
 	// it, widest first, whether they are in force or covered. For a command it also
 	// has the shared keys that were set through other members of its group.
 	Overrides []Assignment
+	// Uncovered has, by key, the value that would be in force without the scope's
+	// overrides. A key that would stay as it is has that value too.
+	Uncovered map[string]string
 	// Differing lists, for a group or "*", the commands whose value of a key is not
 	// the one in Settings. The map is by key, and each list is sorted.
 	Differing map[string][]string

@@ -39,9 +39,10 @@ func TestFeedFoldsFailedProbes(t *testing.T) {
 		pass(10 * time.Second)
 		assert.Equal(t, []string{"db CircuitHalfOpened +0", "db CircuitOpened +300"}, f.feed(""))
 		call(c, 1, nil)
+		pass(3 * time.Minute)
 		call(c, 20, errDown)
 		assert.Equal(t, []string{"db CircuitOpened +0", "db CircuitClosed +0", "db CircuitOpened +300"}, f.feed("name=db.read"))
-		assert.Len(t, f.feed("limit=2"), 2)
+		assert.Len(t, f.feed("limit=1"), 2, "the opening that lasts is not counted")
 		assert.Empty(t, f.feed("name=other"))
 	})
 }
@@ -62,6 +63,41 @@ func TestFeedKeepsTheCauseThroughAnOutage(t *testing.T) {
 		assert.Equal(t, "c299 CircuitOpened +0", feed[0])
 		assert.Contains(t, feed[200], "SettingsChanged +299")
 		assert.Equal(t, feed[200:], f.feed("name=c7"))
+	})
+}
+
+func TestFeedKeepsTheStartOfAnOutageWhileHostsFlap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, began := newFixture(t), time.Now()
+		f.add(spec{Name: "payments"})
+		f.add(spec{Name: "hosts"})
+		tell := func(name, partition string, kinds ...events.Kind) {
+			for _, kind := range kinds {
+				eventbus.Of(f.reg.Events()).Publish(t.Context(), events.Event{Kind: kind, Command: name, Partition: partition, Time: time.Now()})
+			}
+		}
+		tell("payments", "", events.CircuitOpened)
+		for i := range 660 {
+			pass(time.Second)
+			tell("hosts", "flapping", events.CircuitHolding, events.CircuitOpened, events.CircuitHalfOpened, events.CircuitClosed)
+			tell("payments", "", events.CircuitHalfOpened, events.CircuitOpened)
+			if i == 99 {
+				assert.Len(t, f.feed("name=hosts"), 3)
+				assert.Equal(t, 99, get[adminapi.Feed](f, "feed?name=hosts").Events[1].Flaps)
+			} else if i > 99 {
+				tell("hosts", fmt.Sprint("once", i), events.CircuitOpened, events.CircuitClosed)
+				tell("hosts", fmt.Sprint("gone", i), events.CircuitOpened)
+			}
+		}
+		all := get[adminapi.Feed](f, "feed?limit=5").Events
+		outage := all[len(all)-1]
+		assert.Equal(t, []any{"payments", true, 660}, []any{outage.Command, outage.Ongoing, outage.Repeats})
+		assert.True(t, outage.Time.Equal(began))
+
+		tell("hosts", "gone100", events.CircuitHalfOpened, events.CircuitOpened)
+		assert.True(t, get[adminapi.Feed](f, "feed").Events[0].Continued, "its real start has been dropped")
+		pass(11 * time.Minute)
+		assert.Len(t, f.feed("limit=0"), 1, "silent partitions are given up")
 	})
 }
 

@@ -14,18 +14,13 @@ import (
 	"github.com/resilient/resilient/internal/ops/catalog"
 )
 
-const (
-	feedLength = 200
-	// maxFolded is how many names a change to many commands remembers. Beyond
-	// that it is listed for every name.
-	maxFolded = 32
-)
+const feedLength = 200
 
-// feed keeps the latest state changes. Each topic has its own list, oldest
-// first, so that an outage cannot push out the change that caused it.
+// feed keeps the latest state changes. Each topic has its own list, so that an
+// outage cannot push out the change that caused it.
 type feed struct {
 	mu     sync.Mutex
-	topics [catalog.NumTopics][]feedItem
+	topics [catalog.NumTopics]feedList
 	added  uint64
 }
 
@@ -36,85 +31,63 @@ type feedItem struct {
 	others []string // the commands folded into it
 }
 
+// lasts reports whether the item began something that has not ended. A partition
+// can be dropped without a last event, so one that stays silent is given up.
+func (item *feedItem) lasts(now time.Time) bool {
+	return item.Ongoing && (item.Partition == "" || now.Sub(item.lastHeard()) < steps*step)
+}
+
+func (item *feedItem) lastHeard() time.Time { return cmp.Or(item.Latest, item.Time) }
+
+// feedList has the items of one topic, oldest first.
+type feedList []feedItem
+
 func (f *feed) add(_ context.Context, e events.Event) {
 	item := feedItem{Event: toWire(e), kind: e.Kind}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	list, folded := &f.topics[catalog.Kinds[e.Kind].Topic], false
-	switch e.Kind {
-	case events.CircuitOpened, events.CircuitClosed:
-		folded = foldProbe(list, &item)
-	case events.SettingsChanged:
-		folded = foldSameChange(*list, &item)
-	}
+	list := &f.topics[catalog.Kinds[e.Kind].Topic]
+	folded := list.fold(&item)
 	if folded {
 		return
 	}
+	if len(*list) == feedLength {
+		list.remove(list.leastNeeded(e.Time))
+	}
 	f.added++
 	item.order = f.added
-	if len(*list) == feedLength {
-		*list = slices.Delete(*list, 0, 1)
-	}
 	*list = append(*list, item)
 }
 
-// foldProbe removes the half-open state that item ends. If that probe failed, it
-// counts item as a repeat of the first opening, and reports that it did.
-func foldProbe(list *[]feedItem, item *feedItem) bool {
-	items := *list
-	probe := lastOfCircuit(items, item)
-	if probe < 0 || items[probe].kind != events.CircuitHalfOpened {
-		return false
+func (l *feedList) remove(i int) { *l = slices.Delete(*l, i, i+1) }
+
+// leastNeeded chooses the item to drop. The start of an outage stays for as long
+// as the outage does, and that of a whole group longer than that of a partition.
+func (l feedList) leastNeeded(now time.Time) int {
+	i := slices.IndexFunc(l, func(item feedItem) bool { return !item.lasts(now) })
+	if i < 0 {
+		i = slices.IndexFunc(l, func(item feedItem) bool { return item.Partition != "" })
 	}
-	opening := lastOfCircuit(items[:probe], item)
-	*list = slices.Delete(items, probe, probe+1)
-	if item.kind != events.CircuitOpened || opening < 0 || items[opening].kind != events.CircuitOpened {
-		return false
-	}
-	items[opening].Repeats++
-	return true
+	return max(i, 0)
 }
 
-// lastOfCircuit returns the index of the last of items that is about the same
-// circuit as item, or -1.
-func lastOfCircuit(items []feedItem, item *feedItem) int {
-	for i := len(items) - 1; i >= 0; i-- {
-		if items[i].Command == item.Command && items[i].Partition == item.Partition {
-			return i
-		}
-	}
-	return -1
-}
-
-// foldSameChange makes one item of an update that reached several commands.
-func foldSameChange(list []feedItem, item *feedItem) bool {
-	if len(list) == 0 {
-		return false
-	}
-	last := &list[len(list)-1]
-	sameEffect := func(a, b adminapi.Change) bool { return a.Key == b.Key && a.To == b.To }
-	if item.Time.Sub(last.Time) > time.Second || !slices.EqualFunc(last.Changes, item.Changes, sameEffect) {
-		return false
-	}
-	last.Repeats++
-	if len(last.others) < maxFolded {
-		last.others = append(last.others, item.Command)
-	}
-	return true
-}
-
-// latest returns the items about s, newest first.
+// latest returns the items about s, newest first: all that last, and at most
+// limit of the others.
 func (f *feed) latest(s subject, limit int) []adminapi.Event {
 	f.mu.Lock()
 	items := slices.Concat(f.topics[:]...)
 	f.mu.Unlock()
 	slices.SortFunc(items, func(a, b feedItem) int { return cmp.Compare(b.order, a.order) })
-	latest := []adminapi.Event{}
+	latest, now := []adminapi.Event{}, time.Now()
 	for _, item := range items {
+		item.Ongoing = item.lasts(now)
 		reached := func(name string) bool { return s.concerns(item.kind, name) }
 		wide := item.kind == events.SettingsChanged && item.Repeats > len(item.others)
-		if len(latest) < limit && (wide || reached(item.Command) || slices.ContainsFunc(item.others, reached)) {
+		if (limit > 0 || item.Ongoing) && (wide || reached(item.Command) || slices.ContainsFunc(item.others, reached)) {
 			latest = append(latest, item.Event)
+			if !item.Ongoing {
+				limit--
+			}
 		}
 	}
 	return latest

@@ -65,6 +65,7 @@ var endpoints = map[string]endpoint{
 	adminapi.PathStatus:   {http.MethodGet, answering((*handler).status)},
 	adminapi.PathCommand:  {http.MethodGet, answering((*handler).detail)},
 	adminapi.PathSettings: {http.MethodGet, answering((*handler).explain)},
+	adminapi.PathCheck:    {http.MethodGet, answering((*handler).check)},
 	adminapi.PathFeed:     {http.MethodGet, answering((*handler).latestChanges)},
 	adminapi.PathEvents:   {http.MethodGet, (*handler).stream},
 	adminapi.PathAccess:   {http.MethodGet, (*handler).access},

@@ -18,6 +18,9 @@ const (
 	steps = 120
 )
 
+// errorEvery is how often a command's last error is replaced.
+const errorEvery = time.Second
+
 // history samples every command once a step, whether or not anybody is looking.
 // Reading statistics can run observers, so it is never done under a lock.
 type history struct {
@@ -40,7 +43,7 @@ func newHistory(reg *command.Registry) *history {
 }
 
 func (h *history) start(ctx context.Context) {
-	stop := h.reg.Events().Observe(h.noteError, events.AttemptFailed)
+	stop := h.reg.Events().Observe(h.noteError, events.AttemptFailed, events.Throttled, events.CacheStoreFailed)
 	ticker := time.NewTicker(step)
 	go func() {
 		defer stop()
@@ -63,10 +66,16 @@ func (h *history) sample() {
 	if n == h.latest.Load() {
 		return
 	}
-	var sum point
+	var (
+		sum point
+		v   vitals
+	)
 	for _, name := range h.reg.Names() {
-		st, _ := h.reg.Stats(name)
-		p := h.track(name).advance(n, now, &st)
+		h.examine(&v, name, now)
+		if health, _ := v.health(); isTroubled(health) {
+			v.track.noteTrouble(v.troubleBegan, now)
+		}
+		p := v.track.advance(n, now, &v.Stats)
 		sum.succeeded, sum.degraded, sum.failed = sum.succeeded+p.succeeded, sum.degraded+p.degraded, sum.failed+p.failed
 	}
 	h.total.mu.Lock()
@@ -90,7 +99,7 @@ func (h *history) track(name string) *track {
 // noteError runs in every failed attempt, so it keeps only one error a second.
 func (h *history) noteError(_ context.Context, e events.Event) {
 	t := h.track(e.Command)
-	if last := t.lastError.Load(); e.Err == nil || last != nil && e.Time.Sub(last.Time) < time.Second {
+	if last := t.lastError.Load(); e.Err == nil || last != nil && e.Time.Sub(last.Time) < errorEvery {
 		return
 	}
 	t.lastError.Store(&adminapi.LastError{Time: e.Time, Partition: redact.Clip(e.Partition, maxPartition), Error: redact.Error(e.Err, maxLastError)})

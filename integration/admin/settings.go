@@ -62,13 +62,36 @@ func (h *handler) settings(scope config.Scope) (adminapi.Settings, error) {
 		e := view.Settings[i]
 		// A group's unset also removes a shared key that was set through a member.
 		overridden := e.Scope == view.Scope || view.Scope.IsGroup && e.Level == config.Override
-		all.Settings = append(all.Settings, adminapi.Setting{
+		s := adminapi.Setting{
 			Key: key.Name, Value: e.Value, Level: e.Level.String(), SetFor: e.Scope, Overridden: overridden,
-			Differing: view.Differing[key.Name], Lacks: lacks[key.Name],
+			Differing: view.Differing[key.Name], DifferingValues: h.valuesOf(key, view.Differing[key.Name]), Lacks: lacks[key.Name],
 			Type: string(key.Type), Choices: key.Choices, Auto: key.Auto, Help: key.Help, Shared: key.Shared,
-		})
+		}
+		if overridden {
+			s.Uncovered = view.Uncovered[key.Name]
+		}
+		all.Settings = append(all.Settings, s)
 	}
 	return all, nil
+}
+
+// valuesOf returns the value of key for the first few of the commands.
+func (h *handler) valuesOf(key *setting.Key, commands []string) (values []string) {
+	for _, name := range commands[:min(len(commands), adminapi.MaxDifferingValues)] {
+		s, _ := h.reg.Settings(name) // a name is never removed
+		values = append(values, key.Format(&s))
+	}
+	return values
+}
+
+// check reads a value as a change would, so that a client can know what it is
+// about to set before it asks its user.
+func (*handler) check(query url.Values) (checked adminapi.Checked, _ error) {
+	values, err := setting.With(config.Values{}, query.Get("key"), query.Get("value"))
+	for _, value := range values.All() {
+		checked.Value = value
+	}
+	return checked, err
 }
 
 // difference describes the values that differ between two readings for one name.

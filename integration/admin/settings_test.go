@@ -48,6 +48,28 @@ func TestSwitchSaysWhatTheCodeLacks(t *testing.T) {
 	settings := byKey(get[adminapi.Settings](f, "settings?name=a"))
 	assert.Contains(t, settings["cache.enabled"].Lacks, "Spec.CacheKey")
 	assert.Empty(t, settings["hedge.enabled"].Lacks)
+	assert.Empty(t, settings["retry.enabled"].Lacks)
+
+	once := f.add(spec{Name: "once", AtMostOnce: true})
+	assert.Contains(t, byKey(get[adminapi.Settings](f, "settings?name=once"))["retry.enabled"].Lacks, "Spec.AtMostOnce")
+	assert.NoError(t, once.Enable(config.Retry), "runs that were never sent may be retried")
+}
+
+func TestSettingsSayWhatLiesBeneathAndBesideAValue(t *testing.T) {
+	f := newFixture(t)
+	f.add(spec{Name: "db.read", Group: "db"})
+	f.add(spec{Name: "db.write", Group: "db"})
+	assert.Equal(t, "2s", f.post("set", `{"name": "db", "values": {"timeout.limit": "2s"}}`)["timeout.limit"].Value)
+	assert.Equal(t, "2s", f.post("set", `{"name": "db.read", "values": {"timeout.limit": "300ms"}}`)["timeout.limit"].Uncovered)
+	group := byKey(get[adminapi.Settings](f, "settings?name=db"))["timeout.limit"]
+	assert.Equal(t, []any{"5s", []string{"db.read"}, []string{"300ms"}}, []any{group.Uncovered, group.Differing, group.DifferingValues})
+}
+
+func TestCheckReadsAValueAsAChangeWould(t *testing.T) {
+	f := newFixture(t)
+	assert.Equal(t, "3s", get[adminapi.Checked](f, "check?key=timeout.limit&value=3000ms").Value)
+	refused := f.do(http.MethodGet, "api/v1/check?key=timeout.limit&value=3", "")
+	assert.Contains(t, decode[adminapi.Problem](f, refused, http.StatusUnprocessableEntity).Error, "needs a unit")
 }
 
 func TestChangeForAGroupReachesItsCommands(t *testing.T) {

@@ -18,9 +18,10 @@ import (
 const maxFilter = 512
 
 type statusQuery struct {
-	words            []string
-	offset, limit    int
-	history, catalog bool
+	words                   []string
+	only                    []string // the commands to describe, in place of offset and limit
+	offset, limit           int
+	history, catalog, names bool
 }
 
 func parseStatusQuery(query url.Values) (q statusQuery, err error) {
@@ -35,6 +36,10 @@ func parseStatusQuery(query url.Values) (q statusQuery, err error) {
 	if q.catalog, err = switchParam(query, "catalog"); err != nil {
 		return q, err
 	}
+	if q.names, err = switchParam(query, "names"); err != nil {
+		return q, err
+	}
+	q.only = query["name"]
 	if q.offset, err = countParam(query, "offset", 0); err == nil {
 		q.limit, err = countParam(query, "limit", math.MaxInt)
 	}
@@ -57,6 +62,25 @@ func (q *statusQuery) matches(name, group string) bool {
 	return !slices.ContainsFunc(q.words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
+// choose returns the commands to describe, from all that matched.
+func (q *statusQuery) choose(ranked []string) []string {
+	if len(q.only) == 0 {
+		page := ranked[min(q.offset, len(ranked)):]
+		return page[:min(q.limit, len(page))]
+	}
+	unchosen := make(map[string]bool, len(ranked))
+	for _, name := range ranked {
+		unchosen[name] = true
+	}
+	var chosen []string
+	for _, name := range q.only {
+		if unchosen[name] {
+			chosen, unchosen[name] = append(chosen, name), false
+		}
+	}
+	return chosen
+}
+
 // status ranks every command, then describes only those that were asked for.
 func (h *handler) status(query url.Values) (adminapi.Status, error) {
 	q, err := parseStatusQuery(query)
@@ -74,15 +98,16 @@ func (h *handler) status(query url.Values) (adminapi.Status, error) {
 		calls, errors float64 // a second
 		v             vitals
 	)
-	for _, health := range worstFirst {
+	for _, health := range adminapi.WorstFirst {
 		summary.Health[health] = 0
 	}
 	for _, name := range names {
-		h.examine(&v, name, now)
-		summary.Health[v.health()]++
-		calls, errors = calls+v.calls()/v.seconds, errors+v.errors()/v.seconds
+		h.history.examine(&v, name, now)
+		verdict := v.verdict()
+		summary.Health[verdict.Health]++
+		calls, errors = calls+v.rate(), errors+v.rate()*v.lately.ErrorRate()
 		if q.matches(name, v.Group) {
-			matched = append(matched, entry{name, v.rank()})
+			matched = append(matched, entry{name, verdict.Rank()})
 		}
 	}
 	summary.Rate = rounded(calls, 100)
@@ -94,17 +119,27 @@ func (h *handler) status(query url.Values) (adminapi.Status, error) {
 	}
 	slices.SortStableFunc(matched, func(a, b entry) int { return cmp.Compare(a.rank, b.rank) })
 
-	page := matched[min(q.offset, len(matched)):]
-	commands := make([]adminapi.Command, min(q.limit, len(page)))
+	ranked := make([]string, len(matched))
+	for i := range matched {
+		ranked[i] = matched[i].name
+	}
+	page := q.choose(ranked)
+	commands := make([]adminapi.Command, len(page))
 	groups := make(groupValues)
-	for i := range commands {
-		h.examine(&v, page[i].name, now)
+	for i, name := range page {
+		h.history.examine(&v, name, now)
 		commands[i] = h.describe(&v, groups)
 		if q.history {
 			commands[i].History = h.history.series(v.track, false)
 		}
 	}
-	status := adminapi.Status{Time: now, AllowsChaos: h.reg.AllowsChaos(), Summary: summary, Matched: len(matched), Commands: commands}
+	status := adminapi.Status{
+		Time: now, Started: h.history.began, AllowsChaos: h.reg.AllowsChaos(),
+		Summary: summary, Matched: len(matched), Commands: commands,
+	}
+	if q.names {
+		status.Names = ranked
+	}
 	if q.catalog {
 		status.Catalog = catalog.Describe()
 	}
@@ -117,7 +152,7 @@ func (h *handler) detail(query url.Values) (adminapi.Detail, error) {
 		return adminapi.Detail{}, cmp.Or(requireName(name), err)
 	}
 	var v vitals
-	h.examine(&v, name, now)
+	h.history.examine(&v, name, now)
 	d := adminapi.Detail{Command: h.describe(&v, make(groupValues)), Time: now, Totals: make(map[string]uint64)}
 	d.WorstPartitions = v.worstPartitions()
 	d.History = h.history.series(v.track, true)

@@ -46,10 +46,10 @@ func TestWorstComeFirst(t *testing.T) {
 		call(f.add(spec{Name: "f down"}), 40, errDown)
 
 		s := f.status("")
-		assert.Equal(t, []string{"f down", "e behind a fallback", "d shaky", "c recovered", "b healthy", "a idle"}, names(s))
-		assert.Equal(t, map[adminapi.Health]int{"failing": 2, "degraded": 1, "healthy": 2, "idle": 1}, s.Summary.Health)
+		assert.Equal(t, []string{"f down", "d shaky", "e behind a fallback", "c recovered", "b healthy", "a idle"}, names(s))
+		assert.Equal(t, map[adminapi.Health]int{"failing": 1, "degraded": 2, "healthy": 2, "idle": 1}, s.Summary.Health)
 		assert.Equal(t, "open", s.Commands[0].Circuit)
-		assert.InDelta(t, 0.4, s.Commands[1].ErrorRate, 0)
+		assert.InDelta(t, 0.4, s.Commands[2].ErrorRate, 0)
 	})
 }
 
@@ -74,11 +74,12 @@ func TestFilterAndPages(t *testing.T) {
 	f.add(spec{Name: "users.put", Group: "db"})
 	f.add(spec{Name: "orders.get"})
 	for query, want := range map[string][]string{
-		"filter=USERS":                       {"Users.Get", "users.put"},
-		"filter=+get++db":                    {"Users.Get"},
-		"filter=.*":                          nil,
-		"offset=1&limit=1":                   {"orders.get"},
-		"offset=9":                           nil,
+		"filter=USERS":     {"Users.Get", "users.put"},
+		"filter=+get++db":  {"Users.Get"},
+		"filter=.*":        nil,
+		"offset=1&limit=1": {"orders.get"},
+		"offset=9":         nil,
+		"name=users.put&name=nobody&name=Users.Get&name=users.put": {"users.put", "Users.Get"},
 		"limit=0":                            nil,
 		"offset=2&limit=9223372036854775807": {"users.put"},
 	} {
@@ -88,6 +89,7 @@ func TestFilterAndPages(t *testing.T) {
 		assert.Equal(t, 3, s.Summary.Commands)
 	}
 	assert.Equal(t, 2, f.status("filter=users&limit=1").Matched)
+	assert.Equal(t, []string{"Users.Get", "users.put"}, f.status("filter=users&limit=1&names=true").Names)
 }
 
 func TestRecentFiguresForgetThePast(t *testing.T) {
@@ -113,9 +115,11 @@ func TestRecentFiguresForgetThePast(t *testing.T) {
 
 		pass(10 * time.Second)
 		d = f.detail("a")
-		assert.Equal(t, adminapi.Idle, d.Health)
+		assert.Zero(t, d.Rate)
 		assert.Nil(t, d.Latency)
 		assert.Nil(t, d.CacheHitRate)
+		pass(10 * time.Minute)
+		assert.Equal(t, adminapi.Idle, f.detail("a").Health)
 	})
 }
 

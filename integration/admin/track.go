@@ -61,7 +61,19 @@ type track struct {
 	older, newer baseline // the last two samples
 	ring         *ring
 	// The latest step, the latest that is not blank, and the latest with errors.
-	step, active, troubled int64
+	step, active, erred int64
+	// The latest trouble: when it began, and the last sample that saw it.
+	troubleBegan, troubleSeen time.Time
+}
+
+// calm is how long a command must be free of trouble for that trouble to be over.
+const calm = 30 * time.Second
+
+// noteTrouble records that the sample at now found the trouble that began then.
+func (t *track) noteTrouble(began, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.troubleBegan, t.troubleSeen = began, now
 }
 
 // advance ends step n with st, and returns what happened in it.
@@ -72,7 +84,8 @@ func (t *track) advance(n int64, now time.Time, st *command.Stats) (p point) {
 	if r := read(st); r != *t.older.reading {
 		t.newer.reading = new(r)
 		c, runs := countsSince(st, &t.older.counts), st.Latency.Since(&t.older.latency)
-		p = point{c[events.CallSucceeded], c[events.CallDegraded], c[events.CallFailed], float32(milliseconds(runs.Quantile(0.99)))}
+		o := outcomes(&c, &runs)
+		p = point{uint32(o.Succeeded), uint32(o.Covered), uint32(o.Failed + o.GaveUp), float32(milliseconds(runs.Quantile(0.99)))}
 	}
 	t.record(n, p, st.Circuit)
 	return p
@@ -81,7 +94,7 @@ func (t *track) advance(n int64, now time.Time, st *command.Stats) (p point) {
 // record stores step n. The lock is held.
 func (t *track) record(n int64, p point, state circuit.State) {
 	if p.degraded > 0 || p.failed > 0 {
-		t.troubled = n
+		t.erred = n
 	}
 	if p != (point{}) || state != circuit.Closed {
 		t.active = n
@@ -100,13 +113,39 @@ func (t *track) record(n int64, p point, state circuit.State) {
 	t.step = n
 }
 
-// past returns the sample at which "recent" begins, and whether the history has
-// any error. Call it before reading the statistics that it is compared with, or
+// past is what a track knew at one moment.
+type past struct {
+	since     baseline // the sample at which "recent" begins
+	step      int64    // the one that followed it
+	hadErrors bool
+	// troubleBegan is the start of the command's trouble, should it have any.
+	troubleBegan time.Time
+}
+
+// past must be called before reading the statistics that it is compared with, or
 // a sample taken in between would make the differences negative.
-func (t *track) past() (since baseline, troubled bool) {
+func (t *track) past() past {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.older, t.troubled > 0 && t.step-t.troubled < steps
+	p := past{since: t.older, step: t.step, hadErrors: t.erred > 0 && t.step-t.erred < steps, troubleBegan: t.newer.at}
+	if t.newer.at.Sub(t.troubleSeen) < calm {
+		p.troubleBegan = t.troubleBegan
+	}
+	return p
+}
+
+// callsBefore adds up the last steps before step n until they have enough calls,
+// and returns the first and last of them that had any.
+func (t *track) callsBefore(n int64, enough uint64) (sum adminapi.Outcomes, first, last int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for n--; t.ring != nil && n > max(t.step-steps, 0) && sum.Calls() < enough; n-- {
+		p := t.ring.points[n%steps]
+		if o := (adminapi.Outcomes{Succeeded: uint64(p.succeeded), Covered: uint64(p.degraded), Failed: uint64(p.failed)}); o.Calls() > 0 {
+			sum, first, last = sum.Add(o), n, max(last, n)
+		}
+	}
+	return sum, first, last
 }
 
 // series returns t's ring; if detailed, with latency and the circuit.

@@ -18,31 +18,49 @@ import (
 // vitals has a command's statistics now, and how they have changed recently.
 type vitals struct {
 	catalog.Sample
-	track    *track
-	since    baseline
-	recent   counts
-	seconds  float64 // that recent spans
-	troubled bool    // it has had errors within the history
+	past
+	track   *track
+	mode    circuit.Mode // read only while the circuit is not closed
+	recent  counts
+	runs    command.Histogram // the recent ones
+	lately  adminapi.Outcomes // of the recent calls
+	seconds float64           // that "recent" spans
+
+	// The calls by which health is judged, the start of their period, and the end
+	// of the last step with a call if none is recent.
+	judged               adminapi.Outcomes
+	judgedFrom, lastCall time.Time
 }
 
 // examine fills v, which is large enough to be worth reusing.
-func (h *handler) examine(v *vitals, name string, now time.Time) {
-	v.track = h.history.track(name)
-	v.since, v.troubled = v.track.past()
+func (h *history) examine(v *vitals, name string, now time.Time) {
+	v.track = h.track(name)
+	v.past = v.track.past()
 	v.Stats, _ = h.reg.Stats(name) // a name is never removed
-	v.recent = countsSince(&v.Stats, &v.since.counts)
+	v.mode = circuit.Auto
+	if v.Circuit != circuit.Closed {
+		s, _ := h.reg.Settings(name)
+		v.mode = s.Circuit.Mode
+	}
+	v.recent, v.runs = countsSince(&v.Stats, &v.since.counts), v.Latency.Since(&v.since.latency)
+	v.lately = outcomes(&v.recent, &v.runs)
 	v.seconds = max(now.Sub(v.since.at), time.Second).Seconds()
+
+	v.judged, v.judgedFrom, v.lastCall = v.lately, v.since.at, time.Time{}
+	if v.lately.Calls() >= enoughCalls {
+		return
+	}
+	earlier, first, last := v.track.callsBefore(v.step, enoughCalls-v.lately.Calls())
+	if earlier.Calls() > 0 {
+		v.judged, v.judgedFrom = v.lately.Add(earlier), h.end(first-1)
+		if v.lately.Calls() == 0 {
+			v.lastCall = h.end(last)
+		}
+	}
 }
 
-func (v *vitals) errors() float64 {
-	return float64(v.recent[events.CallDegraded]) + float64(v.recent[events.CallFailed])
-}
-
-func (v *vitals) calls() float64 {
-	return v.errors() + float64(v.recent[events.CallSucceeded]) + float64(v.recent[events.CallCanceled])
-}
-
-func share(part, whole float64) float64 { return part / max(whole, 1) }
+// rate returns the recent calls a second.
+func (v *vitals) rate() float64 { return float64(v.lately.Calls()) / v.seconds }
 
 func (v *vitals) unhealthyPartitions() (n int) {
 	for _, p := range v.Partitions {
@@ -51,34 +69,6 @@ func (v *vitals) unhealthyPartitions() (n int) {
 		}
 	}
 	return n
-}
-
-var worstFirst = []adminapi.Health{adminapi.Failing, adminapi.Degraded, adminapi.Healthy, adminapi.Idle}
-
-func (v *vitals) health() adminapi.Health {
-	errorRate := share(v.errors(), v.calls())
-	// Retries and cache misses can hide failures from callers, but not from the operator.
-	hidden := share(float64(v.recent[events.AttemptFailed])+float64(v.recent[events.CacheStoreFailed]), v.calls())
-	stuck := v.Abandoned > 0 && v.calls() == 0
-	switch {
-	case errorRate >= 0.25, v.Circuit == circuit.Open && len(v.Partitions) == 0:
-		return adminapi.Failing
-	case errorRate >= 0.01, hidden >= 0.1, stuck, v.Circuit != circuit.Closed, v.Shedding > 0:
-		return adminapi.Degraded
-	case v.calls() > 0, v.InFlight > 0:
-		return adminapi.Healthy
-	}
-	return adminapi.Idle
-}
-
-// rank orders commands, the worst lowest. It is coarse, so that rows keep their
-// places while their figures wobble.
-func (v *vitals) rank() int {
-	rank := slices.Index(worstFirst, v.health())*100 - 2*int(share(v.errors(), v.calls())*4+0.5)
-	if v.troubled {
-		rank--
-	}
-	return rank
 }
 
 var switches = func() (keys []*setting.Key) {
@@ -105,10 +95,12 @@ func (g groupValues) withOwn(s *catalog.Sample) adminapi.Values {
 func (h *handler) describe(v *vitals, groups groupValues) adminapi.Command {
 	v.Settings, _ = h.reg.Settings(v.Name)
 	s := &v.Settings
+	verdict := v.verdict()
 	c := adminapi.Command{
-		Name: v.Name, Group: v.Group, Health: v.health(),
+		Name: v.Name, Group: v.Group, LastCall: v.lastCall,
+		Health: verdict.Health, Outcomes: verdict.Outcomes, Trouble: verdict.Trouble, HadErrors: verdict.HadErrors,
 		Circuit: v.Circuit.String(), CircuitMode: string(s.Circuit.Mode), Shedding: rounded(v.Shedding, 1e4),
-		Rate: rounded(v.calls()/v.seconds, 100), ErrorRate: rounded(share(v.errors(), v.calls()), 1e4),
+		Rate: rounded(v.rate(), 100), ErrorRate: rounded(v.judged.ErrorRate(), 1e4),
 		InFlight: v.InFlight, Queued: v.Queued, Limit: v.Limit, Adaptive: s.Bulkhead.Enabled && s.Bulkhead.Adaptive,
 		Abandoned: v.Abandoned, HedgeDelayMS: milliseconds(v.HedgeDelay),
 		Partitions: len(v.Partitions), UnhealthyPartitions: v.unhealthyPartitions(),
@@ -128,7 +120,7 @@ func (h *handler) describe(v *vitals, groups groupValues) adminapi.Command {
 			c.Recent[kind.String()] = rounded(float64(n)/v.seconds, 100)
 		}
 	}
-	if runs := v.Latency.Since(&v.since.latency); runs.Count() > 0 {
+	if runs := &v.runs; runs.Count() > 0 {
 		c.Latency = &adminapi.Latency{
 			P50: milliseconds(runs.Quantile(0.5)), P90: milliseconds(runs.Quantile(0.9)), P99: milliseconds(runs.Quantile(0.99)),
 		}

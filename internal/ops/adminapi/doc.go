@@ -6,9 +6,10 @@
 // path, since it can hold any printable text.
 //
 //	GET  api/v1/status    ?filter= &offset= &limit= &history=true  → Status
-//	                      &catalog=true
+//	                      &catalog=true &names=true &name= &name=
 //	GET  api/v1/command   ?name=                                   → Detail
 //	GET  api/v1/settings  ?name=                                   → Settings
+//	GET  api/v1/check     ?key= &value=                            → Checked
 //	GET  api/v1/feed      ?name= &limit=                           → Feed
 //	GET  api/v1/events    ?name= &kind= &kind=                     → an Event a line, without end
 //	GET  api/v1/access                                             → Access
@@ -48,6 +49,7 @@ const (
 	PathStatus   = "api/v1/status"
 	PathCommand  = "api/v1/command"
 	PathSettings = "api/v1/settings"
+	PathCheck    = "api/v1/check"
 	PathFeed     = "api/v1/feed"
 	PathEvents   = "api/v1/events"
 	PathAccess   = "api/v1/access"

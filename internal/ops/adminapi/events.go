@@ -24,9 +24,21 @@ type Event struct {
 	// Dropped, in a stream, counts the events lost since the line before, because
 	// the client read too slowly. They may be of any command.
 	Dropped uint64 `json:"dropped,omitempty"`
-	// Repeats, in a Feed, counts the like events folded into this one: openings
-	// after a failed probe, or the same change to further commands.
+
+	// The rest is only in a Feed.
+
+	// Repeats counts the like events folded into this one: openings after a failed
+	// probe, further holds or lowerings, or the same change to further commands.
 	Repeats int `json:"repeats,omitempty"`
+	// Flaps counts how often the circuit closed, or the limit was lifted, only for
+	// the trouble to come back soon after.
+	Flaps int `json:"flaps,omitempty"`
+	// Latest is the time of the last of the repeats and flaps of a circuit or a limit.
+	Latest time.Time `json:"latest,omitzero"`
+	// Ongoing means that the circuit has not closed since, or the limit not been lifted.
+	Ongoing bool `json:"ongoing,omitempty"`
+	// Continued means that the circuit was already open, since a time that is not known.
+	Continued bool `json:"continued,omitempty"`
 }
 
 // Change is one setting that has a new value.

@@ -23,8 +23,12 @@ type Setting struct {
 	SetFor config.Scope `json:"set_for,omitzero"`
 	// Overridden is true if unsetting the key for this name would remove the value.
 	Overridden bool `json:"overridden"`
+	// Uncovered, if Overridden, is the value that unsetting the key would put in force.
+	Uncovered string `json:"uncovered,omitempty"`
 	// Differing, for a group or "*", names the commands that have another value.
-	Differing []string `json:"differing,omitempty"`
+	// DifferingValues has the values of the first MaxDifferingValues of them.
+	Differing       []string `json:"differing,omitempty"`
+	DifferingValues []string `json:"differing_values,omitempty"`
 	// Lacks, for a command's feature switch, says what the program must do before
 	// the switch has any effect.
 	Lacks string `json:"lacks,omitempty"`
@@ -34,6 +38,14 @@ type Setting struct {
 	Auto    bool     `json:"auto,omitempty"` // it also takes "auto"
 	Help    string   `json:"help"`
 	Shared  bool     `json:"shared"` // belongs to the group
+}
+
+// MaxDifferingValues bounds [Setting.DifferingValues].
+const MaxDifferingValues = 20
+
+// Checked is a value that a key accepts, written as the settings show it.
+type Checked struct {
+	Value string `json:"value"`
 }
 
 // ChangeRequest has what a set and an unset have in common. See [config.Change].

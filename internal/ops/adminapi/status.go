@@ -5,10 +5,12 @@ import "time"
 // Status is the registry at one moment.
 type Status struct {
 	Time        time.Time `json:"time"`
+	Started     time.Time `json:"started"` // when the handler was made; a new time means a restart
 	AllowsChaos bool      `json:"allows_chaos"`
 	Summary     Summary   `json:"summary"`           // of all commands, whatever the filter
 	Matched     int       `json:"matched"`           // by the filter, before offset and limit
 	Commands    []Command `json:"commands"`          // worst first
+	Names       []string  `json:"names,omitempty"`   // on request: of all that matched, worst first
 	Catalog     *Catalog  `json:"catalog,omitempty"` // on request
 }
 
@@ -21,30 +23,28 @@ type Summary struct {
 	History   *History       `json:"history,omitempty"`
 }
 
-// Health is a command's state in one word.
-type Health string
-
-// The states, worst first.
-const (
-	Failing  Health = "failing"  // an error rate of a quarter or more, or the only circuit is open
-	Degraded Health = "degraded" // an error rate of 1% or more, or other trouble that docs/dashboard.md lists
-	Healthy  Health = "healthy"
-	Idle     Health = "idle" // no recent call, and none running
-)
-
 // Command is one command at one moment. "Recent" is the last 5 to 10 seconds.
 // Shares run from 0 to 1.
 type Command struct {
 	Name   string `json:"name"`
 	Group  string `json:"group"`
 	Health Health `json:"health"`
+	// Outcomes has the calls by which Health was judged: the recent ones, and if
+	// those are few, the last ones before them.
+	Outcomes Outcomes `json:"outcomes"`
+	// Trouble is nil unless the command is failing or degraded.
+	Trouble *Trouble `json:"trouble,omitempty"`
+	// HadErrors is true if any call of the history had an error.
+	HadErrors bool `json:"had_errors,omitempty"`
+	// LastCall, if no call is recent, is the end of the last step that had one.
+	LastCall time.Time `json:"last_call,omitzero"`
 
 	Circuit     string  `json:"circuit"`      // closed, half-open or open: the worst partition's
 	CircuitMode string  `json:"circuit_mode"` // circuit.mode, or "off"
 	Shedding    float64 `json:"shedding"`     // the share being shed in throttle mode
 
 	Rate      float64 `json:"rate"`       // recent calls a second
-	ErrorRate float64 `json:"error_rate"` // their share that failed or was degraded
+	ErrorRate float64 `json:"error_rate"` // that of Outcomes
 	// Latency is of recent runs; nil if there was none.
 	Latency *Latency `json:"latency,omitempty"`
 	// CacheHitRate is of recent look-ups; nil if there was none.
@@ -94,7 +94,7 @@ type History struct {
 	// Calls that ended in the step.
 	Succeeded []uint32 `json:"succeeded"`
 	Degraded  []uint32 `json:"degraded"`
-	Failed    []uint32 `json:"failed"`
+	Failed    []uint32 `json:"failed"` // also those whose caller gave up
 	// These are only in a Detail.
 	P99MS   []float64 `json:"p99_ms,omitempty"`  // 0 if nothing ran
 	Circuit []string  `json:"circuit,omitempty"` // at the step's end

@@ -210,10 +210,10 @@ func TestOperateStatusPutsTheWorstFirstAndKeepsTextText(t *testing.T) {
 	var lines []string
 	require.Eventually(t, func() bool { // the handler samples in the background
 		lines = strings.Split(operate(t, 0, "status --addr", strings.TrimPrefix(p.server.URL, "http://")+"/admin/#pay"), "\n")
-		return strings.Contains(lines[2], "last error")
+		return strings.Contains(lines[2], "error at")
 	}, 30*time.Second, 50*time.Millisecond)
 	assert.Contains(t, lines[0], "1 failing, 0 degraded, 0 healthy, 3 idle")
-	assert.Regexp(t, `^pay\\u202e +failing +\S*open .* 100% .* 0/16384 .* last error: \\u001b`, lines[2])
+	assert.Regexp(t, `^pay\\u202e +failing +\S*open .* 100% .* 0/16384 .* callers get errors since [\d:]+, .*error at [\d:]+: \\u001b`, lines[2])
 
 	var status adminapi.Status
 	require.NoError(t, json.Unmarshal([]byte(operate(t, 0, "status PAY --json")), &status))

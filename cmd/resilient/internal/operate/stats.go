@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/internal/ops/adminapi"
@@ -15,6 +16,9 @@ import (
 // statusNotes says what is out of the ordinary.
 func statusNotes(c adminapi.Command, catalog *adminapi.Catalog) string {
 	var notes []string
+	if t := c.Trouble; t != nil {
+		notes = append(notes, fmt.Sprintf("%s since %s", impactText(c), t.Since.Local().Format(time.TimeOnly)))
+	}
 	if c.UnhealthyPartitions > 0 {
 		notes = append(notes, fmt.Sprintf("%d of %d partitions unhealthy", c.UnhealthyPartitions, c.Partitions))
 	}
@@ -31,10 +35,24 @@ func statusNotes(c adminapi.Command, catalog *adminapi.Catalog) string {
 			notes = append(notes, fmt.Sprintf("%s %.1f/s", kind.Note, rate))
 		}
 	}
-	if c.LastError != nil && c.ErrorRate > 0 {
-		notes = append(notes, "last error: "+redact.Clip(c.LastError.Error, 100))
+	if c.Trouble != nil && c.Trouble.Error != nil {
+		last := c.Trouble.Error
+		notes = append(notes, fmt.Sprintf("error at %s: %s", last.Time.Local().Format(time.TimeOnly), redact.Clip(last.Error, 100)))
 	}
 	return strings.Join(notes, ", ")
+}
+
+// impactText says what the callers of a troubled command notice.
+func impactText(c adminapi.Command) string {
+	switch {
+	case c.Trouble.Callers == adminapi.Covered:
+		return "callers get fallbacks"
+	case c.Trouble.Callers == adminapi.Unaffected:
+		return "callers unaffected"
+	case c.Outcomes.GaveUp > c.Outcomes.Failed:
+		return "callers give up"
+	}
+	return "callers get errors"
 }
 
 // printDetails lists the statistics that have a title, for each command.
