@@ -157,7 +157,7 @@ func (a *audit) settled(t require.TestingT, calls int) {
 	require.Empty(t, a.unclosed, "results that were neither received nor discarded")
 	require.EqualValues(t, calls, st.Calls)
 	require.Equal(t, []int{0, 0, 0}, []int{st.InFlight, st.Queued, st.Abandoned})
-	require.LessOrEqual(t, a.load[""].highest(), 4*max(len(st.Endpoints), 1))
+	require.LessOrEqual(t, a.load[""].highest(), 4*(len(st.Endpoints)+1), "endpoints may also use the overflow partition")
 	for _, e := range st.Endpoints {
 		require.Zero(t, e.InFlight)
 	}
