@@ -28,15 +28,28 @@ const (
 
 // links has a link for each grpc.ClientConn, for as long as that is in use.
 type links struct {
-	byConn    sync.Map // from weak.Pointer[grpc.ClientConn] to *link
+	byConn    sync.Map             // from weak.Pointer[grpc.ClientConn] to *link
+	first     atomic.Pointer[link] // spares most programs the lookup
 	redialers redialers
 }
 
 func (ls *links) of(cc *grpc.ClientConn) *link {
+	first := ls.first.Load()
+	if first != nil && cc != nil && first.conn.Value() == cc {
+		return first
+	}
+	l := ls.find(cc)
+	if cc != nil && (first == nil || first.conn.Value() == nil) {
+		ls.first.Store(l)
+	}
+	return l
+}
+
+func (ls *links) find(cc *grpc.ClientConn) *link {
 	key := weak.Make(cc)
 	found, known := ls.byConn.Load(key)
 	if !known {
-		found, known = ls.byConn.LoadOrStore(key, &link{target: public(targetOf(cc)), redialers: &ls.redialers})
+		found, known = ls.byConn.LoadOrStore(key, &link{conn: key, target: public(targetOf(cc)), redialers: &ls.redialers})
 	}
 	if !known && cc != nil {
 		runtime.AddCleanup(cc, ls.byConn.Delete, any(key))
@@ -46,6 +59,7 @@ func (ls *links) of(cc *grpc.ClientConn) *link {
 
 // link is what calls have shown about the network beneath a grpc.ClientConn.
 type link struct {
+	conn      weak.Pointer[grpc.ClientConn]
 	target    string // with no secrets
 	redialers *redialers
 
