@@ -81,6 +81,7 @@ type methodKey struct{ target, method string }
 // method is one method of one dependency.
 type method[In, Out any] struct {
 	commands *adapter.Commands[In, Out]
+	replies  makers
 	safety
 }
 
@@ -103,8 +104,8 @@ func (ms *methods[In, Out]) init(c *ClientInterceptors, spec command.Spec[In, Ou
 	ms.other = sync.OnceValues(func() (*adapter.Commands[In, Out], error) { return ms.newCommands(group+"/other", group, true) })
 }
 
-// commandsFor returns the commands of r's method, and gives r the method's safety.
-func (ms *methods[In, Out]) commandsFor(r *rpc) (*adapter.Commands[In, Out], error) {
+// methodOf returns r's method, and gives r the method's safety.
+func (ms *methods[In, Out]) methodOf(r *rpc) (*method[In, Out], error) {
 	key := methodKey{method: r.method}
 	if ms.client.options.Name == "" {
 		key.target = r.link.target
@@ -117,7 +118,7 @@ func (ms *methods[In, Out]) commandsFor(r *rpc) (*adapter.Commands[In, Out], err
 		return nil, &statusError{status.New(codes.Internal, "resilientgrpc: "+err.Error()), err}
 	}
 	r.safety = m.safety
-	return m.commands, nil
+	return m, nil
 }
 
 func (ms *methods[In, Out]) newMethod(key methodKey) (*method[In, Out], error) {
@@ -128,13 +129,13 @@ func (ms *methods[In, Out]) newMethod(key methodKey) (*method[In, Out], error) {
 		return ms.otherMethod(key.method)
 	}
 	cmds, err := ms.newCommands(name, group, o.Name != "")
-	return &method[In, Out]{cmds, o.safetyOf(key.method)}, err
+	return &method[In, Out]{commands: cmds, safety: o.safetyOf(key.method)}, err
 }
 
 // otherMethod serves a method that cannot have a command of its own.
 func (ms *methods[In, Out]) otherMethod(name string) (*method[In, Out], error) {
 	cmds, err := ms.other()
-	return &method[In, Out]{cmds, ms.client.options.safetyOf(name)}, err
+	return &method[In, Out]{commands: cmds, safety: ms.client.options.safetyOf(name)}, err
 }
 
 func (ms *methods[In, Out]) newCommands(name, group string, byTarget bool) (*adapter.Commands[In, Out], error) {

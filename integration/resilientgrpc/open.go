@@ -31,14 +31,14 @@ func (c *ClientInterceptors) Stream(ctx context.Context, desc *grpc.StreamDesc, 
 	}
 	s := &clientStream{caller: ctx, desc: desc, streamer: streamer}
 	s.init(&c.links, cc, method, opts)
-	commands, err := c.streams.commandsFor(&s.rpc)
+	m, err := c.streams.methodOf(&s.rpc)
 	if err != nil {
 		s.deliver(nil, err)
 		return nil, err
 	}
-	s.command = commands[adapter.Never]
+	s.command = m.commands[adapter.Never]
 	if s.idempotent {
-		s.command = commands[adapter.InTurn]
+		s.command = m.commands[adapter.InTurn]
 	}
 	s.changed.L, s.sent = &s.mu, newReplay(opts)
 	s.repeatable = s.idempotent || s.resendIfRefused

@@ -13,7 +13,6 @@ import (
 // try is one attempt. It may overlap others and outlive its call, so all that
 // gRPC writes goes here, and reaches the caller only if the attempt is the last word.
 type try struct {
-	opts            []grpc.CallOption
 	reply           any
 	header, trailer metadata.MD
 	peer            peer.Peer

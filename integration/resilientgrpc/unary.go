@@ -8,7 +8,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/resilient/resilient/integration/internal/adapter"
 )
@@ -24,10 +23,10 @@ func (c *ClientInterceptors) Unary(ctx context.Context, method string, req, repl
 	u := &unaryCall{invoker: invoker, reply: reply}
 	u.init(&c.links, cc, method, opts)
 	u.req = req
-	commands, err := c.unary.commandsFor(&u.rpc)
+	m, err := c.unary.methodOf(&u.rpc)
 	var last *try
 	if err == nil {
-		last, err = u.execute(ctx, commands)
+		last, err = u.execute(ctx, m)
 	}
 	u.deliver(last, err)
 	return err
@@ -38,24 +37,25 @@ type unaryCall struct {
 	invoker grpc.UnaryInvoker
 	reply   any
 
-	// Each attempt decodes into a message of its own, of this type. Where there is
-	// no telling how to make one, it is nil, and whoever holds turn may use reply.
-	replyType protoreflect.MessageType
-	turn      chan struct{}
+	// Each attempt decodes into a message of its own. Where there is no telling
+	// how to make one, replies is nil, and whoever holds turn may use reply.
+	replies *maker
+	turn    chan struct{}
 
-	// first is made ahead, since on an attempt's fresh goroutine that would grow the stack.
+	// first is part of the call, which spares most calls an allocation.
 	first try
 	taken atomic.Bool
 }
 
-func (u *unaryCall) execute(ctx context.Context, commands *adapter.Commands[*unaryCall, *try]) (*try, error) {
-	if u.replyType = typeOf(u.reply); u.replyType == nil {
+func (u *unaryCall) execute(ctx context.Context, m *method[*unaryCall, *try]) (*try, error) {
+	u.replies = m.replies.of(u.reply)
+	if u.replies == nil {
 		u.turn = make(chan struct{}, 1)
 		defer func() { u.turn <- struct{}{} }()
 	}
 	u.prepare(&u.first)
-	last, err := commands[u.repeat(commands)].Execute(ctx, u)
-	if err == nil && u.replyType != nil {
+	last, err := m.commands[u.repeat(m.commands)].Execute(ctx, u)
+	if err == nil && u.replies != nil {
 		// The attempt's message is never used again, so its fields can move.
 		reflect.ValueOf(u.reply).Elem().Set(reflect.ValueOf(last.reply).Elem())
 	}
@@ -66,7 +66,7 @@ func (u *unaryCall) repeat(commands *adapter.Commands[*unaryCall, *try]) adapter
 	if !u.idempotent {
 		return adapter.Never
 	}
-	if !commands[adapter.Together].Settings().Hedge.Enabled || u.replyType == nil || typeOf(u.req) == nil {
+	if !commands[adapter.Together].Settings().Hedge.Enabled || u.replies == nil || typeOf(u.req) == nil {
 		return adapter.InTurn
 	}
 	u.req = proto.Clone(u.req.(proto.Message)) // a loser may still be encoding it when the caller has the reply
@@ -76,7 +76,8 @@ func (u *unaryCall) repeat(commands *adapter.Commands[*unaryCall, *try]) adapter
 func runUnary(ctx context.Context, u *unaryCall) (*try, error) {
 	adapter.GrowStack()
 	t := &u.first
-	if u.taken.Swap(true) {
+	taken := u.taken.Swap(true)
+	if taken {
 		t = u.prepare(new(try))
 	}
 	if u.turn != nil {
@@ -89,7 +90,7 @@ func runUnary(ctx context.Context, u *unaryCall) (*try, error) {
 	}
 	u.begin()
 	u.link.awaitReconnection(ctx, u.cc, reconnectWindow)
-	err := u.invoker(sendPriority(ctx), u.method, u.req, t.reply, u.cc, t.opts...)
+	err := u.invoker(sendPriority(ctx), u.method, u.req, t.reply, u.cc, u.options(t)...)
 	if err != nil {
 		return t, u.judge(ctx, t, err)
 	}
@@ -112,21 +113,9 @@ func (c *ClientInterceptors) fallback(ctx context.Context, u *unaryCall, cause e
 }
 
 func (u *unaryCall) prepare(t *try) *try {
-	if t.reply, t.opts = u.reply, u.options(t); u.replyType != nil {
-		t.reply = u.replyType.New().Interface()
+	t.reply = u.reply
+	if u.replies != nil {
+		t.reply = u.replies.make()
 	}
 	return t
-}
-
-// typeOf returns the type that makes messages just like v, if there is one.
-func typeOf(v any) protoreflect.MessageType {
-	message, ok := v.(proto.Message)
-	if !ok {
-		return nil
-	}
-	view := message.ProtoReflect()
-	if t := reflect.TypeOf(v); !view.IsValid() || t.Kind() != reflect.Pointer || t != reflect.TypeOf(view.Interface()) {
-		return nil
-	}
-	return view.Type()
 }

@@ -156,7 +156,10 @@ func TestReplyIsReplacedWhole(t *testing.T) {
 	want := &reply{Username: "name"}
 	s := (&service{unary: func(context.Context, *request, int64) (*reply, error) { return want, nil }}).start(t)
 	c := s.protected(t, safe)
-	for _, got := range []proto.Message{&reply{Hostname: "stale"}, dynamicpb.NewMessage(want.ProtoReflect().Descriptor())} {
+	descriptor := want.ProtoReflect().Descriptor()
+	for _, got := range []proto.Message{
+		&reply{Hostname: "stale"}, &reply{}, dynamicpb.NewMessage(descriptor), dynamicpb.NewMessage(descriptor),
+	} {
 		require.NoError(t, c.conn.Invoke(t.Context(), unaryMethod, &request{}, got))
 		assert.True(t, proto.Equal(want, got), got)
 	}
