@@ -10,10 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
 
+	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/resilientgrpc"
 )
 
@@ -100,7 +102,6 @@ func TestSilentConnectionIsReplaced(t *testing.T) {
 					require.Zero(t, recovery(t.Context(), c, interval))
 					n.dialed("server")[0].silent.Store(true)
 					took := recovery(t.Context(), c, interval)
-					t.Log(limit, interval, took)
 					assert.Less(t, took, 30*time.Second)
 					assert.Len(t, n.dialed("server"), 2)
 				})
@@ -156,4 +157,32 @@ func TestSlowMethodCostsOtherCallsNothing(t *testing.T) {
 			require.NoError(t, err, "the old connection lives on for its streams")
 		})
 	}
+}
+
+func TestSilentConnectionIsReplacedUnderTheDefaultResolver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const address = "127.0.0.1:1" // needs no lookup, and is dialed in memory
+		n, c := (&service{unary: succeed}).inMemory(t), intercept(t, safe, "timeout.limit=5s")
+		n.connect(t, c, address, c.DialOptions()...)
+		require.Zero(t, recovery(t.Context(), c, time.Second))
+		n.dialed(address)[0].silent.Store(true)
+		assert.Less(t, recovery(t.Context(), c, time.Second), 30*time.Second)
+	})
+}
+
+type namedResolver struct{ *manual.Resolver }
+
+func (namedResolver) OverrideAuthority(resolver.Target) string { return "users.test" }
+
+func TestGivenResolverKeepsItsAuthority(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := (&service{unary: func(ctx context.Context, _ *request, _ int64) (*reply, error) {
+			return &reply{Hostname: metadata.ValueFromIncomingContext(ctx, ":authority")[0]}, nil
+		}}).inMemory(t)
+		members := namedResolver{manual.NewBuilderWithScheme("members")}
+		members.InitialState(resolver.State{Addresses: []resolver.Address{{Addr: "a"}}})
+		c := intercept(t, safe)
+		n.connect(t, c, "members:///all", c.DialOptions(members)...)
+		assert.Equal(t, "users.test", command.Must(c.UnaryCall(t.Context(), &request{})).GetHostname())
+	})
 }

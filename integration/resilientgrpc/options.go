@@ -60,7 +60,7 @@ func (o Options) checked() (Options, error) {
 		*list.patterns = slices.Clone(*list.patterns)
 		for _, pattern := range *list.patterns {
 			if !methodPattern.MatchString(pattern) {
-				return o, fmt.Errorf(`Options.%s has %q: use "/package.Service/Method" or "/package.Service/*"`, list.field, pattern)
+				return o, fmt.Errorf(`the list Options.%s has %q: use "/package.Service/Method" or "/package.Service/*"`, list.field, pattern)
 			}
 		}
 	}
