@@ -83,7 +83,9 @@ func changing[T any](prepare func(*handler, T) change) func(*handler, http.Respo
 		}
 		after, _ := h.settings(c.scope) // a name is never removed
 		log.InfoContext(r.Context(), "resilient: admin change", "changed", difference(before, after))
-		after.Receipt = receipt
+		if receipt != nil {
+			after.Receipt = &adminapi.Receipt{Receipt: *receipt}
+		}
 		writeJSON(w, http.StatusOK, after)
 		return nil
 	}

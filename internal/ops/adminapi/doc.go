@@ -15,7 +15,19 @@
 //	GET  api/v1/access                                             → Access
 //	POST api/v1/set       SetRequest                               → Settings
 //	POST api/v1/unset     UnsetRequest                             → Settings
+//	POST api/v1/undo      Receipt                                  → Settings
 //	POST api/v1/reset     ResetRequest                             → Settings
+//
+//	GET  api/v1/jobs                                               → Jobs
+//	GET  api/v1/jobs/list    ?kind= &state= &limit=                → JobList
+//	GET  api/v1/jobs/get     ?id= &store=                          → Job
+//	POST api/v1/jobs/retry   JobRequest                            → Job
+//	POST api/v1/jobs/cancel  JobRequest                            → Job
+//	POST api/v1/jobs/pause   KindRequest                           → Jobs
+//	POST api/v1/jobs/resume  KindRequest                           → Jobs
+//
+// A fleet's server has the same paths and types as one process, and fills the
+// further fields whose comments say "in a fleet".
 //
 // Every parameter is optional but the name of command and settings. A name is a
 // command's or, except for command, a group's; settings, set and unset also take
@@ -57,6 +69,14 @@ const (
 	PathUnset    = "api/v1/unset"
 	PathUndo     = "api/v1/undo"
 	PathReset    = "api/v1/reset"
+
+	PathJobs      = "api/v1/jobs"
+	PathJobList   = "api/v1/jobs/list"
+	PathJob       = "api/v1/jobs/get"
+	PathJobRetry  = "api/v1/jobs/retry"
+	PathJobCancel = "api/v1/jobs/cancel"
+	PathJobPause  = "api/v1/jobs/pause"
+	PathJobResume = "api/v1/jobs/resume"
 )
 
 // MaxBody is the most bytes that a request's body may have.

@@ -6,6 +6,15 @@ import "time"
 // and of a further one every HeartbeatEvery. It has only Time and Dropped.
 const Heartbeat = "Heartbeat"
 
+// The kinds that only a fleet's Feed and stream have. Each names its Processes.
+const (
+	ProcessJoined      = "ProcessJoined"
+	ProcessLeft        = "ProcessLeft" // its address is no longer in the DNS record
+	ProcessRestarted   = "ProcessRestarted"
+	ProcessUnreachable = "ProcessUnreachable" // with an Error
+	ProcessReachable   = "ProcessReachable"
+)
+
 // HeartbeatEvery lets a client tell a quiet stream from a dead one.
 const HeartbeatEvery = 10 * time.Second
 
@@ -20,6 +29,9 @@ type Event struct {
 	Error      string    `json:"error,omitempty"`
 	Reason     string    `json:"reason,omitempty"`
 	Changes    []Change  `json:"changes,omitempty"`
+	// Processes, in a fleet, has those in which it happened. A Feed makes one event of
+	// like ones in several processes, with the time of the first.
+	Processes []string `json:"processes,omitempty"`
 
 	// Dropped, in a stream, counts the events lost since the line before, because
 	// the client read too slowly. They may be of any command.

@@ -11,7 +11,19 @@ type Settings struct {
 	Settings  []Setting           `json:"settings"`
 	Overrides []config.Assignment `json:"overrides,omitempty"`
 	// Receipt is in the answer to a set or an unset. It is the body of its undo.
-	Receipt *config.Receipt `json:"receipt,omitempty"`
+	Receipt *Receipt `json:"receipt,omitempty"`
+	// Reach is in a fleet's answer to a change. If that has reached no process and
+	// is not stored, the answer is a Problem instead.
+	Reach *Reach `json:"reach,omitempty"`
+	// Missed, in a fleet's answer to a GET, has the processes that did not answer.
+	Missed []Miss `json:"missed,omitempty"`
+}
+
+// Receipt lets a change be undone.
+type Receipt struct {
+	config.Receipt
+	// ID, in a fleet, stands for the receipts of all processes, which the server keeps.
+	ID string `json:"id,omitempty"`
 }
 
 // Setting is one key's value in force.
@@ -32,6 +44,9 @@ type Setting struct {
 	// Lacks, for a command's feature switch, says what the program must do before
 	// the switch has any effect.
 	Lacks string `json:"lacks,omitempty"`
+	// Variants, in a fleet whose processes disagree, has each value, the most common
+	// first. The other fields are those of the first.
+	Variants []Variant `json:"variants,omitempty"`
 
 	Type    string   `json:"type"` // a setting.Type
 	Choices []string `json:"choices,omitempty"`
@@ -53,6 +68,9 @@ type ChangeRequest struct {
 	config.Scope
 	Everywhere bool              `json:"everywhere,omitempty"`
 	Seen       map[string]string `json:"seen,omitempty"`
+	// Temporary has a fleet that stores its changes make an override in each running
+	// process instead, as when the store is down.
+	Temporary bool `json:"temporary,omitempty"`
 }
 
 // SetRequest overrides keys, given as people type them. All are applied, or none.
@@ -78,4 +96,6 @@ type Access struct {
 	CanChange bool   `json:"can_change"`
 	UsesToken bool   `json:"uses_token"`       // the handler has a token
 	Reason    string `json:"reason,omitempty"` // why not
+	// Store is "etcd" or "redis" if this is a fleet that stores its changes there.
+	Store string `json:"store,omitempty"`
 }

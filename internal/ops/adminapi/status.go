@@ -7,11 +7,13 @@ type Status struct {
 	Time        time.Time `json:"time"`
 	Started     time.Time `json:"started"` // when the handler was made; a new time means a restart
 	AllowsChaos bool      `json:"allows_chaos"`
-	Summary     Summary   `json:"summary"`           // of all commands, whatever the filter
-	Matched     int       `json:"matched"`           // by the filter, before offset and limit
-	Commands    []Command `json:"commands"`          // worst first
-	Names       []string  `json:"names,omitempty"`   // on request: of all that matched, worst first
-	Catalog     *Catalog  `json:"catalog,omitempty"` // on request
+	Summary     Summary   `json:"summary"`            // of all commands, whatever the filter
+	Matched     int       `json:"matched"`            // by the filter, before offset and limit
+	Commands    []Command `json:"commands"`           // worst first
+	Names       []string  `json:"names,omitempty"`    // on request: of all that matched, worst first
+	Catalog     *Catalog  `json:"catalog,omitempty"`  // on request
+	HasJobs     bool      `json:"has_jobs,omitempty"` // the paths of jobs have something to show
+	Fleet       *Fleet    `json:"fleet,omitempty"`    // nil for one process
 }
 
 // Summary adds up all commands.
@@ -69,6 +71,8 @@ type Command struct {
 	Calls     uint64     `json:"calls"`    // since the command was made
 	LastError *LastError `json:"last_error,omitempty"`
 	History   *History   `json:"history,omitempty"` // on request
+	Parts     *Parts     `json:"parts,omitempty"`   // on request, from one process
+	Spread    *Spread    `json:"spread,omitempty"`  // in a fleet
 }
 
 // Latency has percentiles, in milliseconds.
@@ -83,6 +87,7 @@ type LastError struct {
 	Time      time.Time `json:"time"`
 	Partition string    `json:"partition,omitempty"`
 	Error     string    `json:"error"`
+	Process   string    `json:"process,omitempty"` // in a fleet
 }
 
 // History has one value for each step, oldest first. Its slices are equally
@@ -109,6 +114,10 @@ type Detail struct {
 	Totals map[string]uint64 `json:"totals"`
 	// WorstPartitions has at most 50, worst first.
 	WorstPartitions []Partition `json:"worst_partitions"`
+	// Processes, in a fleet, has a row for each process that has the command, worst
+	// first. Missed has those that did not answer.
+	Processes []ProcessCommand `json:"processes,omitempty"`
+	Missed    []Miss           `json:"missed,omitempty"`
 }
 
 // Partition is one partition of a command's group.

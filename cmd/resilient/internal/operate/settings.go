@@ -238,7 +238,7 @@ func removedOverrides(before, after adminapi.Settings) (undone adminapi.Settings
 }
 
 // lostOverride reports whether a change removed an override of key, even one that was not in force.
-func lostOverride(r *config.Receipt, key string) bool {
+func lostOverride(r *adminapi.Receipt, key string) bool {
 	count := func(list []config.Assignment) int {
 		return len(slices.DeleteFunc(slices.Clone(list), func(a config.Assignment) bool { return a.Key != key }))
 	}
