@@ -15,6 +15,7 @@ require (
 	github.com/resilient/resilient v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/config/etcdconfig v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/durable/etcdstore v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/durable/pgstore v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/durable/sqlitestore v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/integration/resilientgrpc v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/integration/resilientotel v0.0.0-00010101000000-000000000000
@@ -28,6 +29,12 @@ require (
 	golang.org/x/sync v0.25.0
 	gonum.org/v1/plot v0.17.0
 	google.golang.org/grpc v1.85.0
+)
+
+require (
+	github.com/jackc/pgpassfile v1.0.0 // indirect
+	github.com/jackc/pgservicefile v0.0.0-20240606120523-5a60cdf6a761 // indirect
+	github.com/jackc/puddle/v2 v2.2.3 // indirect
 )
 
 require (
@@ -50,6 +57,7 @@ require (
 	github.com/grpc-ecosystem/grpc-gateway/v2 v2.29.0 // indirect
 	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
 	github.com/influxdata/tdigest v0.0.1 // indirect
+	github.com/jackc/pgx/v5 v5.11.0
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
@@ -57,7 +65,8 @@ require (
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
-	github.com/riverqueue/river/riverdriver v0.51.2 // indirect
+	github.com/riverqueue/river/riverdriver v0.51.2
+	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/rivershared v0.51.2 // indirect
 	github.com/riverqueue/river/rivertype v0.51.2 // indirect
 	github.com/smartystreets/goconvey v1.8.1 // indirect

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	"github.com/riverqueue/river/rivermigrate"
 	"github.com/stretchr/testify/require"
@@ -23,16 +24,9 @@ type noopArgs struct{}
 
 func (noopArgs) Kind() string { return "noop" }
 
-// benchmarkRiver has the pragmas of sqlitestore, the one connection that River's
-// driver advises, and River's shortest pause between fetches.
-func benchmarkRiver(b *testing.B) {
+// startRiver makes River's tables, and starts a worker that counts its completions.
+func startRiver[Tx any](b *testing.B, driver riverdriver.Driver[Tx], cooldown time.Duration, completed *atomic.Int64) *river.Client[Tx] {
 	ctx := context.Background()
-	db, err := sql.Open("sqlite", "file:"+filepath.Join(b.TempDir(), "river.db")+
-		"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)&_pragma=journal_size_limit(67108864)")
-	require.NoError(b, err)
-	defer db.Close()
-	db.SetMaxOpenConns(1)
-	driver := riversqlite.New(db)
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(b, err)
 	_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
@@ -43,22 +37,34 @@ func benchmarkRiver(b *testing.B) {
 	client, err := river.NewClient(driver, &river.Config{
 		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 2000}},
 		Workers:           workers,
-		FetchCooldown:     river.FetchCooldownMin,
+		FetchCooldown:     cooldown,
 		FetchPollInterval: 10 * time.Millisecond,
 		Logger:            slog.New(slog.DiscardHandler),
 	})
 	require.NoError(b, err)
 	events, unsubscribe := client.SubscribeConfig(&river.SubscribeConfig{ChanSize: 100_000, Kinds: []river.EventKind{river.EventKindJobCompleted}})
-	defer unsubscribe()
-	var completed atomic.Int64
+	b.Cleanup(unsubscribe)
 	go func() {
 		for range events {
 			completed.Add(1)
 		}
 	}()
 	require.NoError(b, client.Start(ctx))
-	defer func() { require.NoError(b, client.Stop(ctx)) }()
+	b.Cleanup(func() { require.NoError(b, client.Stop(ctx)) })
+	return client
+}
 
+// benchmarkRiver has the pragmas of sqlitestore, the one connection that River's
+// driver advises, and River's shortest pause between fetches.
+func benchmarkRiver(b *testing.B) {
+	ctx := context.Background()
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(b.TempDir(), "river.db")+
+		"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)&_pragma=journal_size_limit(67108864)")
+	require.NoError(b, err)
+	b.Cleanup(func() { db.Close() })
+	db.SetMaxOpenConns(1)
+	var completed atomic.Int64
+	client := startRiver(b, riversqlite.New(db), river.FetchCooldownMin, &completed)
 	measure(b, func() int64 {
 		return submitAndAwait(b, &completed, func(string) error {
 			_, err := client.Insert(ctx, noopArgs{}, nil)

@@ -14,9 +14,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/durable/pgstore"
 	"github.com/resilient/resilient/internal/clock"
 )
 
@@ -90,13 +92,22 @@ func (c *chaos) replace(i int) {
 
 // submit enqueues a job until that is acknowledged.
 func (c *chaos) submit(ctx context.Context, id string, in input, delay time.Duration) {
-	for clock.Sleep(ctx, delay) == nil && c.kind.Enqueue(ctx, id, in) != nil {
+	for clock.Sleep(ctx, delay) == nil && c.enqueueOnce(ctx, id, in) != nil {
 		delay = 100 * time.Millisecond
 	}
 }
 
+// enqueueOnce uses a transaction, on PostgreSQL, for the jobs that fail once.
+func (c *chaos) enqueueOnce(ctx context.Context, id string, in input) error {
+	store, ok := c.store.(*pgstore.Store)
+	if !ok || in.Failures != 1 {
+		return c.kind.Enqueue(ctx, id, in)
+	}
+	return pgx.BeginFunc(ctx, c.pool, func(tx pgx.Tx) error { return c.kind.EnqueueTx(ctx, store.Tx(tx), id, in) })
+}
+
 // strike makes fault number n: half kill a worker, and the rest pause one past
-// its lease or, on etcd, kill or pause the leader.
+// its lease, kill PostgreSQL, or kill or pause etcd's leader.
 func (c *chaos) strike(n int) {
 	i := c.random.IntN(workers)
 	switch {
@@ -104,6 +115,11 @@ func (c *chaos) strike(n int) {
 		c.tally["workers killed"]++
 		c.workers[i].kill()
 		c.replace(i)
+	case c.postgres != nil && n%8 == 3:
+		c.tally["databases killed"]++
+		c.postgres.Kill(c)
+		time.Sleep(time.Duration(c.random.Int64N(int64(lease + faultEvery)))) // some leases outlast it
+		c.postgres.Restart(c)
 	case c.cluster != nil && n%8 == 3:
 		c.tally["leaders killed"]++
 		leader := c.cluster.Leader()
@@ -168,6 +184,11 @@ func (c *chaos) audit(inputs []input) {
 	indexed, err := c.store.Count(c.Context(), "", "\xff")
 	require.NoError(c, err)
 	require.Equal(c, len(inputs), indexed, "each job has one index key")
+	totals, err := c.store.Totals(c.Context())
+	require.NoError(c, err)
+	if c.postgres != nil { // its totals never lag
+		require.Equal(c, map[string]int{"job/d/": c.tally["jobs succeeded"], "job/e/": c.tally["jobs failed"]}, totals)
+	}
 
 	c.tally["takeovers"], c.tally["writes fenced"] = len(c.entries(string(durable.TakenOver))), len(c.entries(string(durable.Fenced)))
 	c.Log(c.tally)

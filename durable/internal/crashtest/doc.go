@@ -1,6 +1,6 @@
 // Package crashtest holds the tests of durable jobs that kill and pause real
-// worker processes, on SQLite and on etcd, and those that open the fixtures of
-// each record format in these stores.
+// worker processes, on SQLite, PostgreSQL and etcd, and those that open the
+// fixtures of each record format in SQLite and etcd.
 //
 // TestChaos is short by default. Its full form has 5,000 jobs and at least 50
 // faults on each store:

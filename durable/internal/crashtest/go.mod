@@ -5,9 +5,16 @@ go 1.26.0
 require (
 	github.com/resilient/resilient v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/durable/etcdstore v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/durable/pgstore v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/durable/sqlitestore v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/internal/etcd v0.0.0-00010101000000-000000000000
 	github.com/stretchr/testify v1.12.1
+)
+
+require (
+	github.com/jackc/pgpassfile v1.0.0 // indirect
+	github.com/jackc/pgservicefile v0.0.0-20240606120523-5a60cdf6a761 // indirect
+	github.com/jackc/puddle/v2 v2.2.3 // indirect
 )
 
 require (
@@ -18,6 +25,7 @@ require (
 	github.com/google/uuid v1.6.0 // indirect
 	github.com/grpc-ecosystem/grpc-gateway/v2 v2.29.0 // indirect
 	github.com/hashicorp/golang-lru/v2 v2.0.7 // indirect
+	github.com/jackc/pgx/v5 v5.13.0
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect

@@ -11,15 +11,18 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
 	"github.com/resilient/resilient/internal/testutil/child"
+	"github.com/resilient/resilient/internal/testutil/pgtest"
 )
 
 // lease is the shortest that etcd grants.
@@ -28,27 +31,38 @@ const lease = 2 * time.Second
 // rig is a store, a client of it in the test's process, and worker processes.
 type rig struct {
 	*testing.T
-	cluster          *etcdtest.Cluster // nil with SQLite
+	cluster          *etcdtest.Cluster // only with etcd
+	postgres         *pgtest.Server    // only with PostgreSQL
+	pool             *pgxpool.Pool     // likewise
 	address, journal string
 	store            durable.Store
 	queue            *durable.Queue
 	kind             *durable.Kind[input, int64]
 }
 
-// onEachStore runs test on a SQLite file and on an etcd cluster of that many nodes, at once.
+// onEachStore runs test on a SQLite file, on a PostgreSQL server and on an etcd
+// cluster of that many nodes, at once.
 func onEachStore(t *testing.T, nodes int, test func(*rig)) {
 	t.Parallel()
 	// Not subtests in parallel: those would queue for the few cores, only to sleep.
-	done := make(chan bool)
-	go func() { done <- t.Run("sqlite", func(t *testing.T) { test(newRig(t, 0)) }) }()
-	t.Run("etcd", func(t *testing.T) { test(newRig(t, nodes)) })
-	<-done
+	var all sync.WaitGroup
+	for _, store := range []string{"sqlite", "postgres", "etcd"} {
+		all.Go(func() { t.Run(store, func(t *testing.T) { test(newRig(t, store, nodes)) }) })
+	}
+	all.Wait()
 }
 
-func newRig(t *testing.T, nodes int) *rig {
+func newRig(t *testing.T, name string, nodes int) *rig {
 	dir := t.TempDir()
 	r := &rig{T: t, address: filepath.Join(dir, "jobs.db"), journal: filepath.Join(dir, "journal")}
-	if nodes > 0 {
+	switch name {
+	case "postgres":
+		r.postgres = pgtest.Start(t)
+		pool, err := pgxpool.New(t.Context(), r.postgres.URL)
+		require.NoError(t, err)
+		t.Cleanup(pool.Close)
+		r.address, r.pool = r.postgres.URL, pool
+	case "etcd":
 		r.cluster = etcdtest.Start(t, etcdtest.Options{Nodes: nodes})
 		r.address = r.cluster.URL()
 	}

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/etcdstore"
+	"github.com/resilient/resilient/durable/pgstore"
 	"github.com/resilient/resilient/durable/sqlitestore"
 	"github.com/resilient/resilient/internal/etcd/etcdconn"
 	"github.com/resilient/resilient/retrypolicy"
@@ -76,6 +78,9 @@ type closableStore interface {
 func openStore(ctx context.Context, address string) (closableStore, error) {
 	if etcdconn.IsURL(address) {
 		return etcdstore.Open(ctx, etcdstore.Config{URL: address})
+	}
+	if strings.HasPrefix(address, "postgres://") {
+		return pgstore.Open(ctx, pgstore.Config{URL: address})
 	}
 	return sqlitestore.Open(ctx, address)
 }

@@ -20,7 +20,7 @@ import (
 const AnyNumber = math.MaxInt
 
 // shownFlags are those whose values appear in output, errors or messages.
-var shownFlags = []string{"id", "backoff", "body-file", "then-body-file", "state"}
+var shownFlags = []string{"id", "backoff", "body-file", "then-body-file", "state", "pg-schema"}
 
 var privateURL = regexp.MustCompile(`://([^/]*@|.*\?)`)
 

@@ -21,11 +21,11 @@ take jobs of any kind, so they also serve programs that use the package durable.
 		Example: `  resilient jobs list --state failed
   resilient jobs show deploy-42
   resilient jobs retry deploy-42 && resilient work`,
-		Args: cli.Operands(0, 0, "the commands are list, show, stats, retry, cancel, pause and resume"),
+		Args: cli.Operands(0, 0, "the commands are list, show, stats, retry, cancel, pause, resume and schema"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(jobsListCommand(), jobsShowCommand(), jobsStatsCommand(),
-		jobsRetryCommand(), jobsCancelCommand(), jobsPauseCommand(), jobsResumeCommand())
+		jobsRetryCommand(), jobsCancelCommand(), jobsPauseCommand(), jobsResumeCommand(), jobsSchemaCommand())
 	return cmd
 }
 

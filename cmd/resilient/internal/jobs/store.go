@@ -18,6 +18,7 @@ import (
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/etcdstore"
+	"github.com/resilient/resilient/durable/pgstore"
 	"github.com/resilient/resilient/durable/sqlitestore"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/etcd/etcdconn"
@@ -35,14 +36,15 @@ const (
 
 // jobStoreFlags say where the jobs are kept.
 type jobStoreFlags struct {
-	name, prefix string
-	etcd         cli.EtcdFlags
-	lease        time.Duration
+	name, prefix, schema string
+	etcd                 cli.EtcdFlags
+	lease                time.Duration
 }
 
 func (f *jobStoreFlags) add(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
-	cmd.Flags().StringVar(&f.name, "store", "", "`store` of the jobs: a file, memory or etcd://host:port,... (or $RESILIENT_STORE; default ~/.local/state/resilient/jobs.db)")
+	cmd.Flags().StringVar(&f.name, "store", "", "`store` of the jobs: a file, memory, postgres://user@host/database or etcd://host:port,... (or $RESILIENT_STORE; default ~/.local/state/resilient/jobs.db)")
+	addSchemaFlag(cmd, &f.schema)
 	cmd.Flags().StringVar(&f.prefix, "etcd-prefix", etcdstore.DefaultPrefix, "`prefix` of the jobs' keys in etcd")
 	f.etcd.Add(cmd)
 	f.lease = cmp.Or(f.lease, time.Second) // a command without --lease takes none
@@ -85,17 +87,13 @@ func (f *jobStoreFlags) open(ctx context.Context, use storeUse) (_ *jobStore, er
 		return nil, err
 	}
 	s := &jobStore{name: cmp.Or(f.name, os.Getenv("RESILIENT_STORE")), alive: map[string]bool{}}
-	if f.name != "" {
-		s.flags = " --store " + shellQuote(f.name)
-	}
-	if f.prefix != etcdstore.DefaultPrefix {
-		s.flags += " --etcd-prefix " + shellQuote(f.prefix)
-	}
 	switch {
 	case s.name == memoryStoreName && use == mustExist:
-		err = errors.New("the store memory ends with its process, so it holds no jobs here: give a file or etcd://host:port")
+		err = errors.New("the store memory ends with its process, so it holds no jobs here: give a file or the URL of a database")
 	case s.name == memoryStoreName:
 		s.store = durable.NewMemoryStore()
+	case strings.HasPrefix(s.name, "postgres://") || strings.HasPrefix(s.name, "postgresql://"):
+		err = s.openPostgres(ctx, f.schema, use)
 	case etcdconn.IsURL(s.name):
 		c := f.etcd.Config(s.name)
 		s.store, err = etcdstore.Open(ctx, etcdstore.Config{
@@ -107,6 +105,7 @@ func (f *jobStoreFlags) open(ctx context.Context, use storeUse) (_ *jobStore, er
 	if err != nil {
 		return nil, err
 	}
+	s.flags = f.suggestion(s.name)
 	// A log would tear the countdown; jobLog reports the same troubles from events.
 	if s.queue, err = durable.New(s.store, durable.Options{Lease: f.lease, Logger: slog.New(slog.DiscardHandler)}); err != nil {
 		s.store.Close()
@@ -115,12 +114,37 @@ func (f *jobStoreFlags) open(ctx context.Context, use storeUse) (_ *jobStore, er
 	return s, nil
 }
 
-// addressLike leaves out a drive's letter.
-var addressLike = regexp.MustCompile(`^[^/\\]{2,}:|^etcds?//`)
+// suggestion returns the flags that lead to the same store, given its name without a password.
+func (f *jobStoreFlags) suggestion(name string) (flags string) {
+	if f.name != "" {
+		flags = " --store " + shellQuote(name)
+	}
+	if f.schema != pgstore.DefaultSchema {
+		flags += " --pg-schema " + shellQuote(f.schema)
+	}
+	if f.prefix != etcdstore.DefaultPrefix {
+		flags += " --etcd-prefix " + shellQuote(f.prefix)
+	}
+	return flags
+}
+
+// openPostgres also takes the password out of the store's name.
+func (s *jobStore) openPostgres(ctx context.Context, schema string, use storeUse) error {
+	store, err := pgstore.Open(ctx, pgstore.Config{URL: s.name, Schema: schema, ManualSchema: use == mustExist})
+	if err != nil {
+		return err
+	}
+	s.store, s.name = store, store.String()
+	return nil
+}
+
+// addressLike leaves out a drive's letter. It also matches a mistyped URL and
+// PostgreSQL's key=value form, whose password must not become a file's name.
+var addressLike = regexp.MustCompile(`^[^/\\]{2,}:|^(etcds?|postgres(ql)?)//|(^|\s)(host|dbname|password)\s*=`)
 
 func (s *jobStore) openFile(ctx context.Context, use storeUse) (err error) {
 	if addressLike.MatchString(s.name) {
-		return errors.New("the store is not valid: give a file, memory or etcd://host:port,host:port; begin a file's name with ./ if it has a colon")
+		return errors.New("the store is not valid: give a file, memory, postgres://user@host/database or etcd://host:port,host:port; begin a file's name with ./ if it has a colon")
 	}
 	given := s.name != ""
 	if state := os.Getenv("XDG_STATE_HOME"); !given && filepath.IsAbs(state) {
