@@ -166,7 +166,7 @@ func (s *storage) newWrite(previous, next *record) (Write, error) {
 	if err != nil {
 		return Write{}, err
 	}
-	w := Write{ID: next.ID, Data: data, Key: next.key()}
+	w := Write{ID: next.ID, Data: data, Key: next.key(), Unwatched: next.section() != waitingSection}
 	if previous != nil {
 		w.Revision, w.OldKey = previous.revision, previous.key()
 	}

@@ -61,6 +61,8 @@ type Write struct {
 	Data     []byte // nil deletes the record
 	OldKey   string // the record's index key now; empty for a new record
 	Key      string // its index key afterwards; empty for a deletion
+	// Unwatched means that no queue watches for Key, so the store need wake nobody.
+	Unwatched bool
 }
 
 // Outcome is what became of a [Write].

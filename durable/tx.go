@@ -17,6 +17,7 @@ import (
 type Tx interface {
 	// Create is [Store.Commit] for writes of new records, which take effect only if
 	// the transaction commits. A refused write must leave the transaction usable.
+	// An applied one needs no revision.
 	Create(ctx context.Context, writes []Write) ([]Outcome, error)
 }
 

@@ -64,6 +64,7 @@ func BenchmarkPostgres(b *testing.B) {
 		{"river-tx", func(b *testing.B, d database) { benchmarkRiverOnPostgres(b, d, true) }},
 		{"tx", func(b *testing.B, d database) { benchmarkTx(b, d, false) }},
 		{"tx-notify", func(b *testing.B, d database) { benchmarkTx(b, d, true) }},
+		{"bare-tx", benchmarkBareTx},
 	} {
 		b.Run(c.name, func(b *testing.B) { c.run(b, newDatabase(b, server.URL)) })
 	}
@@ -82,6 +83,21 @@ func benchmarkTx(b *testing.B, d database, notify bool) {
 				if err == nil && notify {
 					_, err = tx.Exec(ctx, "NOTIFY unheard")
 				}
+				return err
+			})
+		})
+	})
+}
+
+// benchmarkBareTx is the least that a transaction takes: it inserts one short row, and nobody works on it.
+func benchmarkBareTx(b *testing.B, d database) {
+	ctx := context.Background()
+	_, err := d.pool.Exec(ctx, "CREATE TABLE bare (id text PRIMARY KEY)")
+	require.NoError(b, err)
+	measure(b, func() int64 {
+		return submit(b, func(id string) error {
+			return d.inTx(func(tx pgx.Tx) error {
+				_, err := tx.Exec(ctx, "INSERT INTO bare VALUES ($1)", id)
 				return err
 			})
 		})

@@ -14,7 +14,11 @@ import (
 
 const (
 	announceEvery = 10 * time.Millisecond
-	compactEvery  = time.Second
+	// A process that adds more than busyAbove jobs between two announcements makes
+	// fewer of them, since workers are faster with many jobs at a time.
+	busyAbove           = 10
+	announceEveryIfBusy = 25 * time.Millisecond
+	compactEvery        = time.Second
 	// The jobs of a transaction that stays open for longer are left to the workers' regular scan.
 	followFor = 10 * time.Minute
 	// committed stands for a transaction that is known to have ended.
@@ -34,6 +38,7 @@ type announcer struct {
 
 	mu      sync.Mutex
 	pending map[origin]announcement
+	added   int // keys since the last announcement
 }
 
 type origin struct {
@@ -64,8 +69,9 @@ func (a *announcer) add(transaction int64, writes []durable.Write, outcomes []du
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for i, w := range writes {
-		if outcomes[i].Applied && w.Data != nil {
+		if outcomes[i].Applied && w.Data != nil && !w.Unwatched {
 			a.keepLowest(origin{transaction, durable.Section(w.Key)}, announcement{w.Key, now})
+			a.added++
 		}
 	}
 	a.wake()
@@ -95,11 +101,11 @@ func (a *announcer) run(ctx context.Context) {
 		case <-ctx.Done():
 			continue
 		}
+		pause := a.nextPause()
 		err := a.announce()
 		if err == nil && time.Since(compacted) >= compactEvery {
 			compacted, err = time.Now(), a.compact()
 		}
-		pause := announceEvery
 		if err != nil {
 			pause = retryEvery // the queue meets the same failure, and reports it
 		}
@@ -108,12 +114,21 @@ func (a *announcer) run(ctx context.Context) {
 	_ = a.announce()
 }
 
+func (a *announcer) nextPause() time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.added > busyAbove {
+		return announceEveryIfBusy
+	}
+	return announceEvery
+}
+
 // announce keeps what belongs to open transactions. After an error it keeps
 // nothing, since workers also scan regularly.
 func (a *announcer) announce() error {
 	a.mu.Lock()
 	taken := a.pending
-	a.pending = map[origin]announcement{}
+	a.pending, a.added = map[origin]announcement{}, 0
 	a.mu.Unlock()
 	if len(taken) == 0 {
 		return nil

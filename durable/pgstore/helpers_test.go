@@ -114,6 +114,19 @@ func (r *rig) number(sql string) (n int) {
 
 func (r *rig) jobs() int { return r.number("SELECT count(*) FROM {schema}.resilient_jobs") }
 
+func (r *rig) totalsAreExact() {
+	r.Helper()
+	keys, err := r.store.Scan(r.Context(), "", "\xff", 10_000)
+	require.NoError(r, err)
+	want := map[string]int{}
+	for _, key := range keys {
+		want[durable.Section(key)]++
+	}
+	totals, err := r.store.Totals(r.Context())
+	require.NoError(r, err)
+	require.Equal(r, want, totals)
+}
+
 func (r *rig) succeeds(id, want string) {
 	r.Helper()
 	ctx, cancel := context.WithTimeout(r.Context(), patience)

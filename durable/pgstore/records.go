@@ -12,13 +12,9 @@ import (
 
 // Get implements [durable.Store].
 func (s *Store) Get(ctx context.Context, ids []string) ([]durable.Record, error) {
-	wanted := make([][]byte, len(ids))
-	for i, id := range ids {
-		wanted[i] = []byte(id)
-	}
 	records := make([]durable.Record, len(ids))
 	return records, s.transact(ctx, s.work, func(b *pgx.Batch) {
-		b.Queue(s.sql.get, wanted).Query(func(rows pgx.Rows) error {
+		b.Queue(s.sql.get, binaryArray(ids, func(id string) string { return id })).Query(func(rows pgx.Rows) error {
 			var place int64
 			var r durable.Record
 			_, err := pgx.ForEachRow(rows, []any{&place, &r.Revision, &r.Data}, func() error {
@@ -30,30 +26,34 @@ func (s *Store) Get(ctx context.Context, ids []string) ([]durable.Record, error)
 	})
 }
 
-// columns holds writes as the arrays that the schema's functions take.
-type columns struct {
-	ids, keys, data [][]byte
-	revisions       []int64
-}
+func idOf(w *durable.Write) string         { return w.ID }
+func keyOf(w *durable.Write) string        { return w.Key }
+func dataOf(w *durable.Write) []byte       { return w.Data }
+func sectionOf(w *durable.Write) string    { return durable.Section(w.Key) }
+func oldSectionOf(w *durable.Write) string { return durable.Section(w.OldKey) }
 
-func (c *columns) add(w durable.Write) {
-	c.ids, c.keys = append(c.ids, []byte(w.ID)), append(c.keys, []byte(w.Key))
-	c.data, c.revisions = append(c.data, w.Data), append(c.revisions, w.Revision)
+func revisionsOf(writes []*durable.Write) []int64 {
+	revisions := make([]int64, len(writes))
+	for i, w := range writes {
+		revisions[i] = w.Revision
+	}
+	return revisions
 }
 
 // split sorts the writes by id, which is the order in which every writer locks rows.
-func split(writes []durable.Write) (inserts, updates, deletes columns) {
-	writes = slices.Clone(writes)
-	slices.SortFunc(writes, func(a, b durable.Write) int { return strings.Compare(a.ID, b.ID) })
-	for _, w := range writes {
-		switch {
+func split(writes []durable.Write) (inserts, updates, deletes []*durable.Write) {
+	for i := range writes {
+		switch w := &writes[i]; {
 		case w.Data == nil:
-			deletes.add(w)
+			deletes = append(deletes, w)
 		case w.Revision == 0:
-			inserts.add(w)
+			inserts = append(inserts, w)
 		default:
-			updates.add(w)
+			updates = append(updates, w)
 		}
+	}
+	for _, part := range [][]*durable.Write{inserts, updates, deletes} {
+		slices.SortFunc(part, func(a, b *durable.Write) int { return strings.Compare(a.ID, b.ID) })
 	}
 	return inserts, updates, deletes
 }
@@ -63,42 +63,50 @@ func split(writes []durable.Write) (inserts, updates, deletes columns) {
 func (s *Store) Commit(ctx context.Context, writes []durable.Write) ([]durable.Outcome, error) {
 	inserts, updates, deletes := split(writes)
 	var revision int64
-	var written, deleted [][]byte
+	var written, deleted appliedIDs
 	err := s.transact(ctx, s.work, func(b *pgx.Batch) {
 		b.Queue(commitDurably)
-		if len(deletes.ids) > 0 {
-			b.Queue(s.sql.remove, deletes.ids, deletes.revisions).QueryRow(into(&deleted))
+		if len(deletes) > 0 {
+			b.Queue(s.sql.remove, binaryArray(deletes, idOf), revisionsOf(deletes)).QueryRow(into(&deleted.all, &deleted.ids))
 			// The deletions give up their locks first, since the updates start again from the lowest id.
 			b.Queue("COMMIT AND CHAIN")
 			b.Queue(commitDurably)
 		}
-		b.Queue(s.sql.write, inserts.ids, inserts.keys, inserts.data, updates.ids, updates.revisions, updates.keys, updates.data).
-			QueryRow(into(&revision, &written))
+		b.Queue(s.sql.write,
+			binaryArray(inserts, idOf), binaryArray(inserts, keyOf), binaryArray(inserts, dataOf),
+			binaryArray(updates, idOf), revisionsOf(updates), binaryArray(updates, keyOf), binaryArray(updates, dataOf),
+			binaryArray(updates, oldSectionOf), binaryArray(updates, sectionOf),
+		).QueryRow(into(&revision, &written.all, &written.ids))
 	})
 	if err != nil {
 		return nil, err
 	}
-	outcomes := outcomesOf(writes, append(written, deleted...), revision)
+	outcomes := make([]durable.Outcome, len(writes))
+	wasWritten, wasDeleted := written.contains(), deleted.contains()
+	for i, w := range writes {
+		switch {
+		case w.Data == nil:
+			outcomes[i].Applied = wasDeleted(w.ID)
+		case wasWritten(w.ID):
+			outcomes[i].Applied, outcomes[i].Revision = true, revision
+		}
+	}
 	s.announcer.add(committed, writes, outcomes)
 	return outcomes, s.readRefused(ctx, writes, outcomes)
 }
 
-func outcomesOf(writes []durable.Write, appliedIDs [][]byte, revision int64) []durable.Outcome {
-	all := len(appliedIDs) == len(writes)
-	applied := map[string]bool{}
-	if !all {
-		for _, id := range appliedIDs {
-			applied[string(id)] = true
-		}
+// appliedIDs says which writes of a statement were applied. Usually all were, and the server lists none.
+type appliedIDs struct {
+	all bool
+	ids [][]byte
+}
+
+func (a appliedIDs) contains() func(id string) bool {
+	set := make(map[string]bool, len(a.ids))
+	for _, id := range a.ids {
+		set[string(id)] = true
 	}
-	outcomes := make([]durable.Outcome, len(writes))
-	for i, w := range writes {
-		outcomes[i].Applied = all || applied[w.ID]
-		if outcomes[i].Applied && w.Data != nil {
-			outcomes[i].Revision = revision
-		}
-	}
-	return outcomes
+	return func(id string) bool { return a.all || set[id] }
 }
 
 // readRefused fills in the current record for each refused write that has none yet.

@@ -6,7 +6,8 @@ const commitDurably = "SELECT set_config('synchronous_commit', 'on', true) WHERE
 // statements are the store's requests, with the name of its schema filled in.
 type statements struct {
 	get, ids, scan, count, totals string
-	write, remove, enqueue        string
+	write, remove                 string
+	enqueue, tryEnqueue           string
 	announce, compact             string
 	lastWakeup, wakeups           string
 
@@ -21,9 +22,18 @@ func newStatements(s schema) statements {
 		count:  s.fill("SELECT {schema}.resilient_count($1, $2)"),
 		totals: s.fill("SELECT section, sum(jobs)::bigint FROM {schema}.resilient_totals GROUP BY section HAVING sum(jobs) > 0"),
 
-		write: s.fill(`SELECT r, {schema}.resilient_insert(r, $1, $2, $3) || {schema}.resilient_update(r, $4, $5, $6, $7)
-			FROM nextval({revisions}) r`),
-		remove: s.fill("SELECT {schema}.resilient_delete($1, $2)"),
+		// These two list the ids that they wrote only if they did not write all.
+		write: s.fill(`SELECT revision, whole, CASE WHEN NOT whole THEN ids END
+			FROM nextval({revisions}) revision,
+				array_cat({schema}.resilient_insert(revision, $1, $2, $3), {schema}.resilient_update(revision, $4, $5, $6, $7, $8, $9)) ids,
+				coalesce(cardinality(ids) = cardinality($1::bytea[]) + cardinality($4::bytea[]), false) whole`),
+		remove: s.fill(`SELECT whole, CASE WHEN NOT whole THEN ids END
+			FROM {schema}.resilient_delete($1, $2) ids, coalesce(cardinality(ids) = cardinality($1::bytea[]), false) whole`),
+		// This does nothing unless the id is free, and the isolation level lets ON CONFLICT do no harm.
+		tryEnqueue: s.fill(`WITH done AS (
+				INSERT INTO {schema}.resilient_jobs SELECT nextval({revisions}), $1::bytea, $2::bytea, $3::bytea
+				WHERE current_setting('transaction_isolation') = 'read committed' ON CONFLICT DO NOTHING RETURNING 1)
+			INSERT INTO {schema}.resilient_totals SELECT $4::bytea, 1 FROM done RETURNING pg_current_xact_id()::text::bigint`),
 		// The arrays come as text, which is the one form that every driver can send.
 		enqueue: s.fill(`SELECT applied, coalesce(current_revision, 0), current_data, pg_current_xact_id()::text::bigint
 			FROM {schema}.resilient_enqueue($1::text::bytea[], $2::text::bytea[], $3::text::bytea[])`),

@@ -102,10 +102,17 @@ func (c Config) poolConfig() (*pgxpool.Config, string, error) {
 func newPool(template *pgxpool.Config, size int32) (*pgxpool.Pool, error) {
 	config := template.Copy()
 	config.MaxConns, config.MinConns, config.MinIdleConns = size, 0, 0
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) (err error) {
+		if template.AfterConnect != nil {
+			err = template.AfterConnect(ctx, conn)
+		}
+		registerArrays(conn.TypeMap())
+		return err
+	}
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, networkTimeout)
 	conn.OnNotification = nil
-	// This mode names no statement on the server, which a pooler may not support.
+	// This mode names no statement on the server, which a pooler may not support. See send.
 	conn.DefaultQueryExecMode, conn.DescriptionCacheCapacity = pgx.QueryExecModeCacheDescribe, 64
 	return pgxpool.NewWithConfig(context.Background(), config)
 }
@@ -120,29 +127,4 @@ func (s *Store) Close() error {
 	s.work.Close()
 	s.leases.Close()
 	return nil
-}
-
-// transact runs the statements that fill queues as one transaction. All of it is
-// sent at once, so a process that stalls holds no lock. The isolation level is
-// named because the database's default may be another.
-func (s *Store) transact(ctx context.Context, pool *pgxpool.Pool, fill func(*pgx.Batch)) error {
-	var batch pgx.Batch
-	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
-	fill(&batch)
-	batch.Queue("COMMIT")
-	err := pool.SendBatch(ctx, &batch).Close()
-	if codeOf(err) == readOnlyTransaction {
-		pool.Reset() // after a fail-over, new connections may reach the new primary
-	}
-	return s.explain(err)
-}
-
-// queryRow runs one statement that returns one value.
-func queryRow[T any](ctx context.Context, s *Store, sql string, args ...any) (value T, err error) {
-	err = s.transact(ctx, s.work, func(b *pgx.Batch) { b.Queue(sql, args...).QueryRow(into(&value)) })
-	return value, err
-}
-
-func into(targets ...any) func(pgx.Row) error {
-	return func(row pgx.Row) error { return row.Scan(targets...) }
 }

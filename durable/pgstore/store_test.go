@@ -53,9 +53,10 @@ func TestOverlappingBatchesDoNotDeadlock(t *testing.T) {
 				}
 				var writes []durable.Write
 				for _, i := range random.Perm(len(ids)) {
-					w := durable.Write{ID: ids[i], Revision: records[i].Revision}
+					w := durable.Write{ID: ids[i], Revision: records[i].Revision, OldKey: string(records[i].Data)}
 					if w.Revision == 0 || random.IntN(3) > 0 {
-						w.Key, w.Data = fmt.Sprintf("k/%d/%d", random.IntN(3), i), []byte("x")
+						w.Key = fmt.Sprintf("k/%d/%d", random.IntN(3), i)
+						w.Data = []byte(w.Key)
 					}
 					writes = append(writes, w)
 				}
@@ -67,7 +68,7 @@ func TestOverlappingBatchesDoNotDeadlock(t *testing.T) {
 		})
 	}
 	require.NoError(t, group.Wait())
-	require.Equal(t, r.jobs(), r.number("SELECT sum(jobs) FROM {schema}.resilient_totals"))
+	r.totalsAreExact()
 }
 
 func TestPlansMadeForAnEmptyTableServeAFullOne(t *testing.T) {
@@ -87,7 +88,8 @@ func TestPlansMadeForAnEmptyTableServeAFullOne(t *testing.T) {
 	}
 	calls := []string{
 		"resilient_get('{7,8}')", "resilient_ids('5', 2)", "resilient_scan('k/w/5', 'z', 2)", "resilient_count('k/w/9998', 'z')",
-		"resilient_insert(1, '{a,b}', '{a,b}', '{a,b}')", "resilient_update(2, '{a,b}', '{1,1}', '{c,d}', '{c,d}')", "resilient_delete('{a,b}', '{2,2}')",
+		"resilient_insert(1, '{a,b}', '{a,b}', '{a,b}')", "resilient_update(2, '{a,b}', '{1,1}', '{c,d}', '{c,d}', '{a,b}', '{c,d}')",
+		"resilient_delete('{a,b}', '{2,2}')",
 	}
 	for _, call := range calls {
 		rowsRead(call)

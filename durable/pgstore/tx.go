@@ -3,7 +3,6 @@ package pgstore
 import (
 	"context"
 	"database/sql"
-	"encoding/hex"
 	"errors"
 	"fmt"
 
@@ -15,31 +14,31 @@ import (
 // Tx returns tx for [durable.Kind.EnqueueTx]. It must be a transaction in the
 // store's database, at any isolation level.
 func (s *Store) Tx(tx pgx.Tx) durable.Tx {
-	return transaction{s, func(ctx context.Context, args []any, read func(rows) error) error {
+	return transaction{s, func(ctx context.Context, statement string, args []any, read func(rows) error) error {
 		if tx == nil {
 			return errNilTx
 		}
-		result, err := tx.Query(ctx, s.sql.enqueue, args...)
+		result, err := tx.Query(ctx, statement, args...)
 		if err != nil {
 			return err
 		}
 		defer result.Close()
-		return read(result)
+		return eachRow(result, read)
 	}}
 }
 
 // SQLTx is [Store.Tx] for a transaction of database/sql, with pgx's driver or lib/pq.
 func (s *Store) SQLTx(tx *sql.Tx) durable.Tx {
-	return transaction{s, func(ctx context.Context, args []any, read func(rows) error) error {
+	return transaction{s, func(ctx context.Context, statement string, args []any, read func(rows) error) error {
 		if tx == nil {
 			return errNilTx
 		}
-		result, err := tx.QueryContext(ctx, s.sql.enqueue, args...)
+		result, err := tx.QueryContext(ctx, statement, args...)
 		if err != nil {
 			return err
 		}
 		defer result.Close()
-		return read(result)
+		return eachRow(result, read)
 	}}
 }
 
@@ -53,30 +52,20 @@ type rows interface {
 }
 
 type transaction struct {
-	store   *Store
-	enqueue func(ctx context.Context, args []any, read func(rows) error) error
+	store *Store
+	query func(ctx context.Context, statement string, args []any, read func(rows) error) error
 }
 
 // Create implements [durable.Tx].
 func (t transaction) Create(ctx context.Context, writes []durable.Write) ([]durable.Outcome, error) {
-	var c columns
-	for _, w := range writes {
-		c.add(w)
-	}
 	var id int64
-	outcomes := make([]durable.Outcome, 0, len(writes))
-	err := t.enqueue(ctx, []any{arrayText(c.ids), arrayText(c.keys), arrayText(c.data)}, func(result rows) error {
-		for result.Next() {
-			var o durable.Outcome
-			if err := result.Scan(&o.Applied, &o.Revision, &o.Data, &id); err != nil {
-				return err
-			}
-			outcomes = append(outcomes, o)
-		}
-		return result.Err()
-	})
-	if err == nil && len(outcomes) != len(writes) {
-		err = fmt.Errorf("the server gave %d answers for %d jobs", len(outcomes), len(writes))
+	var err error
+	outcomes := []durable.Outcome{{Applied: true}}
+	if len(writes) == 1 {
+		id, err = t.tryEnqueue(ctx, writes[0])
+	}
+	if id == 0 && err == nil {
+		id, outcomes, err = t.enqueue(ctx, writes)
 	}
 	if err != nil {
 		return nil, t.store.explain(err)
@@ -86,14 +75,36 @@ func (t transaction) Create(ctx context.Context, writes []durable.Write) ([]dura
 	return outcomes, t.store.readRefused(ctx, writes, outcomes)
 }
 
-// arrayText writes values as the text of a bytea array.
-func arrayText(values [][]byte) string {
-	text := []byte{'{'}
-	for i, v := range values {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = hex.AppendEncode(append(text, `\\x`...), v)
+// tryEnqueue serves the usual case. It returns the transaction's id, or 0 if it did nothing.
+func (t transaction) tryEnqueue(ctx context.Context, w durable.Write) (id int64, err error) {
+	args := []any{[]byte(w.ID), []byte(w.Key), w.Data, []byte(durable.Section(w.Key))}
+	err = t.query(ctx, t.store.sql.tryEnqueue, args, func(row rows) error { return row.Scan(&id) })
+	return id, err
+}
+
+func (t transaction) enqueue(ctx context.Context, writes []durable.Write) (id int64, outcomes []durable.Outcome, err error) {
+	all := make([]*durable.Write, len(writes))
+	for i := range writes {
+		all[i] = &writes[i]
 	}
-	return string(append(text, '}'))
+	args := []any{textArray(all, idOf), textArray(all, keyOf), textArray(all, dataOf)}
+	err = t.query(ctx, t.store.sql.enqueue, args, func(row rows) error {
+		var o durable.Outcome
+		err := row.Scan(&o.Applied, &o.Revision, &o.Data, &id)
+		outcomes = append(outcomes, o)
+		return err
+	})
+	if err == nil && len(outcomes) != len(writes) {
+		err = fmt.Errorf("the server gave %d answers for %d jobs", len(outcomes), len(writes))
+	}
+	return id, outcomes, err
+}
+
+func eachRow(result rows, read func(rows) error) error {
+	for result.Next() {
+		if err := read(result); err != nil {
+			return err
+		}
+	}
+	return result.Err()
 }

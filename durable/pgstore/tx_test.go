@@ -53,7 +53,7 @@ func TestJobExistsIfAndOnlyIfItsTransactionCommits(t *testing.T) {
 				r.succeeds("sql"+id, "B")
 			}
 		}
-		require.Equal(t, 6, r.number("SELECT sum(jobs) FROM {schema}.resilient_totals"))
+		r.totalsAreExact()
 	})
 }
 
@@ -93,6 +93,7 @@ func TestRepeatedIDLeavesTheTransactionUsable(t *testing.T) {
 			require.ErrorContains(t, err, "2 of 603 jobs")
 			require.NoError(t, tx.Commit(t.Context()))
 			require.Equal(t, 604, r.jobs())
+			r.totalsAreExact()
 		})
 	}
 }
@@ -148,6 +149,7 @@ func TestOpenTransactionHoldsUpOnlyItsOwnIDs(t *testing.T) {
 		require.NoError(t, <-second["1"])
 		r.succeeds("0", "FIRST")
 		r.succeeds("1", "SECOND")
+		r.totalsAreExact()
 	})
 }
 

@@ -52,7 +52,7 @@ func (w watcher) watch(ctx context.Context) error {
 
 // connect returns a connection that listens, or nil behind a pooler. There LISTEN
 // would succeed, and the notifications would go to whichever client has the
-// server's connection next. A pooler shows by giving a process id of its own.
+// server's connection next.
 func (w watcher) connect(ctx context.Context) (*pgx.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, networkTimeout)
 	defer cancel()
@@ -60,9 +60,8 @@ func (w watcher) connect(ctx context.Context) (*pgx.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	var process int64
-	err = pooled.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&process)
-	if err != nil || process != int64(pooled.Conn().PgConn().PID()) {
+	direct, err := isDirect(ctx, pooled.Conn())
+	if !direct {
 		pooled.Release()
 		return nil, err
 	}

@@ -46,25 +46,19 @@ LANGUAGE sql IMMUTABLE AS $$
     END
 $$;
 
+-- Whoever inserts or updates jobs adds to the totals. Deletions have triggers,
+-- so that the totals also follow those made by hand.
 CREATE FUNCTION {schema}.resilient_track_totals() RETURNS trigger
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF TG_OP IN ('INSERT', 'UPDATE') THEN
-        INSERT INTO {schema}.resilient_totals SELECT {schema}.resilient_section(key), count(*) FROM added GROUP BY 1;
-    END IF;
-    IF TG_OP IN ('UPDATE', 'DELETE') THEN
+    IF TG_OP = 'DELETE' THEN
         INSERT INTO {schema}.resilient_totals SELECT {schema}.resilient_section(key), -count(*) FROM removed GROUP BY 1;
-    END IF;
-    IF TG_OP = 'TRUNCATE' THEN
+    ELSE
         TRUNCATE {schema}.resilient_totals;
     END IF;
     RETURN NULL;
 END
 $$;
-CREATE TRIGGER inserted AFTER INSERT ON {schema}.resilient_jobs REFERENCING NEW TABLE AS added
-    EXECUTE FUNCTION {schema}.resilient_track_totals();
-CREATE TRIGGER updated AFTER UPDATE ON {schema}.resilient_jobs REFERENCING OLD TABLE AS removed NEW TABLE AS added
-    EXECUTE FUNCTION {schema}.resilient_track_totals();
 CREATE TRIGGER deleted AFTER DELETE ON {schema}.resilient_jobs REFERENCING OLD TABLE AS removed
     EXECUTE FUNCTION {schema}.resilient_track_totals();
 CREATE TRIGGER truncated AFTER TRUNCATE ON {schema}.resilient_jobs
@@ -108,16 +102,21 @@ $$;
 
 -- An id that an open transaction has inserted is left out instead of waited for.
 CREATE FUNCTION {schema}.resilient_insert(new_revision bigint, ids bytea[], keys bytea[], records bytea[]) RETURNS bytea[]
-LANGUAGE plpgsql STRICT {index only} SET lock_timeout = '10ms' AS $$
+LANGUAGE plpgsql {index only} SET lock_timeout = '10ms' AS $$
 DECLARE
-    written bytea[] := '{}';
+    written bytea[];
     one record;
 BEGIN
+    IF cardinality(ids) = 0 THEN
+        RETURN NULL;
+    END IF;
     BEGIN
         WITH done AS (
             INSERT INTO {schema}.resilient_jobs SELECT new_revision, w.* FROM unnest(ids, keys, records) w (id, key, data)
             WHERE NOT EXISTS (SELECT FROM {schema}.resilient_jobs j WHERE j.id = w.id OFFSET 0)
-            RETURNING id
+            RETURNING id, key
+        ), counted AS (
+            INSERT INTO {schema}.resilient_totals SELECT {schema}.resilient_section(key), count(*) FROM done GROUP BY 1
         ) SELECT array_agg(id) INTO written FROM done;
         RETURN written;
     EXCEPTION WHEN unique_violation OR lock_not_available THEN
@@ -128,6 +127,7 @@ BEGIN
         BEGIN
             INSERT INTO {schema}.resilient_jobs VALUES (new_revision, one.id, one.key, one.data) ON CONFLICT DO NOTHING;
             IF FOUND THEN
+                INSERT INTO {schema}.resilient_totals VALUES ({schema}.resilient_section(one.key), 1);
                 written := written || one.id;
             END IF;
         EXCEPTION WHEN lock_not_available THEN
@@ -138,23 +138,30 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION {schema}.resilient_update(new_revision bigint, ids bytea[], revisions bigint[], keys bytea[], records bytea[]) RETURNS bytea[]
-LANGUAGE plpgsql STRICT {index only} AS $$
+CREATE FUNCTION {schema}.resilient_update(new_revision bigint, ids bytea[], revisions bigint[], keys bytea[], records bytea[],
+    old_sections bytea[], sections bytea[]) RETURNS bytea[]
+LANGUAGE plpgsql {index only} AS $$
 DECLARE
     written bytea[];
 BEGIN
+    IF cardinality(ids) = 0 THEN
+        RETURN NULL;
+    END IF;
     WITH done AS (
         UPDATE {schema}.resilient_jobs j SET revision = new_revision, key = w.key, data = w.data
-        FROM unnest(ids, revisions, keys, records) w (id, revision, key, data)
+        FROM unnest(ids, revisions, keys, records, old_sections, sections) w (id, revision, key, data, old_section, section)
         WHERE j.id = ANY (ARRAY[w.id]) AND j.revision = w.revision
-        RETURNING j.id
+        RETURNING w.id, w.old_section, w.section
+    ), counted AS (
+        INSERT INTO {schema}.resilient_totals
+        SELECT section, count(*) FROM done GROUP BY 1 UNION ALL SELECT old_section, -count(*) FROM done GROUP BY 1
     ) SELECT array_agg(id) INTO written FROM done;
     RETURN written;
 END
 $$;
 
 CREATE FUNCTION {schema}.resilient_delete(ids bytea[], revisions bigint[]) RETURNS bytea[]
-LANGUAGE plpgsql STRICT {index only} AS $$
+LANGUAGE plpgsql {index only} AS $$
 DECLARE
     written bytea[];
 BEGIN
@@ -182,6 +189,7 @@ BEGIN
         BEGIN
             current_revision := nextval({revisions});
             INSERT INTO {schema}.resilient_jobs SELECT current_revision, w.* FROM unnest(ids, keys, records) w;
+            INSERT INTO {schema}.resilient_totals SELECT {schema}.resilient_section(key), count(*) FROM unnest(keys) key GROUP BY 1;
             RETURN QUERY SELECT true, current_revision, NULL::bytea FROM unnest(ids);
             RETURN;
         EXCEPTION WHEN unique_violation THEN
@@ -202,7 +210,9 @@ BEGIN
                 applied := false;
             END;
         END IF;
-        IF NOT applied THEN
+        IF applied THEN
+            INSERT INTO {schema}.resilient_totals VALUES ({schema}.resilient_section(one.key), 1);
+        ELSE
             SELECT g.revision, g.data INTO current_revision, current_data FROM {schema}.resilient_get(ARRAY[one.id]) g;
         END IF;
         RETURN NEXT;
