@@ -8,14 +8,12 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/resilient/resilient/durable"
-	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/etcd/etcdconn"
 )
 
@@ -121,23 +119,4 @@ func (s *Store) Count(ctx context.Context, from, to string) (int, error) {
 		return 0, s.explain(err)
 	}
 	return int(answer.Count), nil
-}
-
-// Watch implements [durable.Store].
-func (s *Store) Watch(ctx context.Context, prefixes []string, wake func()) {
-	var watches sync.WaitGroup
-	for _, prefix := range prefixes {
-		watches.Go(func() {
-			// A watch ends when its member loses the leader, or at a compaction.
-			for ok := true; ok; ok = clock.Sleep(ctx, time.Second) == nil {
-				ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
-				for range s.client.Watch(ctx, s.index+prefix, clientv3.WithPrefix(), clientv3.WithFilterDelete(), clientv3.WithCreatedNotify()) {
-					wake()
-				}
-				cancel()
-			}
-		})
-	}
-	<-ctx.Done()
-	watches.Wait()
 }

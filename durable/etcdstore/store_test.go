@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -191,4 +193,35 @@ func TestOnlyACommitThatStoresHasAPutThatOlderServersCount(t *testing.T) {
 	answer, err := cluster.Client().Get(ctx, etcdstore.DefaultPrefix+"q")
 	require.NoError(t, err)
 	require.Equal(t, outcomes[0].Revision, answer.Kvs[0].ModRevision)
+}
+
+func TestWatchComesBackAfterABurstWithoutLoggingIn(t *testing.T) {
+	t.Parallel()
+	cluster := etcdtest.Start(t, etcdtest.Options{Auth: true})
+	store := open(t, config(cluster, ""))
+	ctx, cancel := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	var wakes atomic.Int64
+	watching.Go(func() { store.Watch(ctx, []string{"a/"}, func() { wakes.Add(1) }) })
+	awaitWakes := func(n int64) {
+		require.Eventually(t, func() bool { return wakes.Load() >= n }, time.Minute, time.Millisecond)
+	}
+	awaitWakes(2) // one for each watch that was created
+	before := logins(t, cluster)
+
+	var writes []durable.Write
+	for i := range 301 {
+		writes = append(writes, durable.Write{ID: strconv.Itoa(i), Key: "a/" + strconv.Itoa(i), Data: []byte("x")})
+	}
+	_, err := store.Commit(ctx, writes[1:])
+	require.NoError(t, err)
+	awaitWakes(2 + 1 + 50 + 1) // the burst, a second of polls, and the new watch
+	time.Sleep(100 * time.Millisecond)
+	seen := wakes.Load()
+	_, err = store.Commit(ctx, writes[:1])
+	require.NoError(t, err)
+	awaitWakes(seen + 1)
+	require.Equal(t, before, logins(t, cluster))
 }
