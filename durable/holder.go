@@ -34,7 +34,7 @@ type change struct {
 	done func(applied bool)
 }
 
-// hold returns nil if the job has a holder.
+// hold makes the caller the job's holder. It returns nil if the job has one already.
 func (q *Queue) hold(k handler, id string) *holder {
 	h := &holder{q: q, kind: k, id: id, released: make(chan struct{})}
 	q.mu.Lock()
@@ -52,8 +52,8 @@ func (q *Queue) holderOf(id string) *holder {
 	return q.holders[id]
 }
 
-// release ends the hold. With an outcome unsaved, a goroutine keeps it and goes
-// on trying until the queue closes.
+// release gives up the job in this process. If an outcome is not yet stored, a
+// goroutine first keeps trying to store it, until the queue closes.
 func (h *holder) release() {
 	h.releaseSlot()
 	if h.unsaved == nil {
@@ -161,7 +161,7 @@ func (h *holder) save(ctx context.Context, c change) bool {
 	return applied
 }
 
-// handBack gives the job up, and with it the count of an attempt under way.
+// handBack stores the job as having no owner. An attempt under way is not counted.
 func (h *holder) handBack(ctx context.Context) {
 	next := h.latest.Load().passed("")
 	h.save(ctx, change{next, func(applied bool) {

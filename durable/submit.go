@@ -31,7 +31,7 @@ func sameKind(r *record, kind string) error {
 	return nil
 }
 
-// do runs fresh, or the stored job with its id, to its end. Beside an error it
+// do runs fresh, or the stored job with its id, to its end. With an error it also
 // returns the last version seen.
 func (q *Queue) do(ctx context.Context, k handler, fresh *record) (*record, error) {
 	t, err := k.bind(fresh)
@@ -111,7 +111,7 @@ func (q *Queue) create(ctx context.Context, k handler, t task, fresh *record) (*
 			goesOn = h.attempt(ctx, s, t, s.id)
 		}
 		if goesOn {
-			// An error here is met again by resume, now that the job is known to exist.
+			// The job exists now, so resume will meet any error again and return it.
 			_ = h.runToEnd(ctx, s)
 		}
 	}

@@ -60,8 +60,8 @@ func (sw *sweeper) sweepIfDue(ctx context.Context, s *session) error {
 	return err
 }
 
-// sweep hands back the jobs of s that have no holder and, if it is to look at
-// others too, frees those of ended sessions.
+// sweep hands back the jobs of s that have no holder. If others is set, it also
+// frees the jobs of sessions that have ended.
 func (q *Queue) sweep(ctx context.Context, s *session, others bool) error {
 	for _, k := range q.kinds() {
 		for _, section := range []string{runningSection, heldSection} {

@@ -17,8 +17,8 @@ func (p *pollDelay) next() time.Duration {
 	return pause
 }
 
-// poll reads a job again after a pause, which ends early if a
-// holder in this process releases the job.
+// poll reads a job again after a pause. The pause ends early if a holder in this
+// process releases the job.
 func (q *Queue) poll(ctx context.Context, id string, p *pollDelay) (*record, error) {
 	var released <-chan struct{}
 	h := q.holderOf(id)

@@ -1,8 +1,6 @@
 package resilientotel_test
 
 import (
-	"log"
-
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/integration/resilientotel"
 )
@@ -10,13 +8,13 @@ import (
 func ExampleAttachJobs() {
 	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer queue.Close()
 
 	stop, err := resilientotel.AttachJobs(queue)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer stop()
 	// Output:

@@ -41,7 +41,7 @@ func jobsListCommand() *cobra.Command {
 		Example: `  resilient jobs list
   resilient jobs list --state failed --json | jq -r .id`,
 		Args: cli.Operands(0, 0, "it takes no argument: pick jobs with --state and --kind"),
-		RunE: store.run(mustExist, func(cmd *cobra.Command, _ []string, s *jobStore) error {
+		RunE: store.run(func(cmd *cobra.Command, _ []string, s *jobStore) error {
 			return listJobs(cmd, s, filter, asJSON)
 		}),
 	}
@@ -102,7 +102,7 @@ func jobsShowCommand() *cobra.Command {
 		Example: `  resilient jobs show deploy-42
   resilient jobs show order-7 --store /var/lib/shop/jobs.db --payload --json`,
 		Args: cli.Operands(1, 1, "give one job's id: `resilient jobs list` has them"),
-		RunE: store.run(mustExist, func(cmd *cobra.Command, args []string, s *jobStore) error {
+		RunE: store.run(func(cmd *cobra.Command, args []string, s *jobStore) error {
 			job, err := s.queue.Get(cmd.Context(), args[0])
 			if err != nil {
 				return s.explain(err)
@@ -148,7 +148,7 @@ sent. "resilient jobs retry" takes a canceled job up again.`,
 func jobsEditCommand(cmd *cobra.Command, edit func(*durable.Queue, context.Context, string) (durable.Job, error), done string) *cobra.Command {
 	var store jobStoreFlags
 	cmd.Args = cli.Operands(1, cli.AnyNumber, "give a job's id: `resilient jobs list` has them")
-	cmd.RunE = store.run(mustExist, func(cmd *cobra.Command, ids []string, s *jobStore) error {
+	cmd.RunE = store.run(func(cmd *cobra.Command, ids []string, s *jobStore) error {
 		var problems []error
 		for _, id := range ids {
 			_, err := edit(s.queue, cmd.Context(), id)

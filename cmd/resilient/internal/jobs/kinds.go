@@ -23,7 +23,7 @@ func jobsStatsCommand() *cobra.Command {
 		Long:    "Show for each kind how many jobs are in each state, how long the oldest due job\nhas waited for a worker, and whether the kind is paused.",
 		Example: "  resilient jobs stats",
 		Args:    cli.Operands(0, 0, "it takes no argument"),
-		RunE: store.run(mustExist, func(cmd *cobra.Command, _ []string, s *jobStore) error {
+		RunE: store.run(func(cmd *cobra.Command, _ []string, s *jobStore) error {
 			stats, err := s.queue.Stats(cmd.Context())
 			if err != nil {
 				return err
@@ -99,7 +99,7 @@ func jobsResumeCommand() *cobra.Command {
 func jobsKindCommand(cmd *cobra.Command, change func(*durable.Queue, context.Context, string) error, done func(before durable.KindStats) string) *cobra.Command {
 	var store jobStoreFlags
 	cmd.Args = cli.Operands(1, cli.AnyNumber, "give a kind: `resilient jobs stats` has them")
-	cmd.RunE = store.run(mustExist, func(cmd *cobra.Command, kinds []string, s *jobStore) error {
+	cmd.RunE = store.run(func(cmd *cobra.Command, kinds []string, s *jobStore) error {
 		stats, err := s.queue.Stats(cmd.Context())
 		if err != nil {
 			return err

@@ -71,9 +71,9 @@ type closableStore interface {
 }
 
 // run makes a command's RunE of fn.
-func (f *jobStoreFlags) run(use storeUse, fn func(*cobra.Command, []string, *jobStore) error) func(*cobra.Command, []string) error {
+func (f *jobStoreFlags) run(fn func(*cobra.Command, []string, *jobStore) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		s, err := f.open(cmd.Context(), use)
+		s, err := f.open(cmd.Context(), mustExist)
 		if err != nil {
 			return err
 		}
