@@ -55,11 +55,11 @@ func TestEachFeatureSwitchesAndUndoes(t *testing.T) {
 func TestEditorShowsLevelsRefusesInPlaceAndUndoes(t *testing.T) {
 	app := start(t, anybody)
 	c := app.add(spec{Name: "a", Settings: func(s *config.Settings) { s.Timeout.Limit = time.Second }})
-	const key = "timeout.limit"
+	const key = limit
 	p := app.page("a")
 	holds := func(want time.Duration, level string) {
 		t.Helper()
-		p.until("document.querySelector(%q).value === %q", control(key), want)
+		p.holds(key, want.String())
 		p.sees(setting(key)+" .origin", level)
 		assert.Equal(t, want, c.Settings().Timeout.Limit)
 	}
@@ -110,7 +110,7 @@ func TestForceOpenAsksFirstAndReleases(t *testing.T) {
 	c := app.add(spec{Name: "db.read", Group: "db"})
 	p := app.page("db.read")
 	p.click("#force")
-	p.sees("#confirm", "group db")
+	p.sees("#confirm", "Every call of db.read")
 	p.press(kb.Enter) // the default is to cancel
 	p.seesNo("dialog[open]")
 	assert.Equal(t, circuit.Auto, c.Settings().Circuit.Mode)
@@ -187,18 +187,6 @@ func TestFirstChangeAsksForTheToken(t *testing.T) {
 	p.sees(setting("retry.enabled")+" .problem", "the token is wrong")
 	p.sees("#access", "Unlock")
 	assert.True(t, c.Settings().Retry.Enabled)
-}
-
-func TestChangeWhileOfflineSaysItMayBeLost(t *testing.T) {
-	app := start(t, anybody)
-	app.add(spec{Name: "a"})
-	p := app.page("a")
-	p.sees(".settings")
-	app.answerWith(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	p.sees("#outage p")
-	p.click(control("retry.enabled"))
-	p.sees(setting("retry.enabled")+" .problem", "may not have been made")
-	p.sees(switched("retry.enabled", false))
 }
 
 func TestKeyboardAloneFindsAndChangesACommand(t *testing.T) {

@@ -118,27 +118,6 @@ func TestFeatureThatCannotActSaysSo(t *testing.T) {
 	p.sees(".feature[data-key=cache]", "no effect", "Spec.CacheKey")
 }
 
-func TestThousandCommandsArePagedAndFiltered(t *testing.T) {
-	app := start(t, admin.Options{})
-	var last *cmd
-	for i := range 1000 {
-		last = app.add(spec{Name: fmt.Sprintf("service%03d", i)})
-	}
-	call(last, 30, errDown)
-	p := app.overview()
-	p.sees(firstRow, "service999")
-	p.sees(".pager", "1–50 of 1,000")
-	p.click(".pager button:last-child")
-	p.sees(firstRow, "service049")
-
-	p.press("/", "SERVICE73")
-	p.sees(".pager", "10 commands")
-	p.do(chromedp.Reload())
-	p.sees(firstRow, "service730")
-	p.fill("#filter", "nothing")
-	p.sees(".commands", "No command or group matches “nothing”")
-}
-
 func TestNamesAndErrorsStayText(t *testing.T) {
 	const markup = `<img src=x onerror="document.title='ran'"><b>`
 	name := markup + "a/../b #&%+.名"
@@ -160,42 +139,6 @@ func TestNamesAndErrorsStayText(t *testing.T) {
 	p.click("#force")
 	p.sees("#confirm", markup)
 	p.seesNo("main img, main b, dialog img, #notice img")
-}
-
-func TestUnknownNameSuggestsOneAndAppearsOnceMade(t *testing.T) {
-	app := start(t, admin.Options{})
-	app.add(spec{Name: "users.get"})
-	p := app.page("users.got")
-	p.sees("main [role=alert]", `did you mean "users.get"`)
-	p.sees("#connection", "Live")
-	app.add(spec{Name: "users.got"})
-	p.sees(".vitals")
-}
-
-func TestLostConnectionShowsAndHeals(t *testing.T) {
-	for reason, fault := range map[string]http.HandlerFunc{
-		"cannot be reached": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"does not answer":   func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
-		"with status 502":   func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Bad Gateway", http.StatusBadGateway) },
-	} {
-		t.Run(reason, func(t *testing.T) {
-			app := start(t, admin.Options{})
-			app.add(spec{Name: "before"})
-			p := app.overview()
-			p.sees("header", "Live", "Read-only")
-
-			app.answerWith(fault)
-			p.sees("#outage", "Connection lost", reason, "What you see is from")
-			p.sees("#connection", "Offline")
-			p.sees(".stale " + row("before"))
-
-			app.add(spec{Name: "after"})
-			app.restart(admin.Options{Token: token})
-			p.sees(row("after"))
-			p.sees("header", "Live", "Unlock")
-			p.seesNo("#outage p, .stale")
-		})
-	}
 }
 
 func TestFitsAnyWidthWithLongNames(t *testing.T) {

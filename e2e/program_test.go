@@ -13,12 +13,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
 )
 
 const token = "s3cret"
+
+// The keys that tests change most.
+const (
+	limit = "timeout.limit"
+	mode  = "circuit.mode"
+	retry = "retry.enabled"
+)
 
 var errDown = errors.New("connection refused")
 
@@ -40,10 +49,13 @@ type program struct {
 // anybody stands for a login by cookie, which a browser sends from any site.
 var anybody = admin.Options{Authorize: func(*http.Request) (string, error) { return "", nil }}
 
-func start(t *testing.T, options admin.Options, registryOptions ...command.Option) *program {
+func newRegistry(options ...command.Option) *command.Registry {
 	// A circuit that a test opens stays open however slow the machine is.
-	registryOptions = append(registryOptions, command.WithDefaults(func(s *config.Settings) { s.Circuit.OpenFor = time.Hour }))
-	p := &program{t: t, reg: command.NewRegistry(registryOptions...)}
+	return command.NewRegistry(append(options, command.WithDefaults(func(s *config.Settings) { s.Circuit.OpenFor = time.Hour }))...)
+}
+
+func start(t *testing.T, options admin.Options, registryOptions ...command.Option) *program {
+	p := &program{t: t, reg: newRegistry(registryOptions...)}
 	p.restart(options)
 	mux := http.NewServeMux()
 	mux.HandleFunc("/ops/resilient/", func(w http.ResponseWriter, r *http.Request) { (*p.handler.Load()).ServeHTTP(w, r) })
@@ -72,6 +84,18 @@ func (p *program) add(s spec) *cmd {
 		s.Run = func(_ context.Context, err error) (string, error) { return "ok", err }
 	}
 	return command.Must(command.New(p.reg, s))
+}
+
+// addMany adds commands named from service0000.
+func (p *program) addMany(n int) (all []*cmd) {
+	for i := range n {
+		all = append(all, p.add(spec{Name: fmt.Sprintf("service%04d", i)}))
+	}
+	return all
+}
+
+func (p *program) set(name, key, value string) {
+	require.NoError(p.t, p.reg.Set(name, map[string]string{key: value}))
 }
 
 // repeat calls fn until the test ends.
@@ -105,4 +129,25 @@ func control(key string) string { return fmt.Sprintf("[id=%q]", "setting-"+key) 
 func setting(key string) string { return ".setting:has(" + control(key) + ")" }
 func switched(key string, on bool) string {
 	return fmt.Sprintf("%s[aria-checked=%v]", control(key), on)
+}
+
+// holds waits until a key's field shows value.
+func (p *tab) holds(key, value string) {
+	p.t.Helper()
+	p.until("document.querySelector(%q)?.value === %q", control(key), value)
+}
+
+// choose picks one of a key's choices, and applies it.
+func (p *tab) choose(key, choice string) {
+	p.t.Helper()
+	p.sees(control(key))
+	evaluate[bool](p, fmt.Sprintf("(e => (e.value = %q, e.dispatchEvent(new Event('input'))))(document.querySelector(%q))", choice, control(key)))
+	p.click(setting(key) + " button.primary")
+}
+
+// confirm agrees to a question that has the given texts.
+func (p *tab) confirm(texts ...string) {
+	p.t.Helper()
+	p.sees("#confirm", texts...)
+	p.click("#confirm-yes")
 }

@@ -1,142 +1,116 @@
-// Everything that changes the server, with the dialogs that go before.
+// The changes that the page can make. Each is conditional on the values that the
+// page showed, and asks first if it reaches far or forces a circuit open.
 import * as api from './api.js';
-import {byId} from './dom.js';
-import {everyCommand, refresh, state, update} from './state.js';
+import * as format from './format.js';
+import {circuitScope, differing, extent, find, isEvery, scopeName, scopeOf, sharers, siblings} from './scope.js';
+import {send} from './send.js';
+import {state} from './state.js';
 
-/** With a token to ask for, the controls stay live and the first use asks. */
-export const readOnly = () => !state.access || !state.access.can_change && !state.access.uses_token;
+const [mode, forced] = ['circuit.mode', 'force_open'];
 
-/** Shows a dialog until accept says yes to its form, or it is cancelled. */
-function ask(dialog, accept = () => true) {
-  return new Promise(resolve => {
-    // This event comes a frame late, when the dialog may be asking its next question.
-    dialog.onclose = () => dialog.open || resolve(false);
-    dialog.querySelector('.cancel').onclick = () => dialog.close();
-    dialog.querySelector('form').onsubmit = async event => {
-      event.preventDefault();
-      if (!await accept()) return;
-      dialog.close();
-      resolve(true);
-    };
-    dialog.showModal();
-  });
-}
+export const forcedOpen = (settings = state.settings) => find(settings, mode).value === forced;
 
-function confirmed(title, text, verb) {
-  byId('confirm-title').textContent = title;
-  byId('confirm-text').textContent = text;
-  byId('confirm-yes').textContent = verb;
-  return ask(byId('confirm'));
-}
+const forceQuestion = (settings, why) => ({
+  title: isEvery(settings) ? 'Force every circuit open?' : 'Force the circuit open?', verb: 'Force open',
+  lines: [why, `Every call of ${sharers(settings)} will be rejected until you release it.`, extent()],
+});
 
-export async function unlock() {
-  const [field, problem] = [byId('token'), byId('unlock-problem')];
-  problem.textContent = '';
-  const unlocked = await ask(byId('unlock'), async () => {
-    const access = await api.access(field.value).catch(error => ({reason: error.message}));
-    problem.textContent = access.reason ?? '';
-    field.select();
-    if (access.can_change) {
-      api.token.set(field.value);
-      update({access});
-    }
-    return access.can_change;
-  });
-  field.value = '';
-  return unlocked;
-}
-
-export function lock() {
-  api.token.set('');
-  update({access: {can_change: false, uses_token: true}});
-}
-
-let noticeTimer;
-
-function notify(notice) {
-  clearTimeout(noticeTimer);
-  if (!notice.failed) noticeTimer = setTimeout(() => update({notice: null}), 20000);
-  update({notice});
-}
-
-/**
- * Sends a change and announces it. If it is refused, the reason goes beside
- * key's editor, or with no key into the notice.
- */
-async function send(path, body, {done, undo, key, question}) {
-  if (!state.access.can_change && !await unlock()) return;
-  if (question && !await confirmed(...question)) return;
-  const shown = () => state.route.name === body.name;
-  try {
-    const settings = await api.post(path, body);
-    if (shown()) {
-      state.settings = settings;
-      state.drafts.delete(key);
-      state.refusals.delete(key);
-    }
-    notify({text: `${body.name === everyCommand ? 'All commands' : body.name}: ${done(settings)}`, undo});
-  } catch (error) {
-    if (error.status === 401) lock(); // the program has a new token
-    const reason = error instanceof api.Refusal ? error.message : `${error.message}, so the change may not have been made`;
-    if (key && shown()) {
-      state.refusals.set(key, reason.replace(`command "${body.name}": `, '').replace(`${key}: `, ''));
-      update({notice: null});
-    } else {
-      notify({text: reason, failed: true});
-    }
-  }
-  refresh();
-}
-
-const find = (settings, key) => settings.settings.find(s => s.key === key);
-
-function outcome(key) {
-  return settings => {
-    const s = find(settings, key);
-    return `${key} is now ${s.value}${s.overridden ? '' : ` (${s.level})`}${s.lacks && s.value === 'true' ? `, but has no effect: the code must ${s.lacks}` : ''}`;
+/** Says what a key's value now is, and for whom it is not. */
+function outcome(key, before) {
+  return after => {
+    const s = find(after, key);
+    const shares = s.shared && siblings(before).length > 0;
+    return [
+      `${key} is now ${s.value}${s.overridden ? '' : ` (${s.level})`}`,
+      shares && `, also for ${format.some(siblings(before), 5)}`,
+      s.differing && `, but not for ${differing(s)}`,
+      s.lacks && s.value === 'true' && `, but has no effect: the code must ${s.lacks}`,
+    ].filter(Boolean).join('');
   };
 }
 
-/** Returns a function that puts these settings of the current route back as they are now. */
-function restorer(...before) {
-  const name = state.route.name;
-  const done = before.length === 1 ? outcome(before[0].key) : () => 'the overrides are back';
-  if (!before[0].overridden) return () => send('unset', {name, keys: [before[0].key]}, {done});
-  return () => send('set', {name, values: Object.fromEntries(before.map(s => [s.key, s.value]))}, {done});
+/** Returns what makes the Undo of a change to the given settings. */
+function undoer(before) {
+  const isForced = o => o.key === mode && o.value === forced;
+  return ({receipt}) => receipt && (() => send({scope: receipt.scope, id: 'undo'}, () => {
+    const lifted = forcedOpen(before) || receipt.before?.some(isForced);
+    const mayForce = receipt.keys.includes(mode) && (lifted || isEvery(before) && !receipt.after?.some(isForced));
+    return {
+      path: 'undo', body: receipt,
+      question: mayForce && (lifted ? forceQuestion(before, 'This undoes its release.') : everyQuestion(`${mode} goes back to what it was.`)),
+      done: receipt.keys.length === 1 ? outcome(receipt.keys[0], before) : () => 'the overrides are back',
+    };
+  }));
 }
 
-export function set(key, value) {
-  const name = state.route.name;
-  const question = name === everyCommand && ['Change every command?', `${key} will be ${value} for every command that has no override of its own.`, 'Change all'];
-  return send('set', {name, values: {[key]: value}}, {key, question, done: outcome(key), undo: restorer(find(state.settings, key))});
+const everyQuestion = (...lines) => ({title: 'Change every command?', lines: [...lines, extent()], verb: 'Change all'});
+
+function setQuestion(settings, s, value, everywhere) {
+  if (s.key === mode && value === forced) return forceQuestion(settings);
+  const removes = everywhere && 'Overrides of this key on single groups and commands are removed.';
+  if (isEvery(settings)) return everyQuestion(`${s.key} will be ${value} for every command${everywhere ? '' : ' that has no override of its own'}.`, removes);
+  return everywhere && {title: 'Change every member?', lines: [`${s.key} will be ${value} for ${sharers(settings)}.`, removes, extent()], verb: 'Change all'};
 }
 
-export function unset(key) {
-  return send('unset', {name: state.route.name, keys: [key]}, {key, done: outcome(key), undo: restorer(find(state.settings, key))});
-}
-
-export function unsetAll() {
-  const overrides = state.settings.settings.filter(s => s.overridden);
-  return send('unset', {name: state.route.name, keys: overrides.map(s => s.key)}, {done: () => 'the overrides are removed', undo: restorer(...overrides)});
-}
-
-const mode = 'circuit.mode';
-
-export const forcedOpen = () => find(state.settings, mode).value === 'force_open';
-
-export function forceOpen() {
-  const {name, group} = state.settings;
-  return send('set', {name, values: {[mode]: 'force_open'}}, {
-    question: ['Force the circuit open?', `Every call of every command in the group ${group} will be rejected until you release it.`, 'Force open'],
-    done: () => 'the circuit is forced open', undo: restorer(find(state.settings, mode)),
+/** Overrides a key. With everywhere, no command within the scope keeps another value. */
+export function set(key, typed, {everywhere = false, scope = scopeOf(state.settings), id} = {}) {
+  const before = state.settings;
+  const s = find(before, key);
+  const seen = {[key]: state.drafts.get(key)?.seen ?? s.value};
+  return send({scope, key: id ? undefined : key, typed, id}, async () => {
+    const {value} = await api.get('check', {key, value: typed});
+    return {
+      path: 'set', body: {...scope, values: {[key]: value}, seen, everywhere},
+      question: setQuestion(before, s, value, everywhere), done: outcome(key, before), undo: undoer(before),
+    };
   });
 }
 
-/** Removes the override, or overrides a lower level that forces the circuit open. */
-export function release() {
-  const before = find(state.settings, mode);
-  const [name, options] = [state.route.name, {done: outcome(mode), undo: restorer(before)}];
-  return before.overridden ? send('unset', {name, keys: [mode]}, options) : send('set', {name, values: {[mode]: 'auto'}}, options);
+function unsetQuestion(settings, all) {
+  const effects = all.map(s => `${s.key} goes from ${s.value} to ${s.uncovered}.`);
+  const circuit = all.find(s => s.key === mode);
+  if (circuit?.uncovered === forced && circuit.value !== forced) return forceQuestion(settings, `Beneath this override, ${mode} is ${forced}.`);
+  if (isEvery(settings)) return everyQuestion(...effects);
+  const releases = circuit?.value === forced && `This releases the circuit of ${sharers(settings)}.`;
+  const shared = all.some(s => s.shared) && siblings(settings).length > 0 && `Shared keys also change for ${format.some(siblings(settings), 8)}.`;
+  return all.length > 1 && (releases || shared) && {title: `Remove ${format.plural(all.length, 'override')}?`, lines: [...effects, releases || shared], verb: 'Remove'};
 }
 
-export const reset = () => send('reset', {name: state.route.name}, {done: () => 'the circuit is reset'});
+function remove(all, {key, id}, done) {
+  const before = state.settings;
+  const scope = scopeOf(before);
+  return send({scope, key, id}, () => ({
+    path: 'unset', body: {...scope, keys: all.map(s => s.key), seen: Object.fromEntries(all.map(s => [s.key, s.value]))},
+    question: unsetQuestion(before, all), done, undo: undoer(before),
+  }));
+}
+
+export const unset = key => remove([find(state.settings, key)], {key}, outcome(key, state.settings));
+
+export function unsetAll() {
+  const all = state.settings.settings.filter(s => s.overridden);
+  const stays = after => forcedOpen(after) ? '; the circuit is still forced open' : '';
+  return remove(all, {id: 'unset-all'}, after => `removed ${format.some(all.map(s => s.key), 5)}${stays(after)}`);
+}
+
+export const stopRetries = () => set('retry.enabled', 'false', {everywhere: true, id: 'stop-retries'});
+
+export const forceOpen = () => set(mode, forced, {scope: circuitScope(state.settings), id: 'force'});
+
+/** Gives the circuit the mode that it had before it was forced open. */
+export function release() {
+  const before = state.settings;
+  const holder = find(before, mode).set_for;
+  const previous = holder && before.overrides.find(o => o.key === mode && scopeName(o.scope) === scopeName(holder)).previous;
+  // What "*", a file or the code forces open is released for this group alone.
+  if (!holder || isEvery(holder)) return set(mode, previous ?? 'auto', {scope: circuitScope(before), id: 'force'});
+  if (previous) return set(mode, previous, {scope: scopeOf(holder), id: 'force'});
+  return send({scope: holder, id: 'force'}, () => ({
+    path: 'unset', body: {...holder, keys: [mode], seen: {[mode]: forced}}, done: outcome(mode, before), undo: undoer(before),
+  }));
+}
+
+export function reset() {
+  const [scope, reached] = [scopeOf(state.settings), sharers(state.settings)];
+  return send({scope, id: 'reset'}, () => ({path: 'reset', body: scope, done: () => `the circuit of ${reached} is reset`}));
+}

@@ -1,10 +1,11 @@
 import {stored} from './state.js';
 
-const patience = 5000;
+// In milliseconds. A change is given longer, since giving up leaves its outcome unknown.
+const patience = {GET: 5000, POST: 20000};
 
 export const token = stored('sessionStorage', `token ${location.pathname}`);
 
-/** An answer other than 200 from the handler itself. */
+/** A request that was understood and refused, so that nothing has changed. */
 export class Refusal extends Error {
   constructor(status, reason) {
     super(reason);
@@ -12,30 +13,41 @@ export class Refusal extends Error {
   }
 }
 
-async function request(path, {signal, ...options}) {
-  const url = new URL(`api/v1/${path}`, location.origin + location.pathname);
-  const limits = [AbortSignal.timeout(patience), signal].filter(Boolean);
-  let response, text;
+/** A field of each answer, by which it is told from a gateway's. */
+const marks = {
+  status: 'summary', command: 'totals', feed: 'events', access: 'can_change', check: 'value',
+  settings: 'settings', set: 'settings', unset: 'settings', undo: 'settings', reset: 'settings',
+};
+
+function parse(text) {
   try {
-    response = await fetch(url, {...options, signal: AbortSignal.any(limits)});
-    text = await response.text();
+    return JSON.parse(text) ?? {};
+  } catch {
+    return {};
+  }
+}
+
+async function request(path, {method = 'GET', query = {}, signal, ...options}) {
+  const url = new URL(`api/v1/${path}?${new URLSearchParams(query)}`, location.origin + location.pathname);
+  const limits = [AbortSignal.timeout(patience[method]), signal].filter(Boolean);
+  let response, body;
+  try {
+    response = await fetch(url, {...options, method, signal: AbortSignal.any(limits)});
+    body = parse(await response.text());
   } catch (error) {
     throw new Error(error.name === 'TimeoutError' ? 'the server does not answer' : 'the server cannot be reached');
   }
-  if (!response.headers.get('Content-Type')?.startsWith('application/json')) {
-    throw new Error(`something other than the dashboard answered, with status ${response.status}`);
-  }
-  const body = JSON.parse(text);
-  if (!response.ok) throw new Refusal(response.status, body.error ?? `status ${response.status}`);
-  return body;
+  if (response.ok && body[marks[path]] !== undefined) return body;
+  if (response.ok || typeof body.error !== 'string') throw new Error(`something other than the dashboard answered, with status ${response.status}`);
+  throw response.status < 500 ? new Refusal(response.status, body.error) : new Error(`the answer was “${body.error}”, with status ${response.status}`);
 }
 
 // A header holds bytes, not characters.
 const bearer = text => text ? {Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(text))}`} : {};
 
-export const get = (path, query, signal) => request(`${path}?${new URLSearchParams(query)}`, {signal});
+export const get = (path, query, signal) => request(path, {query, signal});
 
-export const access = (candidate = token.get()) => request('access', {headers: bearer(candidate)});
+export const access = (candidate = token.get(), signal) => request('access', {headers: bearer(candidate), signal});
 
 export const post = (path, body) => request(path, {
   method: 'POST', headers: {'Content-Type': 'application/json', ...bearer(token.get())}, body: JSON.stringify(body),

@@ -2,6 +2,8 @@ const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumSignifi
 const grouped = new Intl.NumberFormat('en');
 const timeOfDay = new Intl.DateTimeFormat('en', {timeStyle: 'medium', hourCycle: 'h23'});
 const dayAndTime = new Intl.DateTimeFormat('en', {dateStyle: 'medium', timeStyle: 'long', hourCycle: 'h23'});
+const dayAndMinute = new Intl.DateTimeFormat('en', {month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', hourCycle: 'h23'});
+const listing = new Intl.ListFormat('en-GB');
 
 export const none = '–';
 export const count = n => grouped.format(n);
@@ -37,6 +39,15 @@ export function span(seconds) {
 /** Both times are the server's, so the browser's clock may be wrong. */
 export const secondsBetween = (time, now) => (new Date(now) - new Date(time)) / 1000;
 export const ago = (time, now) => `${span(secondsBetween(time, now))} ago`;
+
+/** Gives the time of day, or for what is long past, the day too. */
+export const moment = (time, now) => secondsBetween(time, now) < 43200 ? clock(time) : dayAndMinute.format(new Date(time));
+
+/** Shortens a text in the middle, since Go puts an error's cause at its end. */
+export const ends = (text, most) => text.length <= most ? text : `${text.slice(0, most / 3)} … ${text.slice(-most * 2 / 3)}`.toWellFormed();
+
+/** Lists at most so many names, and counts the rest. */
+export const some = (names, most) => listing.format(names.length > most ? [...names.slice(0, most), `${count(names.length - most)} more`] : names);
 
 /** Turns "CacheStoreFailed" into "Cache store failed". */
 export const words = kind => kind.replace(/(?<=.)[A-Z]/g, letter => ` ${letter.toLowerCase()}`);

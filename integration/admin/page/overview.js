@@ -1,13 +1,19 @@
 import {h} from './dom.js';
+import {feed} from './feed.js';
 import * as format from './format.js';
 import {seconds, sparkline, trafficChart} from './graph.js';
-import {activityTags, circuitState, errorTone, feed, figure, healthMark, permits} from './parts.js';
-import {link, pageSize, replaceRoute, state} from './state.js';
+import {activityTags, circuitState, errorShare, errorTone, figure, healthMark, permits} from './parts.js';
+import {link, listIsCurrent, maxFilter, pageSize, refresh, replaceRoute, state, update} from './state.js';
+import {errorLine, reasons, troubleLine} from './trouble.js';
 
-// Rows keep their places for a moment after the pointer moves over them, so
-// that a click lands on the one that was aimed at.
+// Rows keep their places for a moment after the pointer or an arrow key moves
+// over them, so that a click or Enter lands on the one that was aimed at.
 let heldUntil = 0;
 let places = new Map();
+
+function hold() {
+  heldUntil = Date.now() + 1500;
+}
 
 function inOrder(commands) {
   if (Date.now() < heldUntil && commands.every(c => places.has(c.name))) {
@@ -17,20 +23,35 @@ function inOrder(commands) {
   return commands;
 }
 
-function moveFocus(event) {
-  const move = {ArrowDown: 1, ArrowUp: -1}[event.key];
-  if (!move) return;
-  event.preventDefault();
+/** Moves among the filter and the rows, or opens the chosen row. From the filter that is the first. */
+function act(key) {
   const stops = [...document.querySelectorAll('#filter, .commands a.name')];
-  stops[stops.indexOf(event.target) + move]?.focus();
+  const at = stops.indexOf(document.activeElement);
+  if (key === 'Enter') return stops[Math.max(at, 1)]?.click();
+  hold();
+  stops[at + (key === 'ArrowDown' ? 1 : -1)]?.focus();
+}
+
+/** A key that comes before the list it is meant for waits for that list. */
+function onKey(event) {
+  if (!['ArrowDown', 'ArrowUp', 'Enter'].includes(event.key) || !event.target.matches('#filter, a.name')) return;
+  if (event.ctrlKey || event.metaKey || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  if (listIsCurrent()) act(event.key);
+  else state.pending.push(() => act(event.key));
+}
+
+function show(changes) {
+  replaceRoute({name: '', group: false, ...changes});
+  heldUntil = 0;
+  update({missing: '', chosen: '', pending: []});
+  refresh();
 }
 
 function row(c) {
   const cell = (spec, label, ...content) => h(`td.${spec}`, {'data-label': label}, content);
   const latency = percentile => cell(`number.${percentile}${c.latency ? '' : '.faint'}`, percentile, format.duration(c.latency?.[`${percentile}_ms`]));
-  const troubled = c.health === 'failing' || c.health === 'degraded';
-  const error = troubled && c.last_error && format.secondsBetween(c.last_error.time, state.status.time) < 600 && c.last_error.error;
-  const href = link({name: c.name});
+  const [href, now] = [link(c.name), state.list.time];
   return h(`tr.${c.health}`, {
     'data-key': c.name,
     onclick(event) {
@@ -39,48 +60,50 @@ function row(c) {
   },
   h('th.who', {scope: 'row'},
     healthMark(c.health),
-    h('div.line', {}, h('a.name', {href}, c.name), c.group !== c.name && h('span.faint.group', {}, 'in ', h('bdi', {}, c.group)), activityTags(c)),
-    error && h('p.error', {title: error}, error)),
+    h('div.line', {},
+      h('a.name', {href, onfocus() { state.chosen = c.name; }}, c.name),
+      c.group !== c.name && h('span.faint.group', {}, 'in ', h('bdi', {}, c.group)), activityTags(c, now)),
+    troubleLine(c, now), reasons(c), c.trouble?.error && errorLine(c.trouble.error, now, 150)),
   cell('circuit', '', circuitState(c)),
   cell('traffic', '', sparkline(c.history)),
   cell(`number${c.rate ? '' : '.faint'}`, 'Calls/s', format.rate(c.rate)),
-  cell(`number.${errorTone(c.error_rate)}`, 'Errors', c.rate ? format.percent(c.error_rate) : format.none),
+  cell('number', 'Errors', errorShare(c)),
   latency('p50'), latency('p99'),
   cell('number.permits', 'Permits', permits(c)),
   cell(`number${c.cache_hit_rate === undefined ? '.faint' : ''}`, 'Cache', format.percent(c.cache_hit_rate)));
 }
 
-function table({commands, summary}) {
-  if (!commands) return h('p.empty', {}, 'Loading…');
-  if (!commands.length) {
-    return h('p.empty', {}, summary.commands ? `No command or group matches “${state.route.filter}”.` : 'The program has made no commands yet.');
+function table({list, status}) {
+  if (!list?.commands.length) {
+    if (!listIsCurrent()) return h('p.empty', {}, 'Loading…');
+    return h('p.empty', {}, status.summary.commands ? `No command or group matches “${list.filter}”.` : 'The program has made no commands yet.');
   }
   const heading = (spec, text, title) => h(`th.${spec}`, {scope: 'col', title}, text);
   return h('table', {},
     h('thead', {}, h('tr', {},
-      heading('who', 'Command'), heading('circuit', 'Circuit'), heading('traffic', `Last ${format.span(seconds(summary.history))}`),
-      heading('number', 'Calls/s'), heading('number', 'Errors', 'Calls that failed, or that a fallback or stale entry answered'),
+      heading('who', 'Command'), heading('circuit', 'Circuit'), heading('traffic', `Last ${format.span(seconds(list.summary.history))}`),
+      heading('number', 'Calls/s'), heading('number', 'Errors', 'Calls that failed, were given up, or were answered by a fallback or stale entry'),
       heading('number.p50', 'p50'), heading('number.p99', 'p99'),
       heading('number.permits', 'Permits', 'In use, and the limit in force'), heading('number', 'Cache', 'Hit rate'))),
-    h('tbody', {onpointermove() { heldUntil = Date.now() + 1500; }}, inOrder(commands).map(row)));
+    h('tbody', {onpointermove: hold, inert: !listIsCurrent()}, inOrder(list.commands).map(row)));
 }
 
-function pager({matched}) {
-  const {page} = state.route;
-  if (matched === undefined) return null;
+function pager({matched, page, order}) {
+  if (page < 0) return null;
   if (matched <= pageSize) return h('span.faint.pager', {}, `${format.plural(matched, 'command')}, worst first`);
   const turn = (text, to) => {
     const possible = to >= 0 && to * pageSize < matched;
-    return h('button', {'aria-disabled': !possible, onclick: () => possible && replaceRoute({page: to})}, text);
+    return h('button', {'aria-disabled': !possible, onclick: () => possible && show({page: to})}, text);
   };
+  const range = `${format.count(page * pageSize + 1)}–${format.count(Math.min(matched, (page + 1) * pageSize))}`;
   return h('nav.pager', {'aria-label': 'Pages'},
-    h('span.faint', {}, `${format.count(page * pageSize + 1)}–${format.count(Math.min(matched, (page + 1) * pageSize))} of ${format.count(matched)}, worst first`),
+    h('span.faint', {}, `${range} of ${format.count(matched)}, worst first`, order && ` as of ${format.clock(order.time)}`),
     turn('Previous', page - 1), turn('Next', page + 1));
 }
 
-function totals({summary}) {
+function totals(summary) {
   const tally = (health, label, tone) => figure([h(`span.mark.${health}`), label], h(`span.${summary.health[health] ? tone : 'faint'}`, {}, format.count(summary.health[health])));
-  return h('section.card.totals', {'aria-label': 'All commands'},
+  return h('section.card.totals', {'aria-label': 'All commands', 'data-key': 'totals'},
     h('dl', {},
       tally('failing', 'Failing', 'bad'), tally('degraded', 'Degraded', 'poor'), tally('healthy', 'Healthy', 'some'), tally('idle', 'Idle', 'some'),
       figure('Calls/s', format.rate(summary.rate)),
@@ -88,19 +111,24 @@ function totals({summary}) {
     trafficChart(summary.history));
 }
 
+function unknownName() {
+  const nearest = state.missing.match(/did you mean "([^"\\]*)"\?$/)?.[1];
+  return h('p.empty.missing', {role: 'alert', 'data-key': 'missing'},
+    `There is no ${state.route.group ? 'group' : 'command or group'} named “${format.ends(state.route.name, 100)}”. `,
+    nearest && ['Did you mean ', h('a', {href: link(nearest)}, nearest), '?']);
+}
+
 export const overview = () => h('div.overview', {'data-key': 'overview'},
   h('h1.unseen', {}, 'Commands'),
-  totals(state.status),
-  h('section.card.commands', {'aria-label': 'Commands', onkeydown: moveFocus},
+  state.list?.summary && totals(state.list.summary),
+  h('section.card.commands', {'aria-label': 'Commands', 'data-key': 'commands', onkeydown: onKey},
+    state.missing && unknownName(),
     h('div.toolbar', {},
       h('input', {
         id: 'filter', type: 'search', placeholder: 'Filter by name or group  ( / )', 'aria-label': 'Filter by name or group',
-        maxlength: 128, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', value: state.route.filter,
-        oninput(event) {
-          Object.assign(state.route, {filter: event.target.value, page: 0});
-          replaceRoute({});
-        },
+        maxlength: maxFilter, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', value: state.route.filter,
+        oninput: event => show({filter: event.target.value, page: 0}),
       }),
-      pager(state.status)),
-    state.problem ? h('p.empty', {role: 'alert'}, state.problem) : table(state.status)),
+      state.list && pager(state.list)),
+    table(state)),
   feed());

@@ -1,9 +1,10 @@
 // What the overview and a command's page both show.
+import {readOnly} from './access.js';
 import {h} from './dom.js';
 import * as format from './format.js';
 import {meter} from './graph.js';
-import {everyCommand, link, state} from './state.js';
-import {describeKind, notes} from './stats.js';
+import {state} from './state.js';
+import {notes} from './stats.js';
 
 export const tag = (tone, text, title) => h(`span.tag.${tone}`, {title}, text);
 
@@ -22,6 +23,12 @@ export function circuitState(c) {
 
 export const errorTone = share => share >= 0.25 ? 'bad' : share >= 0.01 ? 'poor' : share > 0 ? 'some' : 'faint';
 
+/** Shows the share of errors, in red only if they reach many callers. */
+export function errorShare(c) {
+  const tone = errorTone(c.health === 'failing' ? c.error_rate : Math.min(c.error_rate, 0.01));
+  return h(`span.${tone}`, {}, c.rate || c.last_call ? format.percent(c.error_rate) : format.none);
+}
+
 export function permits(c) {
   if (!c.limit) return h('span.faint.limit', {title: 'The bulkhead is off'}, 'no limit');
   const limit = c.limit * (c.partitions || 1);
@@ -30,35 +37,27 @@ export function permits(c) {
 }
 
 /** Says what each layer is doing just now. */
-export function activityTags(c) {
+export function activityTags(c, now) {
   const chaosIdle = c.features.includes('chaos') && !c.recent?.ChaosInjected;
   return [
     notes(c).map(({tone, note, help}) => tag(tone, note, help)),
     chaosIdle && (state.status.allows_chaos ? tag('chaos', 'chaos on') : tag('info', 'chaos on, but not allowed')),
+    c.last_call && tag('info', `last call ${format.ago(c.last_call, now)}`),
     c.adaptive && tag('info', `adaptive limit ${format.count(c.limit)}`),
   ];
 }
 
 export const figure = (label, value, note) => h('div.figure', {}, h('dt', {}, label), h('dd', {}, value), note && h('dd.note', {}, note));
 
-const marks = {bad: 'failing', warn: 'degraded', good: 'healthy'};
+/** A button that makes a change. It keeps the focus while that is under way. */
+export const actionButton = (spec, attributes, text) =>
+  h(spec, {disabled: readOnly(), 'aria-busy': state.saving.has(attributes.id), ...attributes}, text);
 
-function feedItem(e) {
-  const {title, tone} = describeKind(e.kind);
-  const repeats = e.repeats > 0 && (e.changes ? ` and ${format.count(e.repeats)} more` : `, ${format.plural(e.repeats, 'failed probe')}`);
-  return h('li', {'data-key': `${e.time} ${e.kind} ${e.command}`},
-    h(`span.mark.${marks[tone] ?? 'change'}`),
-    h('strong', {}, title),
-    h('time', {datetime: e.time, title: format.date(e.time)},
-      format.secondsBetween(e.time, state.status.time) < 43200 ? format.clock(e.time) : format.ago(e.time, state.status.time)),
-    e.command && h('p', {},
-      h('a', {href: link({name: e.command})}, e.command === everyCommand ? 'all commands' : e.command),
-      e.partition && [' · ', h('bdi', {}, e.partition)], repeats),
-    e.changes?.map(c => h('p.code', {}, `${c.key} ${c.from} → ${c.to}`)),
-    e.reason && h('p', {}, e.reason),
-    e.error && h('p.code', {}, e.error));
-}
-
-export const feed = () => h('section.card.feed', {'aria-label': 'State changes', 'data-key': 'feed'},
-  h('h2', {}, 'State changes'),
-  state.feed && (state.feed.events.length ? h('ol', {}, state.feed.events.map(feedItem)) : h('p.empty', {}, 'No circuit or setting has changed.')));
+/** A card with a table, whose first column names its rows. */
+export const listing = (key, title, headings, rows, note) => h(`section.card.listing.${key}`, {'aria-label': title, 'data-key': key},
+  h('h2', {}, title),
+  h('table', {},
+    h('thead', {}, h('tr', {}, headings.map(text => h('th', {scope: 'col'}, text)))),
+    h('tbody', {}, rows.map(([first, ...cells]) => h('tr', {},
+      h('th', {scope: 'row'}, first), cells.map((cell, i) => h('td', {'data-label': headings[i + 1]}, cell)))))),
+  note && h('p.empty', {}, note));

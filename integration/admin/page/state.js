@@ -1,22 +1,38 @@
 /** All that the page shows. Change it, then call render. */
 export const state = {
-  route: {name: '', filter: '', page: 0}, // no name: the overview
+  route: {name: '', group: false, filter: '', page: 0}, // no name: the overview
   access: null,
-  // The latest answers. Those about route.name are null until they have come.
-  status: null, feed: null, detail: null, settings: null,
-  problem: '',      // why the route cannot be shown
-  lost: '',         // why the server cannot be reached
-  updated: 0,       // when it last could
-  notice: null,     // {text, undo, failed}
-  drafts: new Map(),   // key to text that has not been applied
-  refusals: new Map(), // key to the reason
+  // The latest answers. Those about the route are null until they have come.
+  status: null, list: null, feed: null, detail: null, settings: null,
+  missing: '',      // the server's words, if the route's name is unknown
+  answered: 0,      // when the last good answer came
+  failure: '',      // why the last request brought none
+  restart: null,    // {time, overrides}, until it is dismissed
+  notice: null,     // {text, undo, tone}
+  saving: new Set(),   // the keys and buttons whose change is under way
+  drafts: new Map(),   // key to {text, seen}: what has been typed, and over which value
+  refusals: new Map(), // key to {text, at, unsure}
   expanded: new Map(), // section of the settings to whether it is open
   search: '',          // among the settings
   cursor: null,        // the time that the graphs are asked about
+  chosen: '',          // the command that stays in the list wherever it ranks
+  pending: [],         // what to do once the route's answers have been drawn
 };
 
 export const everyCommand = '*';
 export const pageSize = 50;
+export const maxFilter = 128;
+
+/** How old, in milliseconds, an answer may be and still be called live. */
+const liveFor = 5000;
+
+export const isRecent = time => Date.now() - time < liveFor;
+export const isLive = () => isRecent(state.answered);
+
+export const showsList = () => !state.route.name || Boolean(state.missing);
+
+/** Reports whether the list is the one that the route asks for. */
+export const listIsCurrent = () => state.list?.filter === state.route.filter && state.list.page === state.route.page;
 
 export const render = () => dispatchEvent(new Event('render'));
 export const refresh = () => dispatchEvent(new Event('refresh'));
@@ -26,20 +42,24 @@ export function update(changes) {
   render();
 }
 
-/** Returns the address of the current route with some changes. */
-export function link(changes) {
-  const route = Object.entries({...state.route, ...changes}).filter(([, value]) => value);
-  return `#${new URLSearchParams(route)}`;
-}
+/** Returns the address of a command, of a group, or with no name of the overview. */
+export const link = (name, group = false) => address({...state.route, name, group});
 
+const address = route => `#${new URLSearchParams(Object.entries(route).filter(([, value]) => value))}`;
+
+/** Reads the address, and makes the best of one that is malformed. */
 export function currentRoute() {
   const params = new URLSearchParams(location.hash.slice(1));
-  return {name: params.get('name') ?? '', filter: params.get('filter') ?? '', page: Math.max(0, parseInt(params.get('page')) || 0)};
+  return {
+    name: params.get('name') ?? '', group: params.has('group'),
+    filter: (params.get('filter') ?? '').slice(0, maxFilter), page: Math.max(0, parseInt(params.get('page')) || 0),
+  };
 }
 
-/** Goes to a route without adding to the browser's history. */
+/** Changes the list's part of the route at once, without adding to the browser's history. */
 export function replaceRoute(changes) {
-  location.replace(link(changes));
+  state.route = {...state.route, ...changes};
+  history.replaceState(null, '', address(state.route));
 }
 
 /** A stored text. Where the browser forbids storage, it lasts as long as the page. */
