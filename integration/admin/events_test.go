@@ -82,7 +82,7 @@ func TestFeedKeepsTheStartOfAnOutageWhileHostsFlap(t *testing.T) {
 			tell("hosts", "flapping", events.CircuitHolding, events.CircuitOpened, events.CircuitHalfOpened, events.CircuitClosed)
 			tell("payments", "", events.CircuitHalfOpened, events.CircuitOpened)
 			if i == 99 {
-				assert.Len(t, f.feed("name=hosts"), 3)
+				assert.Len(t, f.feed("name=hosts"), 3, "a holding, an opening and a closing")
 				assert.Equal(t, 99, get[adminapi.Feed](f, "feed?name=hosts").Events[1].Flaps)
 			} else if i > 99 {
 				tell("hosts", fmt.Sprint("once", i), events.CircuitOpened, events.CircuitClosed)

@@ -13,7 +13,7 @@ const (
 	// that it is listed for every name.
 	maxFolded = 32
 	// flapWindow is how soon trouble must come back to count as the same trouble.
-	flapWindow = 2 * time.Minute
+	flapWindow = time.Minute
 )
 
 // fold brings the list up to date with item. It reports whether an earlier item
@@ -21,10 +21,8 @@ const (
 func (l *feedList) fold(item *feedItem) bool {
 	switch item.kind {
 	case events.CircuitOpened:
-		probed := l.endProbe(item)
-		folded := l.begin(item, events.CircuitClosed)
-		item.Continued = probed // it matters only if the first opening has been dropped
-		return folded
+		item.Continued = l.endProbe(item) // which shows only if the first opening has been dropped
+		return l.begin(item, events.CircuitClosed)
 	case events.CircuitClosed:
 		l.endProbe(item)
 		l.end(item, events.CircuitOpened)
@@ -60,7 +58,8 @@ func (l *feedList) endProbe(item *feedItem) bool {
 }
 
 // begin notes the start of what an event of the kind end will end. A start that
-// has not ended, or only a moment ago, takes item in and keeps its own time.
+// has not ended takes item in. One that ended only a moment ago is replaced by
+// item, which takes over its time.
 func (l *feedList) begin(item *feedItem, end events.Kind) bool {
 	item.Ongoing = true
 	started, ended := l.last(item, item.kind), l.last(item, end)
@@ -68,18 +67,18 @@ func (l *feedList) begin(item *feedItem, end events.Kind) bool {
 		return false
 	}
 	start := &(*l)[started]
-	switch {
-	case start.Ongoing:
+	if start.Ongoing {
 		start.Repeats++
 		start.Latest = item.Time
-	case ended > started && item.Time.Sub((*l)[ended].Time) < flapWindow:
-		start.Flaps++
-		start.Ongoing, start.Latest = true, item.Time
-		l.remove(ended)
-	default:
-		return false
+		return true
 	}
-	return true
+	if ended > started && item.Time.Sub((*l)[ended].Time) < flapWindow {
+		item.Time, item.Latest = start.Time, item.Time
+		item.Repeats, item.Flaps, item.Continued = start.Repeats, start.Flaps+1, start.Continued
+		l.remove(ended)
+		l.remove(started)
+	}
+	return false
 }
 
 func (l feedList) end(item *feedItem, start events.Kind) {

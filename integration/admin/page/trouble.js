@@ -26,5 +26,5 @@ export function troubleLine(c, now = state.status.time) {
 /** Returns the sentences by which the circuit and the limit explain what they are doing now. */
 export const reasons = ({stats, circuit, circuit_mode}) => [
   circuit_mode !== 'force_open' && (circuit !== 'closed' || stats['circuit.held']?.value > 0) && ['Circuit', stats['circuit.reason']?.text],
-  stats['bulkhead.lowered']?.value > 0 && ['Limit', stats['bulkhead.reason']?.text],
+  stats['bulkhead.lowered']?.value > 0 && ['When lowered', stats['bulkhead.reason']?.text],
 ].filter(reason => reason?.[1]).map(([who, text]) => h('p.why', {}, `${who}: ${text}`));
