@@ -1,6 +1,15 @@
 package permits
 
-import "math"
+import (
+	"fmt"
+	"math"
+
+	"github.com/resilient/resilient/internal/human"
+)
+
+// raised is the multiple of the calm latency above which a step's fastest call
+// shows that every call is being delayed.
+const raised = 1.05
 
 // calm is what the dependency and its callers are like with no queue between them.
 type calm struct {
@@ -11,16 +20,26 @@ type calm struct {
 	share   float64 // of callers, those who succeed
 	budget  float64 // how long callers are prepared to wait
 
-	steps int // that spread and budget have been learned from, up to a bound
-	block struct{ seconds, offered, ended, successes, sum float64 }
+	workers float64 // that the dependency seems to have; 0 until it has been overloaded
+
+	blocks int // that have been learned from
+	steps  int // that spread and budget have been learned from, up to a bound
+	block  totals
+	sum    float64 // of the block's latencies
 }
 
 // target returns the latency at which to hold an overloaded dependency. The queue
-// must be long enough that no worker idles, and longer if calls vary.
+// must be long enough that no worker idles, and longer if calls vary and there are
+// few workers.
 func (c *calm) target() float64 {
-	wanted := c.latency * (1.5 + 1.4*c.spread)
+	few := max(c.workers, 1)
+	wanted := c.latency * (1.45 + 0.6*min(max(2*few-3, 0), 1)/few + 1.4*c.spread*min(max(2/math.Sqrt(few), 0.35), 1.4))
 	return max(min(wanted, c.budget/2), 1.25*c.latency, c.latency+0.0004)
 }
+
+// variation estimates the variance of latencies over their mean squared. The more
+// they spread, the more of it lies in a tail that the spread does not show.
+func (c *calm) variation() float64 { return c.spread * c.spread * (1 + 2*c.spread) }
 
 // delayed reports whether even the fastest call of the step was slow.
 func (c *calm) delayed(s step) bool {
@@ -29,6 +48,14 @@ func (c *calm) delayed(s step) bool {
 		bound = min(bound, c.fastest+c.latency/2)
 	}
 	return c.latency > 0 && s.fastest > bound
+}
+
+func (c *calm) roseTo(latency float64) string {
+	return fmt.Sprintf("latency rose from %s to %s", human.Duration(seconds(c.latency)), human.Duration(seconds(latency)))
+}
+
+func (c *calm) timingOut() string {
+	return fmt.Sprintf("calls that usually take %s are timing out", human.Duration(seconds(c.latency)))
 }
 
 // sample learns from one call of a calm step.
@@ -50,16 +77,13 @@ func (c *calm) allow(budget float64) {
 // taken for the dependency's own time.
 func (c *calm) add(s step) {
 	b := &c.block
-	b.seconds += s.seconds
-	b.offered += s.offered
-	b.ended += s.ended
-	b.successes += s.successes
+	b.add(s)
 	c.fastest += (s.fastest - c.fastest) / float64(c.steps+1)
-	b.sum += s.latency * s.successes
+	c.sum += s.latency * s.successes
 	if b.successes == 0 {
 		return
 	}
-	latency := max(b.sum/b.successes, 1e-6)
+	latency := max(c.sum/b.successes, 1e-6)
 	if c.rate == 0 {
 		c.latency, c.share = latency, 1
 	}
@@ -70,12 +94,16 @@ func (c *calm) add(s step) {
 	if c.rate == 0 {
 		c.rate = rate
 	}
-	weight := 0.15
-	if latency < c.latency {
-		weight = 0.3
+	// The first block lacks the slowest calls, which have not ended, so it counts little.
+	weight := max(0.15, 1/(float64(c.blocks)+0.3))
+	switch filling := b.offered-b.ended > 3*math.Sqrt(b.offered); {
+	case latency > c.latency:
+		c.latency += min(weight, 1) * (latency - c.latency)
+	case !filling: // while calls pile up, only the quick ones have ended
+		c.latency += min(max(weight, 0.3), 1) * (latency - c.latency)
 	}
-	c.latency += weight * (latency - c.latency)
+	c.blocks++
 	c.rate += 0.15 * (rate - c.rate)
-	c.share += 0.3 * (share - c.share)
-	c.block = calm{}.block
+	c.share += min(max(weight, 0.3), 1) * (share - c.share)
+	c.block, c.sum = totals{}, 0
 }

@@ -7,49 +7,41 @@ import (
 	"github.com/resilient/resilient/internal/layers/priority"
 )
 
-// control is a learned limit in force.
-//
-// It begins on trial: callers beyond it wait, and are sent if they can wait no
-// longer, so a burst or a false alarm fails nobody. It becomes firm if the
-// backlog goes on growing. Callers beyond it are then refused at once.
-type control struct {
-	limit   int64
-	firm    bool
-	crowded bool // more callers, not a slower dependency, began it
-	trial   trial
-	round   round
+// queued is the multiple of the calm latency above which calls have had to queue.
+const queued = 1.2
 
-	share    float64 // of callers, those who succeed in calm times
+// fairShare is added to the limit in each round. The rest of the change is in
+// proportion to the limit, so this makes replicas that share a dependency converge
+// on equal limits.
+const fairShare = 0.5
+
+// control is a learned limit in force. After each round of calls it moves towards
+// the limit at which latency is on target. By Little's law that is the rate at
+// which calls are served, times the target.
+type control struct {
+	limit int64
+	exact float64 // the limit before it is rounded down
+	firm  bool    // its trial is over: callers beyond it are refused at once
+	trial trial
+	round round
+
+	share    float64 // of callers, those who would succeed if there were no overload
 	capacity float64 // successes a second while the dependency is saturated
 	debt     float64 // the backlog that there would be with no limit, up to a bound
+	latest   reading
 	before   reading // the latest round before the limit began to fall
-	latest   reading // the latest round
-	measured reading // the round before the latest dip
+	frozen   bool    // the limit is not lowered until the next dip
 	resume   int64   // while calls only time out, the limit to go back to
-	doubted  bool    // the calm latency is a guess, which a dip should check soon
-	dipping  bool
+
+	dip      *dip // the one under way
 	dippedAt time.Time
+	dipCost  float64 // of the latest, in seconds of capacity
+	measured reading // the round before the latest
+	doubted  bool    // the calm latency is a guess, which a dip should check soon
 
+	sampledAt time.Duration
 	pressedAt time.Duration // when a caller last met the limit, or timed out
-	shedAt    time.Duration // the same for a caller above Low priority
-}
-
-// trial is the evidence for making a limit firm.
-type trial struct {
-	began     time.Duration // when the backlog began to grow
-	latency   float64       // when the limit came into force
-	confirmed bool          // the limit has brought latency down, and cost no throughput
-	high      gauges        // at the backlog's latest rise
-	timeouts  float64       // since then
-}
-
-func newControl(limit int64, capacity float64, began time.Duration, g gauges) *control {
-	c := &control{
-		limit: limit, capacity: capacity, dippedAt: time.Now(), pressedAt: g.now, shedAt: g.now,
-		trial: trial{began: began, high: g}, round: round{unsettled: true},
-	}
-	c.debt = c.mostDebt()
-	return c
+	shedAt    time.Duration // when a caller above Low priority last met it
 }
 
 // open returns the part of the limit that Low callers may use while others are
@@ -77,65 +69,50 @@ func (c *control) press(p priority.Priority, now time.Duration) {
 	}
 }
 
-// spares reports whether a caller with this much time left is sent in spite of the limit.
-func (c *control) spares(running int64, p priority.Priority, left time.Duration) bool {
-	wait := float64(running) * c.share / c.capacity
-	if p == priority.Low {
-		wait *= 2
-	}
-	return !c.firm && wait < min(left, assumedBudget).Seconds()
-}
-
+// mostDebt bounds the debt, so that the limit lifts soon after a long overload too.
 func (c *control) mostDebt() float64 { return 20 + float64(c.limit) + c.capacity/4 }
 
 // steer takes a sample while a limit is in force.
 func (t *tuner) steer(s Sample, g gauges) {
 	c := t.control
 	t.calm.allow(s.budget)
+	c.sampledAt = g.now
 	if s.TimedOut {
 		c.pressedAt = g.now
 	}
-	c.round.add(s, max(min(g.count.running()+1, c.limit), g.count.running()), c.limit, c.share)
+	c.round.add(s, max(min(g.count.running()+1, c.limit), g.count.running()), c.limit, &t.calm)
 	if c.resume > 0 && !s.TimedOut && s.Took.Seconds() < t.calm.target() {
-		c.limit, c.resume = c.resume, 0
+		c.set(float64(c.resume))
+		c.resume = 0
 		c.round.unsettle()
-		c.firm, c.trial = c.crowded, trial{began: g.now, high: g}
+		c.firm, c.trial = c.trial.crowded, trial{began: g.now, crowded: c.trial.crowded, high: g}
+	}
+	if c.latest.flow == 0 && c.round.fitAt == 0 && c.resume == 0 {
+		c.drain(t, g)
 	}
 	if !c.firm {
 		t.judge(s, g)
 	}
-	if t.control != nil && c.round.complete(&t.calm, c.limit, g.now) {
+	if t.control != nil && c.round.complete(&t.calm, c.limit, c.dip != nil, g.now) {
 		t.conclude(g)
 	}
-	if t.control != nil && c.firm && !c.dipping && c.resume == 0 && c.dipDue(&t.calm) {
-		c.dip(t)
+	if t.control != nil && c.firm && c.dip == nil && c.resume == 0 && c.dipDue(&t.calm) {
+		c.beginDip(t)
 	}
 	t.age(g)
 }
 
-// judge ends the trial if the backlog has gone on growing, or has long stopped.
-func (t *tuner) judge(s Sample, g gauges) {
-	c := t.control
-	backlog := func(g gauges) int64 { return g.count.running() + g.waiting + g.refused }
-	offered := g.offeredSince(c.trial.high)
-	c.trial.lost(s)
-	grown := float64(backlog(g)-backlog(c.trial.high)) + c.trial.timeouts
-	if grown <= 2*math.Sqrt(offered) {
-		if g.now-c.trial.high.now > seconds(max(5, 10*t.calm.target())) {
-			t.lift("limit lifted: the backlog has stopped growing")
-		}
+// drain learns from the backlog that the limit found. Until that is gone the
+// dependency is saturated, so what it serves meanwhile is its capacity.
+func (c *control) drain(t *tuner, g gauges) {
+	lasted := (g.now - t.last.now).Seconds()
+	if c.round.successes < 16 || lasted < t.calm.latency {
 		return
 	}
-	c.trial.high, c.trial.timeouts = g, 0
-	age := (g.now - c.trial.began).Seconds()
-	wait := float64(g.count.running()+g.waiting) * c.share / c.capacity
-	c.firm = s.TimedOut || age >= 4 || (c.crowded || c.trial.confirmed) && (age >= 1 || wait > t.calm.budget/2) || wait > t.calm.budget
-}
-
-func (t *trial) lost(s Sample) {
-	if s.TimedOut {
-		t.timeouts++
-	}
+	c.capacity = c.round.successes / lasted
+	c.before.flow, c.before.rate = c.capacity, c.capacity
+	t.calm.workers = c.capacity * t.calm.latency
+	c.set(min(c.capacity*t.calm.target()+1, float64(g.ceiling)))
 }
 
 // conclude ends a round and moves the limit.
@@ -146,22 +123,27 @@ func (t *tuner) conclude(g gauges) {
 	t.last = g
 	if r.n == 0 {
 		c.resume = max(c.resume, c.limit)
-		c.limit, c.dipping, c.round = max(c.limit/2, 1), false, round{unsettled: true}
+		c.set(c.exact / 2)
+		c.dip, c.round = nil, round{unsettled: true}
 		return
 	}
 	c.resume = 0
-	now := r.reading(g.now)
-	if c.dipping {
-		c.dipped(t, now, r)
+	now := r.reading(&t.calm, g.now)
+	if c.dip != nil {
+		c.dipped(t, now, (g.now - r.fitAt).Seconds())
 	} else {
 		if now.latency > 0.85*t.calm.target() || now.rate > c.capacity {
 			c.capacity += (now.rate - c.capacity) * min(r.n/100, 0.5)
+			t.calm.workers = c.capacity * t.calm.latency
+		}
+		if now.latency > 0.85*t.calm.target() && c.measured.flow == 0 {
+			c.measured = now
 		}
 		c.aim(t, now)
 	}
-	c.limit = min(c.limit, g.ceiling)
+	c.set(min(c.exact, c.most(&t.calm), float64(g.ceiling)+fairShare))
 	change := float64(c.limit) / float64(old)
-	c.round = round{unsettled: change < 0.85 || change > 1.18, began: g.now}
+	c.round = round{unsettled: c.dip != nil || change < 0.85 || change > 1.18, began: g.now}
 
 	most := c.mostDebt()
 	c.debt = min(c.debt+max(offered*c.share-c.capacity*elapsed, -most/3), most)
@@ -170,26 +152,53 @@ func (t *tuner) conclude(g gauges) {
 	}
 }
 
-// aim moves the limit to where latency would be on target.
+// most bounds the limit for calls that vary little. One that waits for each worker
+// keeps it busy, and a second would add the whole time of a call.
+func (c *control) most(calm *calm) float64 {
+	if calm.variation() > 0.05 || calm.workers < 1.5 || c.latest.latency < queued*calm.latency {
+		return fieldMax
+	}
+	return 2*math.Round(calm.workers) + fairShare
+}
+
+// aim moves the limit towards where latency would be on target.
 func (c *control) aim(t *tuner, now reading) {
+	if now.latency*(1.2+3*math.Sqrt(now.doubt)) < t.calm.latency {
+		t.calm.latency, c.doubted = now.latency, true // what was taken for calm had a queue in it
+	}
 	target := t.calm.target()
 	if now.latency < 0.75*c.trial.latency && !now.fell(c.before, 0.8) {
 		c.trial.confirmed = true
 	}
+	c.latest = now
+	wanted := c.exact*now.flow/float64(c.limit)*target + fairShare
+	gain := 1 / (1 + 10*now.doubt)
+	if wanted > 0.7*c.exact && wanted < 1.4*c.exact {
+		gain /= 2 // a small move is not given time to settle, so it must not overshoot
+	}
+	wanted = c.exact + gain*(wanted-c.exact)
+	noFaster := now.load < 0.8*c.before.load && now.fell(c.before, 0.8)
 	switch {
-	case now.latency > 1.3*target && now.load < 0.8*c.before.load && now.fell(c.before, 0.75):
-		// Fewer calls were no faster: the dependency is slower, not fuller.
-		t.calm.latency = now.latency
-		c.limit = ceil(max(c.before.flow, now.flow) * t.calm.target())
-		c.before, c.doubted = reading{}, true
-	case now.latency > target:
-		if c.before.load == 0 || now.load > 0.9*c.before.load {
+	case now.latency <= target:
+		c.before, c.frozen = now, false
+		c.set(max(c.exact, min(wanted, 2*c.exact)))
+	case c.frozen && !c.firm:
+		c.set(max(1.25*c.before.flow*now.latency+fairShare, c.exact))
+	case c.frozen:
+	case noFaster:
+		// Fewer calls were no faster. The dependency has become slower, or others
+		// keep it busy. Only a dip can tell which, and until then lowering is useless.
+		c.frozen, c.doubted = true, true
+		c.set(max(min(c.before.load, 1.25*c.before.flow*now.latency)+fairShare, c.exact))
+	default:
+		if now.load > 0.9*c.before.load {
 			c.before = now
 		}
-		c.limit = min(c.limit, max(ceil(now.flow*target), c.limit/2))
-	default:
-		c.before = now
-		c.limit = max(c.limit, min(ceil(now.flow*target), 2*c.limit))
+		c.set(min(c.exact, max(wanted, c.exact/2)))
 	}
-	c.latest = now
+}
+
+func (c *control) set(exact float64) {
+	c.exact = min(max(exact, 1), fieldMax)
+	c.limit = int64(c.exact)
 }

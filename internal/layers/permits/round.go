@@ -1,6 +1,9 @@
 package permits
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // A round gathers samples under one limit. After the limit has moved, it first
 // lets things settle: the calls that run must fit the limit, and then be replaced
@@ -19,13 +22,13 @@ type round struct {
 // A reading is what a round found. By Little's law, flow is load over latency.
 // It is steadier than rate, the successes a second that were counted, but calls
 // that fail slowly add to it.
-type reading struct{ load, latency, flow, rate float64 }
+type reading struct{ load, latency, flow, rate, doubt float64 }
 
 // unsettle drops the samples so far.
 func (r *round) unsettle() { *r = round{unsettled: true, successes: r.successes} }
 
 // add takes a sample. load is the calls that ran, this one too.
-func (r *round) add(s Sample, load, limit int64, share float64) {
+func (r *round) add(s Sample, load, limit int64, c *calm) {
 	if !s.TimedOut {
 		r.successes++
 	}
@@ -44,7 +47,7 @@ func (r *round) add(s Sample, load, limit int64, share float64) {
 		}
 	case r.unsettled:
 		r.skipped++
-		r.unsettled = s.Now-s.Took < r.fitAt || r.skipped < float64(load)*share
+		r.unsettled = s.Now-s.Took < r.fitAt || r.skipped < float64(load)*c.share || (s.Now-r.fitAt).Seconds() < c.latency*c.variation()
 		r.began = s.Now
 	default:
 		took := s.Took.Seconds()
@@ -55,30 +58,36 @@ func (r *round) add(s Sample, load, limit int64, share float64) {
 	}
 }
 
-// variation returns the variance of the round's latencies over their mean squared.
-// Few samples cannot show it, so it is at least what calm times suggest.
-func (r *round) variation(c *calm) float64 {
-	return max(r.squares*r.n/(r.sum*r.sum)-1, 1.5*c.spread*c.spread)
+// doubt returns the variance of the round's mean latency, over its square. Few
+// samples cannot show it, so it is at least what calm times suggest.
+func (r *round) doubt(c *calm) float64 {
+	return max(r.squares*r.n/(r.sum*r.sum)-1, c.variation()) / r.n
 }
 
 // complete reports whether the round has seen every permit used once, and either
-// gives a mean that is precise or has lasted long.
-func (r *round) complete(c *calm, limit int64, now time.Duration) bool {
+// gives a mean that is precise or has lasted long. A dip costs throughput, so it is hurried.
+func (r *round) complete(c *calm, limit int64, hurried bool, now time.Duration) bool {
 	if r.n == 0 {
 		return r.skipped == 0 && r.timeouts >= float64(max(limit, 2))
 	}
-	if r.n < max(stepSamples, r.loads/r.n*c.share) {
+	lasted := (now - r.began).Seconds()
+	if r.n < max(2, r.loads/r.n*c.share) || lasted < c.latency*c.variation() {
 		return false
 	}
-	return r.variation(c)/r.n < 0.01 || (now-r.began).Seconds() > 8*r.sum/r.n
+	if hurried {
+		return lasted > 0.06 && (r.doubt(c) < 0.015 || r.n >= stepSamples && lasted > 3*r.sum/r.n)
+	}
+	return r.n >= stepSamples && (r.doubt(c) < 0.005 || lasted > max(8*r.sum/r.n, 0.1))
 }
 
-func (r *round) reading(now time.Duration) reading {
+func (r *round) reading(c *calm, now time.Duration) reading {
 	load, latency := r.loads/r.n, max(r.sum/r.n, 1e-6)
-	return reading{load: load, latency: latency, flow: load / latency, rate: r.n / max((now-r.began).Seconds(), latency/2)}
+	return reading{load: load, latency: latency, flow: load / latency, rate: r.n / max((now-r.began).Seconds(), latency/2), doubt: r.doubt(c)}
 }
 
-// fell reports whether fewer calls were served than in an earlier reading, by both measures.
+// fell reports whether fewer calls were served than in an earlier reading, by both
+// measures and beyond their doubt.
 func (r reading) fell(from reading, to float64) bool {
-	return r.flow < to*from.flow && r.rate < (to+0.1)*from.rate
+	to /= 1 + math.Sqrt(r.doubt+from.doubt)
+	return r.flow < to*from.flow && r.rate < (to+0.15)*from.rate
 }

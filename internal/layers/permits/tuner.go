@@ -2,7 +2,6 @@ package permits
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/resilient/resilient/internal/human"
@@ -53,12 +52,9 @@ func (t *tuner) limit() (int64, bool) {
 	return t.proposed, t.proposed > 0
 }
 
-// lower announces a limit, which latency has called for.
-func (t *tuner) lower(limit int64, latency float64) {
-	t.reason = fmt.Sprintf("limit %d: latency rose from %s to %s", limit, human.Duration(seconds(t.calm.latency)), human.Duration(seconds(latency)))
-	if latency == 0 {
-		t.reason = fmt.Sprintf("limit %d: calls that usually take %s are timing out", limit, human.Duration(seconds(t.calm.latency)))
-	}
+// lower announces a limit.
+func (t *tuner) lower(limit int64, cause string) {
+	t.reason = fmt.Sprintf("limit %d: %s", limit, cause)
 	if t.observing {
 		t.reason += " (observed only)"
 	}
@@ -68,8 +64,11 @@ func (t *tuner) lower(limit int64, latency float64) {
 // lift goes back to watching.
 func (t *tuner) lift(reason string) {
 	if _, lowered := t.limit(); lowered {
-		t.reason, t.liftedAt = reason, t.last.now
+		t.reason = reason
 		t.news = &Change{Reason: reason}
+	}
+	if t.control != nil && t.control.firm {
+		t.liftedAt = t.last.now
 	}
 	t.control, t.proposed = nil, 0
 	if t.episode != nil {
@@ -77,13 +76,18 @@ func (t *tuner) lift(reason string) {
 	}
 }
 
-// age drops a limit that nobody has needed lately, and all that was learned if
-// no call has ended for a long time.
+// age drops a limit that nobody has needed lately, or under which no call ends,
+// and all that was learned if no call has ended for a long time.
 func (t *tuner) age(g gauges) {
 	quiet := seconds(max(2, 10*t.calm.target()))
-	if c := t.control; c != nil && g.waiting == 0 && g.now-c.pressedAt > quiet || t.proposed > 0 && g.now-t.last.now > quiet {
+	switch c := t.control; {
+	case c != nil && g.waiting == 0 && g.now-c.pressedAt > quiet, t.proposed > 0 && g.now-t.last.now > quiet:
 		t.last = g
 		t.lift("limit lifted: no call has needed it for " + human.Duration(quiet))
+	case c != nil && g.now-c.sampledAt > quiet+assumedBudget:
+		// Runs that never return would otherwise hold its few permits for ever.
+		t.last = g
+		t.lift("limit lifted: no call has succeeded or timed out for " + human.Duration(quiet+assumedBudget))
 	}
 	if g.now-t.last.now > forgetAfter && t.control == nil {
 		t.calm, t.episode, t.last, t.liftedAt = calm{}, nil, g, 0
@@ -91,5 +95,3 @@ func (t *tuner) age(g gauges) {
 }
 
 func seconds(s float64) time.Duration { return time.Duration(min(s, 1e9) * float64(time.Second)) }
-
-func ceil(v float64) int64 { return int64(math.Ceil(min(max(v, 1), fieldMax))) }

@@ -1,0 +1,196 @@
+//go:build !race
+
+package sim_test
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/resilient/resilient/bulkhead"
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/testutil/sim"
+)
+
+func TestOverloadIsHeldAtCapacity(t *testing.T) {
+	for _, c := range []struct {
+		name    string
+		load    float64
+		workers int
+		work    time.Duration
+		shape   shape
+		tail    float64 // the time that the p99 is measured in, as a multiple of work
+	}{
+		{"3 times 10 at 10 ms", 3, 10, 10 * ms, normal, 1},
+		{"3 times 4 at 200 ms", 3, 4, 200 * ms, normal, 1},
+		{"3 times 50 at 1 s", 3, 50, sec, normal, 1},
+		{"3 times 10 at 10 ms, exponential", 3, 10, 10 * ms, exponential, math.Log(100)},
+		{"3 times 4 at 200 ms, exponential", 3, 4, 200 * ms, exponential, math.Log(100)},
+		{"3 times 50 at 1 s, exponential", 3, 50, sec, exponential, math.Log(100)},
+		{"10 times 4 at 200 ms", 10, 4, 200 * ms, normal, 1},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			capacity := float64(c.workers) / c.work.Seconds()
+			s := sim.Scenario{
+				Seed: *seed, Before: 20 * sec, Length: min(3000*c.work, 60*sec),
+				Rate: jump(capacity/2, c.load*capacity), Server: working(c.workers, c.work, c.shape),
+			}
+			r := s.Run(t)
+			share, p99 := r.Served, steadyP99(r, s)
+			t.Logf("%.1f%% of capacity; steady p99 %v; p99 %v\n%s", 100*share, p99.Round(ms), r.Calls.Between(0, s.Length).Successes().P99().Round(ms), r.Story())
+			assert.GreaterOrEqual(t, share, 0.95)
+			assert.LessOrEqual(t, p99, scale(c.work, 2.5*c.tail))
+		})
+	}
+}
+
+func TestAFleetSharesAnOverloadedServer(t *testing.T) {
+	const processes = 20
+	for name, s := range map[string]sim.Scenario{
+		"together":       {Before: 20 * sec, Length: 30 * sec, Rate: jump(25, 150)},
+		"a second apart": {Before: 20 * sec, Length: 30 * sec, Rate: steady(150), JoinEvery: sec},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s.Seed, s.Processes, s.Server = *seed, processes, working(10, 10*ms, normal)
+			r := s.Run(t)
+			share, p99 := r.Served, steadyP99(r, s)
+			fairness := r.Calls.Between(s.Length/3, s.Length).Successes().Fairness(processes)
+			t.Logf("%.1f%% of capacity; steady p99 %v; fairness %.2f\n%s", 100*share, p99.Round(ms), fairness, r.Story())
+			assert.GreaterOrEqual(t, share, 0.95)
+			if s.JoinEvery == 0 { // one that joins an overload has never seen the server calm
+				assert.LessOrEqual(t, p99, 50*ms)
+				assert.GreaterOrEqual(t, fairness, 0.85)
+			}
+		})
+	}
+}
+
+// overloaded is three times the load that 10 workers at 10 ms can serve.
+func overloaded(length time.Duration) sim.Scenario {
+	return sim.Scenario{Seed: *seed, Before: 5 * sec, Length: length, Rate: jump(500, 3000), Server: working(10, 10*ms, normal)}
+}
+
+// assertHeld checks the calls that came in a stretch of an overload.
+func assertHeld(t *testing.T, r sim.Result, from, until time.Duration, capacity float64, work time.Duration) {
+	t.Helper()
+	successes := r.Calls.Between(from, until).Successes()
+	share := float64(len(successes)) / capacity / (until - from).Seconds()
+	t.Logf("from %v: %.1f%% of capacity; p99 %v", from, 100*share, successes.P99().Round(ms))
+	assert.GreaterOrEqual(t, share, 0.95, r.Story())
+	assert.LessOrEqual(t, successes.P99(), scale(work, 2.5), r.Story())
+}
+
+func TestOverloadFromTheFirstCall(t *testing.T) {
+	s := overloaded(15 * sec)
+	s.Before = 0
+	assertHeld(t, s.Run(t), 7*sec, s.Length, 1000, 10*ms)
+}
+
+func TestOverloadUnderShortDeadlines(t *testing.T) {
+	for _, deadline := range []time.Duration{40 * ms, 250 * ms} {
+		s := overloaded(10 * sec)
+		s.Deadline, s.Rate = deadline, jump(500, 8000)
+		assertHeld(t, s.Run(t), 2*sec, s.Length, 1000, 10*ms)
+	}
+}
+
+func TestAdaptiveIsTheSameControllerUnderACeiling(t *testing.T) {
+	for _, ceiling := range []int{12, 40, 256} {
+		s := overloaded(10 * sec)
+		s.Settings = func(c *config.Settings) { c.Bulkhead.Limit, c.Bulkhead.Adaptive = ceiling, true }
+		r := s.Run(t)
+		assertHeld(t, r, 3*sec, s.Length, 1000, 10*ms)
+		assert.LessOrEqual(t, r.Stats.Limit, min(ceiling, 20))
+	}
+}
+
+func TestTheLimitFollowsAServerThatChanges(t *testing.T) {
+	for name, c := range map[string]struct {
+		absent [2]int // before and after the change
+		work   time.Duration
+	}{
+		"fewer workers": {[2]int{30, 36}, 10 * ms}, "more workers": {[2]int{30, 15}, 10 * ms},
+		"slower": {[2]int{30, 30}, 50 * ms}, "a little slower": {[2]int{30, 30}, 15 * ms}, "faster": {[2]int{30, 30}, 4 * ms},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const change = 6 * sec
+			s := overloaded(change + 16*sec)
+			s.Rate = jump(500, 4000)
+			s.Server = changed(working(40, 10*ms, normal), func(r sim.Request, a *sim.Answer) {
+				if r.Now >= change {
+					a.Work = scale(a.Work, float64(c.work)/float64(10*ms))
+				}
+			})
+			s.Server.Absent = func(t time.Duration) int { return c.absent[min(max(t/change, 0), 1)] }
+			r, capacity := s.Run(t), float64(40-c.absent[1])/c.work.Seconds()
+			assert.Greater(t, len(r.Calls.Between(change, change+5*sec).Successes()), int(0.7*5*capacity), "while it adapts")
+			assertHeld(t, r, change+6*sec, s.Length, capacity, c.work)
+		})
+	}
+}
+
+func TestAServerThatLosesCapacityIsHeld(t *testing.T) {
+	fewer := working(40, 10*ms, normal)
+	fewer.Absent = func(t time.Duration) int { return 30 * int(min(max(t+1, 0), 1)) }
+	for name, c := range map[string]struct {
+		server   sim.Server
+		work     time.Duration
+		deadline time.Duration
+	}{
+		"fewer workers": {fewer, 10 * ms, 0}, "fewer workers, short deadline": {fewer, 10 * ms, 60 * ms},
+		"slower": {slowing(working(40, 10*ms, normal), 4, 0), 40 * ms, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := sim.Scenario{Seed: *seed, Before: 5 * sec, Length: 20 * sec, Rate: steady(2500), Server: c.server, Deadline: c.deadline}
+			r := s.Run(t)
+			assert.Greater(t, len(r.Calls.Between(0, s.Length).Successes()), 18000)
+			assertHeld(t, r, 10*sec, s.Length, 1000, c.work)
+		})
+	}
+}
+
+func TestTheLimitLiftsWhenTheOverloadEnds(t *testing.T) {
+	for _, after := range []float64{1, 300, 900} {
+		s := overloaded(15 * sec)
+		s.Rate = func(t time.Duration) float64 {
+			if t >= 5*sec {
+				return after
+			}
+			return jump(500, 3000)(t)
+		}
+		s.Bursts = map[time.Duration]int{10 * sec: 500}
+		r := s.Run(t)
+		assert.Less(t, len(r.Calls.Between(5*sec, 9*sec).Unsent()), 100, "at %v a second", after)
+		assert.Empty(t, r.Calls.Between(9*sec, s.Length).Unsent(), "at %v a second", after)
+		require.GreaterOrEqual(t, len(r.Changes), 2)
+		assert.Regexp(t, `^limit \d+: latency rose from 10 ms to \d+ ms$`, r.Changes[0].Reason)
+		assert.Equal(t, events.LimitLifted, r.Changes[1].Kind)
+	}
+}
+
+func TestLowPriorityIsShedFirstUnderALearnedLimit(t *testing.T) {
+	s := overloaded(8 * sec)
+	s.LowShare = 0.8
+	calls := s.Run(t).Calls.Between(3*sec, s.Length)
+	others := calls.Where(func(c sim.Call) bool { return !c.Low })
+	assert.Greater(t, len(others.Successes()), len(others)*95/100)
+	assert.Greater(t, len(calls.Successes()), 4750)
+
+	s.LowShare = 1
+	assertHeld(t, s.Run(t), 3*sec, s.Length, 1000, 10*ms)
+}
+
+func TestObserveModeReportsTheLimitAndRefusesNothing(t *testing.T) {
+	s := overloaded(2 * sec)
+	s.Settings = func(c *config.Settings) { c.Bulkhead.Mode = bulkhead.Observe }
+	r := s.Run(t)
+	assert.Empty(t, r.Calls.Unsent())
+	require.Len(t, r.Changes, 1, r.Story())
+	assert.Regexp(t, `^limit \d+: latency rose .* \(observed only\)$`, r.Changes[0].Reason)
+	assert.InDelta(t, 16, r.Stats.Limit, 5)
+	assert.Greater(t, r.Stats.InFlight, 3000)
+}
