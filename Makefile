@@ -6,13 +6,14 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 MAINTAIN := GOWORK=off go run ./internal/project/modules
 ROUNDS ?= 7
 
-.PHONY: test test-oldest lint tidy pin check-pins api bench drills chaos soak fuzz
+.PHONY: test test-oldest lint tidy pin check-pins api bench drills sweep chaos soak fuzz
 
 # The race detector needs a C compiler. It changes allocation counts, and slows
-# the browser tests and the builds of the benchmarks' peers, so those run without it.
+# the simulator, the browser tests and the builds of the benchmarks' peers, so those run without it.
 test:
 	@[ -n "$(RACE)" ] || echo "No C compiler: testing without the race detector."
 	go test $(RACE) $(addsuffix /...,$(filter-out ./bench ./e2e,$(MODULES)))
+	go test ./internal/testutil/sim
 	go test -run Alloc $(addsuffix /...,$(LIBRARIES))
 	go test -count=1 ./bench/... ./e2e/...
 
@@ -48,6 +49,12 @@ bench:
 
 drills:
 	cd bench && go run ./drills
+
+# Random incidents in virtual time. SEED is the number of the first draw.
+DRAWS ?= 300
+SEED ?= 1
+sweep:
+	go test ./internal/testutil/sim -count=1 -run TestSweep -v -timeout 0 -draws $(DRAWS) -seed $(SEED)
 
 chaos:
 	go test ./durable/internal/crashtest -count=1 -run TestChaos -v -timeout 10m -chaos
