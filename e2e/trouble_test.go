@@ -64,7 +64,7 @@ func TestOutageStaysAtTheTopOfTheFeedAndTheFeedInSight(t *testing.T) {
 	}
 	p := app.overview()
 	p.sees(".feed .lasting li", "Circuit opened", "payments")
-	p.sees(".feed", "ended and came back 15 times")
+	p.sees(".feed", "ended and came back 16 times")
 	for _, width := range []int64{360, 1000, 1440} {
 		p.do(chromedp.EmulateViewport(width, 800))
 		assert.Less(t, evaluate[float64](p, "document.querySelector('.feed li').getBoundingClientRect().bottom"), 800.0, "at %d", width)
