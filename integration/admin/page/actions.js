@@ -2,13 +2,19 @@
 // page showed, and asks first if it reaches far or forces a circuit open.
 import * as api from './api.js';
 import * as format from './format.js';
-import {circuitScope, differing, extent, find, isEvery, scopeName, scopeOf, sharers, siblings} from './scope.js';
+import {circuitScope, differing, extent, find, isEvery, sameScope, scopeOf, sharers, siblings} from './scope.js';
 import {send} from './send.js';
 import {state} from './state.js';
 
 const [mode, forced] = ['circuit.mode', 'force_open'];
 
 export const forcedOpen = (settings = state.settings) => find(settings, mode).value === forced;
+
+/** A fleet's processes that disagree on a key have no one value to make a condition of. */
+const seenValues = all => Object.fromEntries(all.filter(s => !s.variants).map(s => [s.key, state.drafts.get(s.key)?.seen ?? s.value]));
+
+/** In a fleet that stores its changes, only a temporary change can remove an override. */
+const removesOverrides = all => Boolean(state.status.fleet?.store) && all.every(s => s.level.includes('override'));
 
 const forceQuestion = (settings, why) => ({
   title: isEvery(settings) ? 'Force every circuit open?' : 'Force the circuit open?', verb: 'Force open',
@@ -53,14 +59,14 @@ function setQuestion(settings, s, value, everywhere) {
 }
 
 /** Overrides a key. With everywhere, no command within the scope keeps another value. */
-export function set(key, typed, {everywhere = false, scope = scopeOf(state.settings), id} = {}) {
+export function set(key, typed, {everywhere = false, scope = scopeOf(state.settings), temporary = state.temporary, id} = {}) {
   const before = state.settings;
   const s = find(before, key);
-  const seen = {[key]: state.drafts.get(key)?.seen ?? s.value};
+  const seen = seenValues([s]);
   return send({scope, key: id ? undefined : key, typed, id}, async () => {
     const {value} = await api.get('check', {key, value: typed});
     return {
-      path: 'set', body: {...scope, values: {[key]: value}, seen, everywhere},
+      path: 'set', body: {...scope, values: {[key]: value}, seen, everywhere, temporary},
       question: setQuestion(before, s, value, everywhere), done: outcome(key, before), undo: undoer(before),
     };
   });
@@ -80,7 +86,7 @@ function remove(all, {key, id}, done) {
   const before = state.settings;
   const scope = scopeOf(before);
   return send({scope, key, id}, () => ({
-    path: 'unset', body: {...scope, keys: all.map(s => s.key), seen: Object.fromEntries(all.map(s => [s.key, s.value]))},
+    path: 'unset', body: {...scope, keys: all.map(s => s.key), seen: seenValues(all), temporary: removesOverrides(all)},
     question: unsetQuestion(before, all), done, undo: undoer(before),
   }));
 }
@@ -100,13 +106,14 @@ export const forceOpen = () => set(mode, forced, {scope: circuitScope(state.sett
 /** Gives the circuit the mode that it had before it was forced open. */
 export function release() {
   const before = state.settings;
-  const holder = find(before, mode).set_for;
-  const previous = holder && before.overrides.find(o => o.key === mode && scopeName(o.scope) === scopeName(holder)).previous;
+  const s = find(before, mode);
+  const [holder, temporary] = [s.set_for, removesOverrides([s])];
+  const previous = holder && before.overrides?.find(o => o.key === mode && sameScope(o.scope, holder))?.previous;
   // What "*", a file or the code forces open is released for this group alone.
-  if (!holder || isEvery(holder)) return set(mode, previous ?? 'auto', {scope: circuitScope(before), id: 'force'});
-  if (previous) return set(mode, previous, {scope: scopeOf(holder), id: 'force'});
+  if (!holder || isEvery(holder)) return set(mode, previous ?? 'auto', {scope: circuitScope(before), temporary: temporary || state.temporary, id: 'force'});
+  if (previous) return set(mode, previous, {scope: scopeOf(holder), temporary, id: 'force'});
   return send({scope: holder, id: 'force'}, () => ({
-    path: 'unset', body: {...holder, keys: [mode], seen: {[mode]: forced}}, done: outcome(mode, before), undo: undoer(before),
+    path: 'unset', body: {...holder, keys: [mode], seen: seenValues([s]), temporary}, done: outcome(mode, before), undo: undoer(before),
   }));
 }
 

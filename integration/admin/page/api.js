@@ -17,6 +17,7 @@ export class Refusal extends Error {
 const marks = {
   status: 'summary', command: 'totals', feed: 'events', access: 'can_change', check: 'value',
   settings: 'settings', set: 'settings', unset: 'settings', undo: 'settings', reset: 'settings',
+  jobs: 'kinds', 'jobs/pause': 'kinds', 'jobs/resume': 'kinds', 'jobs/list': 'jobs', 'jobs/get': 'id', 'jobs/retry': 'id', 'jobs/cancel': 'id',
 };
 
 function parse(text) {

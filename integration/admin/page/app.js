@@ -3,7 +3,9 @@ import {lock, readOnly, unlock} from './access.js';
 import * as banners from './banners.js';
 import {detail} from './detail.js';
 import {byId, h, patch} from './dom.js';
+import {processCount, processesView} from './fleet.js';
 import * as format from './format.js';
+import {jobsView} from './jobs.js';
 import './load.js';
 import {overview} from './overview.js';
 import {tag} from './parts.js';
@@ -27,13 +29,14 @@ function accessControl({access}) {
 
 function header(offline, failing) {
   const [mark, connection] = offline ? ['failing', 'Offline'] : isLive() ? ['healthy', 'Live'] : ['idle', 'Connecting'];
-  const {started, time} = state.status ?? {};
+  const {started, time, fleet} = state.status ?? {};
   return [
     h('a.brand', {href: link('')}, h('img', {src: 'icon.svg', alt: ''}), h('span', {}, 'resilient')),
-    h('span.host.faint', {}, location.host, started && ` · up ${format.span(format.secondsBetween(started, time))}`),
+    h('span.host.faint', {}, location.host, started && !fleet && ` · up ${format.span(format.secondsBetween(started, time))}`),
     h('span.connection', {id: 'connection'}, h(`span.mark.${mark}`), connection),
-    h('span.alerts', {}, state.route.name && failing > 0 && tag('alarm', `${format.count(failing)} failing`)),
-    h('a.button', {id: 'all', href: link(everyCommand), title: 'Settings for all commands'}, 'All settings'),
+    fleet && processCount(fleet),
+    h('span.alerts', {}, !showsList() && failing > 0 && tag('alarm', `${format.count(failing)} failing`)),
+    h('a.button', {id: 'all', href: link(everyCommand), title: 'Settings for all commands'}, h('span', {}, h('span.optional', {}, 'All '), 'settings')),
     accessControl(state),
     h('button.theme', {id: 'theme', 'data-key': 'theme', onclick: switchTheme, 'aria-label': 'Switch between light and dark', title: 'Light or dark'}),
   ];
@@ -42,16 +45,16 @@ function header(offline, failing) {
 addEventListener('render', () => {
   const [offline, failing] = [banners.isOffline(), state.status?.summary.health.failing];
   const alarm = offline ? 'Offline' : failing && `${failing} failing`;
-  document.title = [alarm, state.route.name, 'resilient'].filter(Boolean).join(' · ');
+  document.title = [alarm, state.route.name || state.route.view, 'resilient'].filter(Boolean).join(' · ');
   document.documentElement.dataset.theme = theme.get();
   document.body.classList.toggle('stale', offline);
   patch(byId('header'), header(offline, failing));
   patch(byId('outage'), banners.outage());
   patch(byId('restart'), banners.restart());
   patch(byId('notice'), banners.notice());
-  patch(byId('main'), showsList() ? overview() : detail());
+  patch(byId('main'), showsList() ? overview() : ({jobs: jobsView, processes: processesView}[state.route.view] ?? detail)());
   if (offline) state.pending = []; // a key must not act long after it was pressed
-  if (showsList() ? listIsCurrent() : state.settings) state.pending.splice(0).forEach(action => action());
+  if (showsList() ? listIsCurrent() : state.settings || state.route.view) state.pending.splice(0).forEach(action => action());
 });
 
 // Answers that stop coming cause no render, so their age is watched.
@@ -64,7 +67,7 @@ function leave(from) {
   if (showsList()) listLeft = state.answered;
   // Old rows are better than none only under the banner that gives their time.
   if (isLive() && !isRecent(listLeft)) state.list &&= {...state.list, commands: [], summary: null, page: -1};
-  Object.assign(state, {detail: null, settings: null, feed: null, missing: '', search: '', cursor: null, chosen: from.name});
+  Object.assign(state, {detail: null, settings: null, feed: null, jobs: {counts: state.jobs.counts}, missing: '', search: '', cursor: null, chosen: from.name});
   [state.drafts, state.refusals, state.expanded].forEach(map => map.clear());
   state.pending = [() => {
     if (document.activeElement.matches('input')) return;
@@ -75,7 +78,7 @@ function leave(from) {
 
 addEventListener('hashchange', () => {
   const [from, route] = [state.route, currentRoute()];
-  if (route.name !== from.name || route.group !== from.group) leave(from);
+  if (Object.keys(route).some(part => route[part] !== from[part] && part !== 'filter' && part !== 'page')) leave(from);
   update({route});
   refresh();
 });
@@ -85,7 +88,7 @@ addEventListener('keydown', event => {
   if (event.key === '/') {
     event.preventDefault();
     byId('filter')?.select();
-  } else if (event.key === 'Escape' && state.route.name) {
+  } else if (event.key === 'Escape' && (state.route.name || state.route.view)) {
     location.assign(link(''));
   }
 });

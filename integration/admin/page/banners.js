@@ -11,7 +11,7 @@ export const isOffline = () => state.answered ? !isLive() : Boolean(state.failur
 
 export function outage() {
   if (!isOffline()) return null;
-  const shown = showsList() ? state.list?.time : state.settings && state.status.time;
+  const shown = showsList() ? state.list?.time : (state.settings || state.route.view) && state.status?.time;
   return h('p', {},
     h('strong', {}, 'Connection lost: '), `${state.failure || 'the server does not answer'}. `,
     shown && ['What you see is from ', h('time', {datetime: shown}, format.clock(shown)), '. '], 'Still trying.');
@@ -38,9 +38,9 @@ export function restart() {
 
 export function notice() {
   if (!state.notice) return null;
-  const {text, undo, tone = 'done'} = state.notice;
+  const {text, undo, missed = [], tone = 'done'} = state.notice;
   return h(`div.${tone}`, {},
-    h('p', {}, text),
+    h('section', {}, [text, ...missed].map(line => h('p', {}, line))),
     undo && h('button', {id: 'undo', onclick: undo}, 'Undo'),
     h('button', {'data-key': 'dismiss', onclick: () => update({notice: null}), 'aria-label': 'Dismiss'}, '×'));
 }

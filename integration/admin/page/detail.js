@@ -3,9 +3,10 @@ import {readOnly} from './access.js';
 import * as actions from './actions.js';
 import {h} from './dom.js';
 import {feed} from './feed.js';
+import {commandProcesses, spreadTags} from './fleet.js';
 import * as format from './format.js';
 import {latencyChart, trafficChart} from './graph.js';
-import {actionButton, activityTags, circuitState, circuitTag, errorShare, figure, healthMark, listing, permits, tag} from './parts.js';
+import {actionButton, activityTags, backLink, circuitState, circuitTag, errorShare, figure, healthMark, listing, permits, tag} from './parts.js';
 import {isEvery, siblings} from './scope.js';
 import {settingsEditor} from './settings.js';
 import {link, state} from './state.js';
@@ -25,12 +26,12 @@ function buttons(settings) {
 function heading({route, settings, detail: d}) {
   const inGroup = d && (d.group !== d.name || siblings(settings).length > 0);
   return h('div.heading', {},
-    h('a.back', {href: link('')}, '← Overview'),
+    backLink(),
     h('div.line', {},
       d && healthMark(d.health),
       h('h1', {id: 'title', tabindex: -1}, isEvery(route) ? 'Settings for all commands' : route.name),
       inGroup && h('span.faint', {}, 'in ', h('a', {href: link(d.group, true)}, d.group), ','),
-      d && [h('span.faint', {}, 'circuit ', circuitState(d)), activityTags(d, d.time)],
+      d && [h('span.faint', {}, 'circuit ', circuitState(d)), spreadTags(d), activityTags(d, d.time)],
       settings?.is_group && [h('span.faint', {}, `a group of ${format.plural(settings.members.length, 'command')}`), actions.forcedOpen() && tag('alarm', 'forced open')]),
     settings && h('div.buttons', {}, buttons(settings)));
 }
@@ -86,6 +87,7 @@ export function detail() {
   return h('div.detail', {'data-key': `detail ${state.route.name}`},
     heading(state),
     d && vitals(d),
+    d?.processes && commandProcesses(d),
     settings ? [
       settings.is_group && members(settings),
       settingsEditor(),

@@ -10,7 +10,7 @@ export function h(spec, attributes = {}, ...children) {
   element.append(...present(children));
   element.properties = {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith('on') || name === 'value') element.properties[name] = value;
+    if (name.startsWith('on') || name === 'value' || name === 'checked') element.properties[name] = value;
     else if (name.startsWith('aria-') && value !== undefined) element.setAttribute(name, value);
     else if (value || value === 0) element.setAttribute(name, value === true ? '' : value);
   }
@@ -50,8 +50,8 @@ function patchNode(old, next) {
     if (old.data !== next.data) old.data = next.data;
     return old;
   }
-  for (const name of old.getAttributeNames()) {
-    if (!next.hasAttribute(name)) old.removeAttribute(name);
+  for (const name of old.getAttributeNames()) { // the user opens a details element
+    if (!next.hasAttribute(name) && name !== 'open') old.removeAttribute(name);
   }
   for (const {name, value} of next.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);

@@ -4,6 +4,7 @@ import {everyCommand, link, state} from './state.js';
 import {describeKind} from './stats.js';
 
 const marks = {bad: 'failing', warn: 'degraded', good: 'healthy'};
+const processTones = {ProcessUnreachable: 'bad', ProcessRestarted: 'warn', ProcessReachable: 'good'};
 
 /** Says what was folded into an event. */
 function folded(e) {
@@ -19,13 +20,19 @@ function folded(e) {
 
 const time = at => h('time', {datetime: at, title: format.date(at)}, format.moment(at, state.status.time));
 
+function where(processes) {
+  const all = state.status.fleet.processes.length;
+  return processes.length > 2 ? `${processes.length >= all ? 'all ' : ''}${processes.length} processes` : format.some(processes, 2);
+}
+
 function item(e) {
-  const {title, tone} = describeKind(e.kind);
+  const {title, tone = processTones[e.kind]} = describeKind(e.kind);
   return h('li', {'data-key': `${e.time} ${e.kind} ${e.command}`},
     h(`span.mark.${marks[tone] ?? 'change'}`), h('strong', {}, title), time(e.time),
     e.command && h('p', {},
       h('a', {href: link(e.command)}, e.command === everyCommand ? 'all commands' : e.command),
       e.partition && [' · ', h('bdi', {}, e.partition)], folded(e)),
+    e.processes && h('p', {title: e.processes.join(', ')}, e.command && 'on ', where(e.processes)),
     e.changes?.map(c => h('p.code', {}, `${c.key} ${c.from} → ${c.to}`)),
     e.reason && h('p', {}, e.reason),
     e.error && h('p.code', {}, e.error));
@@ -40,5 +47,5 @@ export function feed() {
   return h('section.card.feed', {'aria-label': 'State changes', 'data-key': 'feed', tabindex: 0},
     lasting.length > 0 && [h('h2', {}, 'Going on now'), h('ol.lasting', {'data-key': 'lasting'}, lasting.map(item))],
     h('h2', {}, 'State changes'),
-    state.feed && h('ol', {}, over.map(item), state.status.started && start(state.status.started)));
+    state.feed && h('ol', {}, over.map(item), !state.status.fleet && start(state.status.started)));
 }

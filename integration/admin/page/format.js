@@ -7,7 +7,8 @@ const listing = new Intl.ListFormat('en-GB');
 
 export const none = '–';
 export const count = n => grouped.format(n);
-export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
+export const plural = (n, noun, nouns = `${noun}s`) => `${count(n)} ${n === 1 ? noun : nouns}`;
+export const capital = text => text[0].toUpperCase() + text.slice(1);
 export const clock = time => timeOfDay.format(new Date(time));
 export const date = time => dayAndTime.format(new Date(time));
 

@@ -1,7 +1,9 @@
 import {h} from './dom.js';
 import {feed} from './feed.js';
+import {fleetNotes, spreadTags} from './fleet.js';
 import * as format from './format.js';
 import {seconds, sparkline, trafficChart} from './graph.js';
+import {jobsNote} from './jobs.js';
 import {activityTags, circuitState, errorShare, errorTone, figure, healthMark, permits} from './parts.js';
 import {link, listIsCurrent, maxFilter, pageSize, refresh, replaceRoute, state, update} from './state.js';
 import {errorLine, reasons, troubleLine} from './trouble.js';
@@ -62,7 +64,7 @@ function row(c) {
     healthMark(c.health),
     h('div.line', {},
       h('a.name', {href, onfocus() { state.chosen = c.name; }}, c.name),
-      c.group !== c.name && h('span.faint.group', {}, 'in ', h('bdi', {}, c.group)), activityTags(c, now)),
+      c.group !== c.name && h('span.faint.group', {}, 'in ', h('bdi', {}, c.group)), spreadTags(c), activityTags(c, now)),
     troubleLine(c, now), reasons(c), c.trouble?.error && errorLine(c.trouble.error, now, 150)),
   cell('circuit', '', circuitState(c)),
   cell('traffic', '', sparkline(c.history)),
@@ -73,10 +75,15 @@ function row(c) {
   cell(`number${c.cache_hit_rate === undefined ? '.faint' : ''}`, 'Cache', format.percent(c.cache_hit_rate)));
 }
 
+function whyEmpty({summary, fleet}, filter) {
+  if (summary.commands) return `No command or group matches “${filter}”.`;
+  return fleet?.processes.every(p => p.error) ? 'No process answers, so nothing is known of any command.' : 'The program has made no commands yet.';
+}
+
 function table({list, status}) {
   if (!list?.commands.length) {
     if (!listIsCurrent()) return h('p.empty', {}, 'Loading…');
-    return h('p.empty', {}, status.summary.commands ? `No command or group matches “${list.filter}”.` : 'The program has made no commands yet.');
+    return h('p.empty', {}, whyEmpty(status, list.filter));
   }
   const heading = (spec, text, title) => h(`th.${spec}`, {scope: 'col', title}, text);
   return h('table', {},
@@ -120,7 +127,7 @@ function unknownName() {
 
 export const overview = () => h('div.overview', {'data-key': 'overview'},
   h('h1.unseen', {}, 'Commands'),
-  state.list?.summary && totals(state.list.summary),
+  h('div.summaries', {}, state.status?.fleet && fleetNotes(state.status.fleet), state.list?.summary && totals(state.list.summary), state.status?.has_jobs && jobsNote()),
   h('section.card.commands', {'aria-label': 'Commands', 'data-key': 'commands', onkeydown: onKey},
     state.missing && unknownName(),
     h('div.toolbar', {},

@@ -3,7 +3,7 @@ import {readOnly} from './access.js';
 import {h} from './dom.js';
 import * as format from './format.js';
 import {meter} from './graph.js';
-import {state} from './state.js';
+import {link, state} from './state.js';
 import {notes} from './stats.js';
 
 export const tag = (tone, text, title) => h(`span.tag.${tone}`, {title}, text);
@@ -61,3 +61,7 @@ export const listing = (key, title, headings, rows, note) => h(`section.card.lis
     h('tbody', {}, rows.map(([first, ...cells]) => h('tr', {},
       h('th', {scope: 'row'}, first), cells.map((cell, i) => h('td', {'data-label': headings[i + 1]}, cell)))))),
   note && h('p.empty', {}, note));
+
+export const backLink = () => h('a.back', {href: link('')}, '← Overview');
+
+export const viewHeading = title => h('div.heading', {}, backLink(), h('h1', {id: 'title', tabindex: -1}, title));

@@ -2,7 +2,7 @@
 import {lock, unlock} from './access.js';
 import * as api from './api.js';
 import {confirmed} from './dialogs.js';
-import {find, sameScope, scopeName} from './scope.js';
+import {describeReach, find, sameScope, scopeName} from './scope.js';
 import {refresh, render, state, update} from './state.js';
 
 /** How long, in milliseconds, the outcome of a change stays on the page. */
@@ -12,11 +12,11 @@ let noticeTimer;
 
 export function notify(notice) {
   clearTimeout(noticeTimer);
-  if (notice && notice.tone !== 'busy') noticeTimer = setTimeout(() => update({notice: null}), lingers);
+  if (notice && !['busy', 'partial'].includes(notice.tone)) noticeTimer = setTimeout(() => update({notice: null}), lingers);
   update({notice});
 }
 
-const isShown = scope => state.settings !== null && sameScope(scope, state.settings);
+const isShown = scope => scope && state.settings && sameScope(scope, state.settings);
 
 function explain(error) {
   if (!(error instanceof api.Refusal)) return `${error.message}, so the change may not have been made`;
@@ -24,14 +24,21 @@ function explain(error) {
 }
 
 /** Puts the reason beside the key's editor, or with none in sight into the notice. */
-function fail(error, {scope, key, text}) {
+function fail(error, {scope, about, key, text}) {
   if (error.status === 401) lock(); // the program has a new token
-  const reason = explain(error).replace(`command "${scope.name}": `, '');
-  if (!key || !isShown(scope)) return notify({text: `${scopeName(scope)}: ${reason}`, tone: 'failed'});
+  const reason = explain(error).replace(`command "${scope?.name}": `, '');
+  if (!key || !isShown(scope)) return notify({text: `${about}: ${reason}`, tone: 'failed'});
   const draft = state.drafts.get(key);
   if (draft && error.status === 409) draft.seen = undefined; // the user now knows, and may try again
   state.refusals.set(key, {text: reason.replace(`${key}: `, ''), at: Date.now(), unsure: error instanceof api.Refusal ? undefined : text});
   notify(null);
+}
+
+/** Tells of a change. If it missed a process, the notice stays until it is dismissed. */
+function announce(text, reach, undo) {
+  if (!reach) return notify({text, undo});
+  const {summary, missed} = describeReach(reach);
+  notify({text: `${text}. ${summary}`, missed, undo, tone: missed.length ? 'partial' : 'done'});
 }
 
 /** Drops the draft that was saved. One that was typed meanwhile now stands over the new value. */
@@ -58,7 +65,7 @@ async function underWay(id, work) {
  * prepare returns {path, body, question, done, undo}, where the last two are
  * given the answer, and may ask the server first. typed is the draft it comes from.
  */
-export async function send({scope, key, typed, id = key}, prepare) {
+export async function send({scope, about = scopeName(scope), key, typed, id = key}, prepare) {
   if (state.saving.has(id) || !state.access?.can_change && !await unlock()) return;
   state.refusals.delete(key);
   let change;
@@ -68,11 +75,11 @@ export async function send({scope, key, typed, id = key}, prepare) {
     notify({text: 'Saving…', tone: 'busy'});
     const answer = await underWay(id, () => api.post(change.path, change.body));
     if (isShown(scope)) settleDraft({key, typed});
-    if (answer.settings && isShown(answer)) state.settings = answer;
-    notify({text: `${scopeName(scope)}: ${change.done(answer)}`, undo: change.undo?.(answer)});
+    if (isShown(answer)) state.settings = answer;
+    announce(`${about}: ${change.done(answer)}`, answer.reach, change.undo?.(answer));
   } catch (error) {
     const unsent = !change && !(error instanceof api.Refusal);
-    fail(unsent ? new api.Refusal(0, `nothing was changed, because ${error.message}`) : error, {scope, key, text: change?.body.values?.[key]});
+    fail(unsent ? new api.Refusal(0, `nothing was changed, because ${error.message}`) : error, {scope, about, key, text: change?.body.values?.[key]});
   }
   refresh();
 }

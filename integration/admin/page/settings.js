@@ -76,10 +76,15 @@ function reach(s) {
     h('button.quiet', {disabled: readOnly(), onclick: () => actions.set(s.key, value, {everywhere: true})}, s.type === 'switch' ? 'Switch on for all' : `Use ${value} for all`));
 }
 
+/** Shows the values of a key on which a fleet's processes disagree. */
+const variants = s => s.variants && h('div.reach.differs', {}, s.variants.map(v => h('p', {},
+  h('span.code', {}, v.value), ` (${v.level}) on ${format.some(v.processes, 3)}. `,
+  h('button.quiet', {disabled: readOnly(), onclick: () => actions.set(s.key, v.value)}, 'Use on every process'))));
+
 const setting = s => h('div.setting', {'data-key': s.key},
   h('div.about', {}, h('label', {for: idOf(s)}, s.key), help(s)),
   h('div.control', {}, s.type === 'switch' ? toggle(s) : field(s)),
-  origin(s), reach(s), refusal(s));
+  origin(s), reach(s), variants(s), refusal(s));
 
 /** Says whether the program's code lets a feature act. */
 function ability(name, power) {
@@ -94,7 +99,7 @@ function section([name, all]) {
   const found = all.filter(s => words.every(word => `${s.key} ${s.help}`.toLowerCase().includes(word)));
   if (!found.length) return null;
   const rest = found.filter(s => s !== power);
-  if (!state.expanded.has(name) && rest.some(s => s.overridden || s.differing && state.settings.is_group)) state.expanded.set(name, true);
+  if (!state.expanded.has(name) && rest.some(s => s.overridden || s.variants || s.differing && state.settings.is_group)) state.expanded.set(name, true);
   const open = rest.length > 0 && (words.length > 0 || state.expanded.get(name) === true);
   const unusual = rest.filter(s => s.level !== 'built-in').map(s => `${s.key.slice(name.length + 1)} ${s.value}`).join(', ');
   const expand = () => update({expanded: state.expanded.set(name, !open)});
@@ -103,14 +108,19 @@ function section([name, all]) {
       h('div.about', {},
         h('h3', {}, rest.length ? h('button.disclose', {id: `section-${name}`, 'aria-expanded': open, onclick: expand}, name) : h('span', {}, name)),
         h('div.notes', {}, power && help(power), ability(name, power), !open && unusual && h('span.code', {}, unusual))),
-      power && [h('div.control', {}, toggle(power)), origin(power), reach(power), refusal(power)]),
+      power && [h('div.control', {}, toggle(power)), origin(power), reach(power), variants(power), refusal(power)]),
     open && h('div.keys', {'data-key': 'keys'}, rest.map(setting)));
 }
 
 function meaning(scope) {
-  if (isEvery(scope)) return 'These are the values of a command with no settings of its own. An override here wins over code and files, but not over a group’s or a command’s override. ';
-  return scope.is_group && 'These are the group’s own values. An override here reaches every member that has no override of its own. ';
+  const beaten = state.status.fleet?.store && !state.temporary ? '' : 'An override here wins over code and files, but not over a group’s or a command’s override. ';
+  if (isEvery(scope)) return `These are the values of a command with no settings of its own. ${beaten}`;
+  return scope.is_group && 'These are the group’s own values. A change here reaches every member that has no override of its own. ';
 }
+
+const kindOfChange = () => state.status.fleet?.store && h('label', {},
+  h('input', {id: 'temporary', type: 'checkbox', checked: state.temporary, onchange: event => update({temporary: event.target.checked})}),
+  ` Make temporary overrides instead, as when ${state.status.fleet.store} is down`);
 
 export function settingsEditor() {
   const {settings} = state.settings;
@@ -124,6 +134,6 @@ export function settingsEditor() {
         value: state.search, oninput: event => update({search: event.target.value}),
       }),
       overrides > 0 && actionButton('button', {id: 'unset-all', onclick: actions.unsetAll}, `Remove ${format.plural(overrides, 'override')}`)),
-    h('p.scope', {}, readOnly() ? `Changes are off: ${state.access?.reason ?? 'the program has restarted'}.` : [meaning(state.settings), extent()]),
+    h('p.scope', {}, readOnly() ? `Changes are off: ${state.access?.reason ?? 'the program has restarted'}.` : [meaning(state.settings), h('strong', {}, extent()), kindOfChange()]),
     sections.length ? sections : h('p.empty', {}, `No setting matches “${state.search}”.`));
 }

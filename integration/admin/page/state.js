@@ -1,9 +1,10 @@
 /** All that the page shows. Change it, then call render. */
 export const state = {
-  route: {name: '', group: false, filter: '', page: 0}, // no name: the overview
+  route: null,      // see currentRoute
   access: null,
   // The latest answers. Those about the route are null until they have come.
   status: null, list: null, feed: null, detail: null, settings: null,
+  jobs: {},         // {counts, list, job, failure}
   missing: '',      // the server's words, if the route's name is unknown
   answered: 0,      // when the last good answer came
   failure: '',      // why the last request brought none
@@ -13,6 +14,7 @@ export const state = {
   drafts: new Map(),   // key to {text, seen}: what has been typed, and over which value
   refusals: new Map(), // key to {text, at, unsure}
   expanded: new Map(), // section of the settings to whether it is open
+  temporary: false,    // a fleet that stores its changes is to make overrides instead
   search: '',          // among the settings
   cursor: null,        // the time that the graphs are asked about
   chosen: '',          // the command that stays in the list wherever it ranks
@@ -29,7 +31,7 @@ const liveFor = 5000;
 export const isRecent = time => Date.now() - time < liveFor;
 export const isLive = () => isRecent(state.answered);
 
-export const showsList = () => !state.route.name || Boolean(state.missing);
+export const showsList = () => !state.route.name && !state.route.view || Boolean(state.missing);
 
 /** Reports whether the list is the one that the route asks for. */
 export const listIsCurrent = () => state.list?.filter === state.route.filter && state.list.page === state.route.page;
@@ -42,17 +44,26 @@ export function update(changes) {
   render();
 }
 
+/** Returns the address of a view. It keeps the list's filter and page for the way back. */
+export const linkTo = view => address({...view, filter: state.route.filter, page: state.route.page});
+
 /** Returns the address of a command, of a group, or with no name of the overview. */
-export const link = (name, group = false) => address({...state.route, name, group});
+export const link = (name, group = false) => linkTo({name, group});
 
 const address = route => `#${new URLSearchParams(Object.entries(route).filter(([, value]) => value))}`;
 
-/** Reads the address, and makes the best of one that is malformed. */
+/**
+ * Reads the address, and makes the best of one that is malformed. With neither a
+ * name nor a view it is the overview.
+ */
 export function currentRoute() {
   const params = new URLSearchParams(location.hash.slice(1));
+  const text = name => params.get(name) ?? '';
+  const view = ['jobs', 'processes'].includes(text('view')) ? text('view') : '';
   return {
-    name: params.get('name') ?? '', group: params.has('group'),
-    filter: (params.get('filter') ?? '').slice(0, maxFilter), page: Math.max(0, parseInt(params.get('page')) || 0),
+    name: view ? '' : text('name'), group: params.has('group'),
+    view, kind: text('kind'), state: text('state'), job: text('job'), store: text('store'),
+    filter: text('filter').slice(0, maxFilter), page: Math.max(0, parseInt(text('page')) || 0),
   };
 }
 

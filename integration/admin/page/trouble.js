@@ -14,7 +14,7 @@ function impact({trouble, outcomes}) {
 
 /** Shows an error with its age. Of one longer than most characters, both ends are kept. */
 export const errorLine = (error, now, most = Infinity) => h('p.error', {title: error.error},
-  h('span.age', {}, format.ago(error.time, now), error.partition && [', in ', h('bdi', {}, format.ends(error.partition, 60))], ': '),
+  h('span.age', {}, format.ago(error.time, now), error.partition && [', in ', h('bdi', {}, format.ends(error.partition, 60))], error.process && `, on ${error.process}`, ': '),
   format.ends(error.error, most));
 
 export function troubleLine(c, now = state.status.time) {
