@@ -11,6 +11,7 @@ import (
 	"github.com/resilient/resilient/internal/layers/balance"
 	"github.com/resilient/resilient/internal/layers/breaker"
 	"github.com/resilient/resilient/internal/layers/bucket"
+	"github.com/resilient/resilient/internal/layers/fleetlimit"
 	"github.com/resilient/resilient/internal/layers/permits"
 	"github.com/resilient/resilient/internal/layers/retry"
 )
@@ -20,8 +21,9 @@ type group struct {
 	reg        *Registry
 	name       string
 	partitions partitions
-	buckets    *bucket.Buckets // by partition, but apart from them: dropping one must not refill its bucket
-	pauses     bucket.Pauses   // of the quotas that calls have named
+	buckets    *bucket.Buckets     // by partition, but apart from them: dropping one must not refill its bucket
+	fleet      *fleetlimit.Limiter // nil unless the registry has a store
+	pauses     bucket.Pauses       // of the quotas that calls have named
 	balancer   balance.Balancer
 	changes    [events.NumKinds]atomic.Uint64 // of its circuits and limits
 
@@ -38,6 +40,7 @@ func (g *group) configure(s *config.Settings) bool {
 		g.buckets = bucket.New(g.reg.clock, bucket.Settings(s.RateLimit))
 	}
 	g.buckets.Configure(bucket.Settings(s.RateLimit))
+	g.configureFleet(s)
 	return g.partitions.configure(g, s)
 }
 

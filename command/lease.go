@@ -100,7 +100,7 @@ func (l *lease) acquire(ctx context.Context, s *snapshot, cost int) (layer event
 		}
 	}
 	if s.RateLimit.Enabled {
-		l.turn, err = l.entry.group.buckets.Take(ctx, l.partition, cost, l.deadline-l.now)
+		l.turn, err = l.entry.group.takeTurn(ctx, s, l.partition, cost, l.deadline-l.now)
 		l.now = l.entry.reg.clock.Now()
 		if err != nil {
 			return events.RateLimited, err
@@ -119,7 +119,7 @@ func (l *lease) tryAcquire(ctx context.Context, s *snapshot, cost int) bool {
 	var err error
 	l.permit = l.entry.group.pauses.Left(l.quota, l.now) == 0 && l.part.bulkhead.TryAcquire()
 	if l.permit && s.RateLimit.Enabled {
-		l.turn, err = l.entry.group.buckets.Take(ctx, l.partition, cost, 0)
+		l.turn, err = l.entry.group.takeTurn(ctx, s, l.partition, cost, 0)
 	}
 	return l.permit && err == nil
 }

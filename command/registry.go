@@ -17,6 +17,7 @@ import (
 	"github.com/resilient/resilient/internal/guard"
 	"github.com/resilient/resilient/internal/listeners"
 	"github.com/resilient/resilient/internal/setting"
+	"github.com/resilient/resilient/ratelimit"
 )
 
 // maxNames catches names made from request data before they exhaust memory.
@@ -32,6 +33,7 @@ type Registry struct {
 	cacheNames   sync.Map // the names under which commands use a shared store
 	guard        guard.Guard
 	rejections   atomic.Uint64
+	limitStore   ratelimit.Store
 	allowsChaos  bool
 	err          error // of the options
 

@@ -32,6 +32,12 @@ type Stats struct {
 	// partition, which without Spec.Partition is all of them.
 	Unpartitioned PartitionStats
 
+	// FleetLimit reports whether the rate limit is on and shared with other processes.
+	FleetLimit bool
+	// FallbackShare is the fraction of that limit which the process keeps to while
+	// its store fails, and otherwise 0.
+	FallbackShare float64
+
 	// Abandoned counts runs that were left behind and have not returned.
 	Abandoned int
 	// Streams counts calls whose stream is still open.
@@ -78,6 +84,10 @@ func (e *entry) stats() Stats {
 	}
 	st.Streams, st.PausedQuotas = int(e.streams.Load()), g.pauses.Count(e.reg.clock.Now())
 	st.Endpoints = g.endpointStats(e.snapshot.Load())
+	st.FleetLimit = g.usesFleet(e.snapshot.Load())
+	if st.FleetLimit {
+		st.FallbackShare = g.fleet.Share()
+	}
 	all := g.partitions.all()
 	st.Partitions = slices.Grow(st.Partitions, len(all)-1)
 	for _, p := range all {

@@ -51,6 +51,8 @@ const (
 	CircuitHolding // calls are overdue, and new ones wait
 	LimitLowered   // a learned limit has come into force
 	LimitLifted
+	FleetLimitLost // the rate limit's store failed, so the process keeps to its share
+	FleetLimitRestored
 	SettingsChanged  // Changes says what
 	SettingsRejected // Err says why
 
@@ -85,14 +87,16 @@ var names = [NumKinds]string{
 	FallbackMissing:   "FallbackMissing",
 	FallbackDisabled:  "FallbackDisabled",
 	"Throttled", "QuotaRejected", "FailedOver",
-	CircuitOpened:     "CircuitOpened",
-	CircuitHalfOpened: "CircuitHalfOpened",
-	CircuitClosed:     "CircuitClosed",
-	CircuitHolding:    "CircuitHolding",
-	LimitLowered:      "LimitLowered",
-	LimitLifted:       "LimitLifted",
-	SettingsChanged:   "SettingsChanged",
-	SettingsRejected:  "SettingsRejected",
+	CircuitOpened:      "CircuitOpened",
+	CircuitHalfOpened:  "CircuitHalfOpened",
+	CircuitClosed:      "CircuitClosed",
+	CircuitHolding:     "CircuitHolding",
+	LimitLowered:       "LimitLowered",
+	LimitLifted:        "LimitLifted",
+	FleetLimitLost:     "FleetLimitLost",
+	FleetLimitRestored: "FleetLimitRestored",
+	SettingsChanged:    "SettingsChanged",
+	SettingsRejected:   "SettingsRejected",
 }
 
 // String returns the name of the kind's constant.

@@ -21,6 +21,14 @@ type Settings struct {
 	Burst int
 	// MaxWait is how long a call may wait for its turn. Default 0: not at all.
 	MaxWait time.Duration
+
+	// These matter only to the commands of a registry that has a [Store].
+
+	// PerProcess keeps the limit to this process all the same. Default false.
+	PerProcess bool
+	// StoreTimeout is how long the store may take to answer before the process
+	// falls back to its share. Default 0, which is 50ms.
+	StoreTimeout time.Duration
 }
 
 // DefaultSettings returns the built-in settings.
@@ -32,6 +40,7 @@ func (s Settings) Validate() error {
 		check.PositiveNumber("ratelimit.rate", s.Rate),
 		check.AtLeast("ratelimit.burst", s.Burst, 1),
 		check.AtLeast("ratelimit.max_wait", s.MaxWait, 0),
+		check.AtLeast("ratelimit.store_timeout", s.StoreTimeout, 0),
 	)
 }
 

@@ -47,6 +47,8 @@ type CacheOptions[T any] struct {
 
 // CacheStore holds a command's cached results in Redis: give it as
 // Spec.CacheStore. It is a [cache.VersionedStore] and a [cache.LocalStore].
+// Its methods wait for Redis for up to 5 seconds even if their context ends; the
+// cache stops waiting for them after cache.store_timeout.
 type CacheStore[T any] struct {
 	fleet *Fleet
 	base  string // the generation's key, and the beginning of the others
@@ -89,6 +91,8 @@ return {found[1], found[2] or ''}`)
 
 // GetVersioned returns key's entry and version, in one round trip.
 func (s *CacheStore[T]) GetVersioned(ctx context.Context, key string) (_ cache.Entry[T], found bool, version string, _ error) {
+	ctx, cancel := outlasting(ctx)
+	defer cancel()
 	heard := s.local.heard(key)
 	replies, err := s.read(ctx, key, readScript.EvalSha)
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
@@ -161,6 +165,8 @@ func (s *CacheStore[T]) SetVersioned(ctx context.Context, key, version string, e
 	data := append(make([]byte, 0, headerSize+len(value)), version[:tokenSize]...)
 	data = binary.BigEndian.AppendUint64(data, uint64(e.Stored.UnixNano()))
 	data = binary.BigEndian.AppendUint64(data, uint64(e.TTL))
+	ctx, cancel := outlasting(ctx)
+	defer cancel()
 	defer s.local.remove(key)
 	return s.fleet.explain(writeScript.Run(ctx, s.fleet.client, []string{s.entryKey(key)},
 		version[tokenSize:], s.codec.field, append(data, value...), min(keep, maxKeep).Milliseconds()+1).Err())
@@ -208,5 +214,7 @@ redis.call('DEL', KEYS[1])
 return redis.call('PUBLISH', ARGV[1], KEYS[1])`)
 
 func (s *CacheStore[T]) delete(ctx context.Context, redisKey string) error {
+	ctx, cancel := outlasting(ctx)
+	defer cancel()
 	return s.fleet.explain(deleteScript.Run(ctx, s.fleet.client, []string{redisKey}, s.fleet.listener.channel).Err())
 }

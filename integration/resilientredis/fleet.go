@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -45,6 +46,7 @@ type Fleet struct {
 	prefix     string
 	address    string // for errors; it holds no secret
 	listener   *listener
+	limits     func() *limitStore // made on first use
 
 	// Background work runs until Close cancels lifetime.
 	lifetime context.Context
@@ -70,6 +72,7 @@ func New(c Config) (*Fleet, error) {
 	}
 	f.lifetime, f.cancel = context.WithCancel(context.Background())
 	f.listener = newListener(f)
+	f.limits = sync.OnceValue(func() *limitStore { return newLimitStore(f) })
 	return f, nil
 }
 
@@ -80,6 +83,13 @@ func (f *Fleet) Close() error {
 		return f.client.Close()
 	}
 	return nil
+}
+
+// outlasting returns a context for a request that the caller may leave behind. A
+// client closes the connection of a request whose deadline passes, so with short
+// deadlines a slow server would get only new connections, and finish none of them.
+func outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 }
 
 // repeat calls work, with a pause after each call, until f is closed.

@@ -23,6 +23,8 @@ func everything(t *testing.T, url string) {
 	require.NoError(t, connect(t, url).Check(t.Context()))
 	t.Run("settings", func(t *testing.T) { changeReachesEveryProcess(t, url) })
 	t.Run("cache", func(t *testing.T) { invalidationHoldsAcrossReplicas(t, url) })
+	t.Run("rate limit", func(t *testing.T) { limitHoldsAcrossProcesses(t, url) })
+	t.Run("Retry-After", func(t *testing.T) { pauseReachesOtherProcesses(t, url) })
 }
 
 func TestEachTopology(t *testing.T) {

@@ -128,6 +128,10 @@ var table = []Key{
 		"Runs that may start at once after a pause."),
 	key("ratelimit.max_wait", duration, func(s *Settings) *time.Duration { return &s.RateLimit.MaxWait },
 		"How long a call may wait for its turn."),
+	key("ratelimit.per_process", flag, func(s *Settings) *bool { return &s.RateLimit.PerProcess },
+		"Keep the limit to this process, though the registry has a store for the fleet."),
+	key("ratelimit.store_timeout", orAuto(duration, 0), func(s *Settings) *time.Duration { return &s.RateLimit.StoreTimeout },
+		"How long that store may take before the process falls back to its share; auto is 50ms."),
 
 	key("chaos.enabled", flag, func(s *Settings) *bool { return &s.Chaos.Enabled },
 		"Inject faults, if the program allows it."),

@@ -33,12 +33,32 @@ func (e *LimitedError) Error() string {
 // Is matches [ErrLimited].
 func (e *LimitedError) Is(target error) bool { return target == ErrLimited }
 
+// Limited returns the rejection of a call whose turn would have come after wait.
+func Limited(wait time.Duration) error { return &LimitedError{wait: wait} }
+
+// TooCostly returns the rejection of a call that no bucket could ever admit.
+func TooCostly(cost, burst int) error {
+	return fmt.Errorf("%w: the call costs %d tokens, but ratelimit.burst is %d: raise it", ErrLimited, cost, burst)
+}
+
+// TimeFor returns how long a bucket needs to gain so many tokens: 0 for none or fewer.
+func TimeFor(tokens, rate float64) time.Duration {
+	const century = 100 * 365 * 24 * time.Hour
+	if tokens <= 0 {
+		return 0
+	}
+	return time.Duration(min(tokens/rate*float64(time.Second), float64(century)))
+}
+
 // Settings has the fields of ratelimit.Settings, so that one converts to the other.
 type Settings struct {
 	Enabled bool
 	Rate    float64
 	Burst   int
 	MaxWait time.Duration
+
+	PerProcess   bool
+	StoreTimeout time.Duration
 }
 
 // maxNamed bounds the buckets that are not full. Full ones need not be kept.
@@ -111,7 +131,7 @@ func (bs *Buckets) Take(ctx context.Context, name string, cost int, left time.Du
 	if ctx.Err() != nil {
 		return Turn{}, errs.Ended(ctx)
 	}
-	turn, wait, err := bs.reserve(name, cost, patienceOf(ctx, left))
+	turn, wait, err := bs.reserve(name, cost, Patience(ctx, left))
 	if wait == 0 {
 		return turn, err
 	}
@@ -123,8 +143,8 @@ func (bs *Buckets) Take(ctx context.Context, name string, cost int, left time.Du
 	return turn, nil
 }
 
-// patienceOf returns how long a call with so much time left may wait.
-func patienceOf(ctx context.Context, left time.Duration) time.Duration {
+// Patience returns how long a call with so much time left may wait.
+func Patience(ctx context.Context, left time.Duration) time.Duration {
 	if priority.Of(ctx) == priority.Low {
 		return 0
 	}
@@ -139,16 +159,12 @@ func (bs *Buckets) reserve(name string, cost int, patience time.Duration) (Turn,
 	case !s.Enabled || cost <= 0:
 		return Turn{}, 0, nil
 	case cost > s.Burst:
-		return Turn{}, 0, fmt.Errorf("%w: the call costs %d tokens, but ratelimit.burst is %d: raise it", ErrLimited, cost, s.Burst)
+		return Turn{}, 0, TooCostly(cost, s.Burst)
 	}
 	now := bs.clock.Now()
 	b := bs.find(name, now)
 	b.refill(now, s.Rate)
-	var wait time.Duration
-	if short := b.missing + float64(cost-s.Burst); short > 0 {
-		const century = 100 * 365 * 24 * time.Hour
-		wait = time.Duration(min(short/s.Rate*float64(time.Second), float64(century)))
-	}
+	wait := TimeFor(b.missing+float64(cost-s.Burst), s.Rate)
 	if wait > min(patience, s.MaxWait) {
 		return Turn{}, 0, &LimitedError{wait: wait}
 	}

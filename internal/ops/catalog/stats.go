@@ -97,9 +97,23 @@ var Stats = []Stat{
 	},
 	{
 		Name: "ratelimit.rate", Unit: "{run}/s", Title: "Rate limit",
-		Help:            "Runs a second that one partition may start, while the rate limit is on.",
-		OfGroup:         func(s *Sample) Reading { return number(s.Settings.RateLimit.Rate).when(s.Settings.RateLimit.Enabled) },
+		Help: "Runs a second that one partition may start, while the rate limit is on and is that of one process.",
+		OfGroup: func(s *Sample) Reading {
+			return number(s.Settings.RateLimit.Rate).when(s.Settings.RateLimit.Enabled && !s.FleetLimit)
+		},
 		AcrossProcesses: adminapi.Sum,
+	},
+	{
+		Name: "ratelimit.fleet_rate", Unit: "{run}/s", Title: "Fleet's rate limit",
+		Help:            "Runs a second that all processes together may start in one partition.",
+		OfGroup:         func(s *Sample) Reading { return number(s.Settings.RateLimit.Rate).when(s.FleetLimit) },
+		AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "ratelimit.fallback", Unit: adminapi.Share, Title: "Own share of the rate", Note: "on own share of the rate limit", Tone: adminapi.Warn,
+		Help:            "Share of the fleet's rate that the process keeps to while the store fails; otherwise 0.",
+		OfGroup:         func(s *Sample) Reading { return number(s.FallbackShare).when(s.FleetLimit) },
+		AcrossProcesses: adminapi.Max,
 	},
 	partitions("closed", circuit.Closed),
 	partitions("half_open", circuit.HalfOpen),
@@ -138,8 +152,10 @@ var Stats = []Stat{
 	},
 	{
 		Name: "paused_quotas", Unit: "{quota}", Title: "Paused quotas", Note: "{} quotas spent", Tone: adminapi.Warn,
-		Help:            "Quotas on which the dependency has asked for a wait that has not passed.",
-		OfGroup:         func(s *Sample) Reading { return number(s.PausedQuotas).when(s.Count(events.Throttled) > 0) },
+		Help: "Quotas on which the dependency has asked for a wait that has not passed.",
+		OfGroup: func(s *Sample) Reading {
+			return number(s.PausedQuotas).when(s.Count(events.Throttled) > 0 || s.PausedQuotas > 0)
+		},
 		AcrossProcesses: adminapi.Max,
 	},
 	{
