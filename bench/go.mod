@@ -20,6 +20,7 @@ require (
 	github.com/resilient/resilient/integration/resilientgrpc v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/integration/resilientotel v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/integration/resilientprom v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient/integration/resilientredis v0.0.0-00010101000000-000000000000
 	github.com/resilient/resilient/internal/etcd v0.0.0-00010101000000-000000000000
 	github.com/sony/gobreaker/v2 v2.4.0
 	github.com/stretchr/testify v1.12.1
@@ -32,9 +33,11 @@ require (
 )
 
 require (
+	github.com/dgryski/go-rendezvous v0.0.0-20200823014737-9f7001d12a5f // indirect
 	github.com/jackc/pgpassfile v1.0.0 // indirect
 	github.com/jackc/pgservicefile v0.0.0-20240606120523-5a60cdf6a761 // indirect
 	github.com/jackc/puddle/v2 v2.2.3 // indirect
+	github.com/redis/go-redis/v9 v9.9.0 // indirect
 )
 
 require (
@@ -51,6 +54,7 @@ require (
 	github.com/dustin/go-humanize v1.1.0 // indirect
 	github.com/go-logr/logr v1.4.4 // indirect
 	github.com/go-logr/stdr v1.2.2 // indirect
+	github.com/go-redis/redis_rate/v10 v10.0.1
 	github.com/golang/freetype v0.0.0-20170609003504-e2365dfdc4a0 // indirect
 	github.com/golang/protobuf v1.5.4 // indirect
 	github.com/google/uuid v1.6.0 // indirect
