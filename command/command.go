@@ -31,6 +31,7 @@ type Command[In, Out any] struct {
 	whole      func(In, Out) bool  // of a batch: every key has a result that is no error
 	endpoints  []*balance.Endpoint // in the order of the Spec's
 	timers     stream.Timers
+	opens      sync.Pool // of *openStream
 	runner     attempt.Runner[job[In, Out]]
 
 	// The cache and collapser belong to this value, which the registry does not
@@ -85,6 +86,7 @@ func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 	for _, endpoint := range spec.Endpoints {
 		c.endpoints = append(c.endpoints, e.group.balancer.Add(endpoint.Name, endpoint.Rank))
 	}
+	_, c.runner.Deep = any(*new(In)).(attempt.Deep)
 	c.runner.Clock = e.reg.clock
 	c.runner.Work = (*job[In, Out]).work
 	c.runner.Late = (*job[In, Out]).late

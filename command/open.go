@@ -45,7 +45,11 @@ func (c *call[In, Out]) handOver(l *lease, o outcome[Out], held *outcome[Out]) o
 		return o
 	}
 	l.open(c.ctx, o.took)
-	open := &openStream[In, Out]{call: *c, runs: o.runs, took: o.took, final: o.final}
+	open, _ := c.cmd.opens.Get().(*openStream[In, Out])
+	if open == nil {
+		open = new(openStream[In, Out])
+	}
+	open.call, open.runs, open.took, open.final = *c, o.runs, o.took, o.final
 	end, failed := s.AwaitFirst()
 	if failed {
 		c.cmd.discard(c.in, &o)
@@ -73,14 +77,21 @@ func (o *openStream[In, Out]) Step(step stream.Step) {
 	case stream.Unread:
 		l.releasePermit()
 	case stream.Ended:
-		a := answer[Out]{}
-		a.status = crashed(errDidNotReturn) // until Classify has returned
-		defer o.call.tellEnd(&a)
-		defer l.release()
-		a.status = o.statusOf(l, step)
-		a.runs = o.runs
-		l.finish(o.call.ctx, &a.status)
+		o.end(step)
+		cmd := o.call.cmd
+		*o = openStream[In, Out]{}
+		cmd.opens.Put(o) // no step follows this one
 	}
+}
+
+func (o *openStream[In, Out]) end(step stream.Step) {
+	l, a := &o.lease, answer[Out]{}
+	a.status = crashed(errDidNotReturn) // until Classify has returned
+	defer o.call.tellEnd(&a)
+	defer l.release()
+	a.status = o.statusOf(l, step)
+	a.runs = o.runs
+	l.finish(o.call.ctx, &a.status)
 }
 
 // statusOf says how a stream that has ended went.

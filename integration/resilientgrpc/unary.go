@@ -73,8 +73,10 @@ func (u *unaryCall) repeat(commands *adapter.Commands[*unaryCall, *try]) adapter
 	return adapter.Together
 }
 
+// NeedsDeepStack tells the command that an attempt goes deep into grpc-go.
+func (*unaryCall) NeedsDeepStack() {}
+
 func runUnary(ctx context.Context, u *unaryCall) (*try, error) {
-	adapter.GrowStack()
 	t := &u.first
 	taken := u.taken.Swap(true)
 	if taken {

@@ -35,6 +35,9 @@ type exchange struct {
 	over bool
 }
 
+// NeedsDeepStack tells the command that an attempt goes deep into net/http.
+func (*exchange) NeedsDeepStack() {}
+
 func newExchange(req *http.Request) *exchange {
 	x := &exchange{req: req, repeat: repeatOf(req), write: isWrite(req)}
 	if oneShot(req) {

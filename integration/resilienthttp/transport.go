@@ -86,10 +86,7 @@ func (t *Transport) spec(name string) command.Spec[*exchange, *reply] {
 		Partition: t.partition,
 		Check:     t.check,
 		Discard:   func(_ *exchange, r *reply) { t.discard(r) },
-		Run: func(ctx context.Context, x *exchange) (*reply, error) {
-			adapter.GrowStack()
-			return t.send(ctx, x)
-		},
+		Run:       t.send,
 	}
 	if o.Quota != nil {
 		spec.Quota = func(_ context.Context, x *exchange) string { return o.Quota(x.req) }

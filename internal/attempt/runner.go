@@ -15,6 +15,8 @@ type Runner[J any] struct {
 	Work func(*J, *Context)
 	// Late gets, on the job's goroutine, each job whose caller had left.
 	Late func(*J)
+	// Deep says that Work needs a large stack; see [Deep].
+	Deep bool
 
 	frames sync.Pool
 }
@@ -101,6 +103,9 @@ func (r *Runner[J]) newFrame() *frame[J] {
 	f := &frame[J]{runner: r, wake: make(chan struct{}, 1)}
 	f.alarm = newAlarm(f.wake)
 	f.start = func() {
+		if r.Deep {
+			growStack(false)
+		}
 		defer f.finish()
 		r.Work(&f.job, f.ctx)
 	}

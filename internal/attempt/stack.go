@@ -1,0 +1,20 @@
+package attempt
+
+// Deep marks the input type of a command whose Run goes as deep as a network
+// client does. A job starts on a fresh goroutine, whose stack would be copied once
+// or twice on the way down, at a cost that rises with the number of frames on it.
+// Such a job's stack is grown at the start, while it has one frame.
+type Deep interface{ NeedsDeepStack() }
+
+// growStack has a large frame, and never pays for clearing it.
+//
+//go:noinline
+func growStack(use bool) {
+	if use {
+		var room [5 << 10]byte
+		hold(room[:])
+	}
+}
+
+//go:noinline
+func hold([]byte) {}
