@@ -30,7 +30,7 @@ func (c *call[In, Out]) newStream(l *lease) *stream.Stream {
 	if s.Timeout.Enabled {
 		limits.Idle, limits.FirstData = s.Timeout.Idle, s.Timeout.FirstData
 	}
-	return stream.New(c.cmd.entry.reg.clock, limits)
+	return stream.New(c.cmd.entry.reg.clock, limits, l.part.circuit)
 }
 
 // handOver gives the lease of a run that succeeded to the stream that it opened.

@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
@@ -273,4 +275,65 @@ func TestReadAllocatesNothing(t *testing.T) {
 	})})
 	resp, buffer := c.open(get(t, nowhere)), make([]byte, 64)
 	assert.Zero(t, testing.AllocsPerRun(1000, func() { _, _ = resp.Body.Read(buffer) }))
+}
+
+func TestSteadyUploadsAreNotTakenForAHostThatHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := protect(t, resilienthttp.Options{Base: memory(func(r *http.Request) (*http.Response, error) {
+			for err := error(nil); r.Body != nil && err == nil; time.Sleep(100 * time.Millisecond) {
+				_, err = io.CopyN(io.Discard, r.Body, 1<<10)
+			}
+			time.Sleep(20 * time.Millisecond)
+			return response(200, http.NoBody), r.Context().Err()
+		})}).set("timeout.limit=5s")
+		for range 500 {
+			c.expect(get(t, nowhere), 200)
+		}
+		var uploads sync.WaitGroup
+		for range 300 {
+			time.Sleep(100 * time.Millisecond)
+			uploads.Go(func() {
+				began := time.Now()
+				_, _, err := fetch(c, request(t, http.MethodPost, nowhere, bytes.NewReader(make([]byte, 120<<10))))
+				assert.NoError(t, err)
+				assert.Less(t, time.Since(began), 13*time.Second)
+			})
+		}
+		uploads.Wait()
+	})
+}
+
+func TestClientTimeoutInMidStreamIsNotTheHostsFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := protect(t, resilienthttp.Options{Base: memory(func(r *http.Request) (*http.Response, error) {
+			return response(200, io.NopCloser(io.MultiReader(strings.NewReader("text"), readFunc(func([]byte) (int, error) {
+				<-r.Cancel //nolint:staticcheck // http.Client still closes it, and net/http may see that first
+				return 0, errors.New("net/http: request canceled")
+			})))), nil
+		})})
+		c.Timeout = time.Second
+		for range 50 {
+			require.True(t, os.IsTimeout(c.fails(get(t, nowhere))))
+		}
+		assert.Zero(t, c.stats().Count(events.AttemptFailed))
+	})
+}
+
+func TestCancellingABodyThatNobodyReadsEndsItsCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := protect(t, resilienthttp.Options{Base: memory(func(r *http.Request) (*http.Response, error) {
+			return response(200, silentBody(r, "")), nil
+		})})
+		for i := range 100 {
+			ctx, cancel := context.WithCancel(t.Context())
+			c.open(get(t, nowhere)).Body.Close()
+			time.Sleep(time.Duration(i%7) * 5 * time.Millisecond)
+			c.open(get(t, nowhere).WithContext(ctx))
+			cancel()
+			time.Sleep(20 * time.Millisecond)
+			synctest.Wait()
+			require.Zero(t, c.stats().Streams)
+		}
+		assert.EqualValues(t, 100, c.stats().Count(events.CallCanceled))
+	})
 }

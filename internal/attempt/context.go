@@ -136,6 +136,9 @@ func (c *Context) reason(now time.Duration) End {
 // End reports why the attempt is over.
 func (c *Context) End() End { return End(c.end.Load()) }
 
+// Running reports whether the attempt has yet to end.
+func (c *Context) Running() bool { return c.End() == running }
+
 // stop ends the attempt, unless it has ended.
 func (c *Context) stop(why End) {
 	if !c.end.CompareAndSwap(uint32(running), uint32(why)) {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/resilient/resilient/internal/attempt"
@@ -39,6 +40,11 @@ type Options struct {
 // abandonedAfter is how long nobody may read before a call with [Options.Unread] ends.
 const abandonedAfter = time.Minute
 
+// Peer is told that the other end goes on taking in a request, at most every aliveEvery.
+type Peer interface{ Alive() }
+
+const aliveEvery = 50 * time.Millisecond
+
 // Limits are the command's settings for one attempt. clock.Never means none.
 type Limits struct {
 	Began     time.Duration // the reading of the clock at which the run starts
@@ -58,6 +64,9 @@ type Stream struct {
 	scope  *attempt.Context
 	clock  *clock.Clock
 	limits Limits
+	peer   Peer
+
+	progressed atomic.Int64 // when Progress first came, or last told peer
 
 	mu      sync.Mutex
 	options Options
@@ -79,7 +88,9 @@ type Stream struct {
 type key struct{}
 
 // New returns the stream of an attempt that is yet to start.
-func New(c *clock.Clock, l Limits) *Stream { return &Stream{clock: c, limits: l} }
+func New(c *clock.Clock, l Limits, peer Peer) *Stream {
+	return &Stream{clock: c, limits: l, peer: peer}
+}
 
 // Start ties s to the attempt scope, with the values of ctx, which derives from it.
 func (s *Stream) Start(ctx context.Context, scope *attempt.Context) {
@@ -107,7 +118,16 @@ func (s *Stream) String() string { return "resilient.stream" }
 // Progress lets the attempt's time limit run anew, as when part of a request has
 // been sent. timeout.total still holds. After the attempt it does nothing.
 func (s *Stream) Progress() {
-	s.scope.Extend(min(clock.Add(s.clock.Now(), s.limits.Attempt), s.limits.Until))
+	now := s.clock.Now()
+	s.scope.Extend(min(clock.Add(now, s.limits.Attempt), s.limits.Until))
+	// The first parts only fill buffers, which says nothing of the other end.
+	switch since := time.Duration(s.progressed.Load()); {
+	case since == 0:
+		s.progressed.Store(int64(now + 1))
+	case now-since >= aliveEvery && s.scope.Running():
+		s.progressed.Store(int64(now))
+		s.peer.Alive()
+	}
 }
 
 // Began returns the reading of the command's clock at which the run started.

@@ -150,6 +150,15 @@ func (t Ticket) DoneAt(o Outcome, took, now time.Duration) {
 
 func (r *rules) isSlow(took time.Duration) bool { return r.SlowCall > 0 && took > r.SlowCall }
 
+// Alive says that the dependency is taking in a request, though it has not yet
+// answered. The calls that are out do not then count as unanswered.
+func (b *Breaker) Alive() {
+	if b.phase.Load().state == Closed {
+		b.pulse.answer()
+		b.endHold()
+	}
+}
+
 // endHold follows an answer that was counted without the lock.
 func (b *Breaker) endHold() {
 	if b.hold.Load() == nil {
