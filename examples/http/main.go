@@ -27,8 +27,7 @@ func run() error {
 	reg := command.NewRegistry()
 
 	shedder, err := resilienthttp.NewMiddleware(reg, resilienthttp.ServerOptions{
-		Name:     "shop.server",
-		Settings: func(s *config.Settings) { s.Bulkhead.Adaptive = true },
+		Name: "shop.server",
 	})
 	if err != nil {
 		return err

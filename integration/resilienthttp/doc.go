@@ -5,10 +5,13 @@
 //
 //	client, err := resilienthttp.NewClient(reg, resilienthttp.Options{Name: "api"})
 //
+// A call lasts until its response's body ends. With [Options.Endpoints], it fails
+// over between several places that serve the same API.
+//
 // It never repeats a side effect. A request is sent again only if its method is
-// idempotent, it has an Idempotency-Key, its context is marked [Idempotent], or it
-// provably never left. No setting changes that. Nothing is buffered, cached or
-// shared between callers.
+// idempotent, it has an Idempotency-Key, its context is marked [Idempotent], it
+// provably never left, or it was refused under [ResendIfRefused]. No setting changes
+// that. Nothing is buffered, cached or shared between callers.
 //
 // A [Middleware] sheds a server's excess load through the same layers.
 package resilienthttp

@@ -11,7 +11,6 @@ import (
 
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/resilienthttp"
 )
 
@@ -64,6 +63,58 @@ func ExampleIdempotent() {
 	// Output: 200 OK
 }
 
+func ExampleResendIfRefused() {
+	server := failingOnce(http.StatusTooManyRequests)
+	defer server.Close()
+	ctx, url, prompt := context.Background(), server.URL, strings.NewReader(`{"prompt": "tea"}`)
+
+	options := resilienthttp.Options{
+		Name:      "api",
+		Quota:     func(req *http.Request) string { return req.Header.Get("Authorization") },
+		Partition: func(req *http.Request) string { return req.URL.Host + "/" + req.Header.Get("X-Tenant") },
+		Cost:      func(req *http.Request) int { return 1 + int(max(req.ContentLength, 0)/1000) },
+	}
+	client := command.Must(resilienthttp.NewClient(command.NewRegistry(), options))
+
+	req, err := http.NewRequestWithContext(resilienthttp.ResendIfRefused(ctx), http.MethodPost, url, prompt)
+	if err != nil {
+		panic(err)
+	}
+	show(client, req)
+	// Output: 200 OK
+}
+
+func ExampleEndpoint() {
+	first, second := failingOnce(http.StatusBadGateway), failingOnce(http.StatusOK)
+	defer first.Close()
+	defer second.Close()
+	reg, firstKey, secondKey := command.NewRegistry(), "one", "two"
+
+	bearer := func(key string) func(*http.Request) error {
+		return func(req *http.Request) error {
+			req.Header.Set("Authorization", "Bearer "+key)
+			return nil
+		}
+	}
+	client, err := resilienthttp.NewClient(reg, resilienthttp.Options{
+		Name: "rates",
+		Endpoints: []resilienthttp.Endpoint{
+			{Name: "eu", URL: first.URL + "/v1", Prepare: bearer(firstKey)},
+			{Name: "us", URL: second.URL + "/api/v1", Prepare: bearer(secondKey), Rank: 1},
+		},
+	})
+	if err != nil {
+		panic(err)
+	}
+	resp, err := client.Get(first.URL + "/v1/rates/today")
+	if err != nil {
+		panic(err)
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status, "from", resilienthttp.EndpointOf(resp))
+	// Output: 200 OK from us
+}
+
 func ExampleJudge() {
 	server := failingOnce(http.StatusNotFound)
 	defer server.Close()
@@ -105,8 +156,7 @@ func ExampleNewMiddleware() {
 	mux.HandleFunc("/", func(http.ResponseWriter, *http.Request) {})
 
 	shedder, err := resilienthttp.NewMiddleware(reg, resilienthttp.ServerOptions{
-		Name:     "server",
-		Settings: func(s *config.Settings) { s.Bulkhead.Adaptive = true },
+		Name: "server",
 		Priority: func(r *http.Request) bulkhead.Priority {
 			if strings.HasPrefix(r.URL.Path, "/reports/") {
 				return bulkhead.Low
