@@ -93,10 +93,14 @@ func (c *call[In, Out]) admitAtOnce(t try, choices []balance.Choice) (lease, boo
 }
 
 // isOpenForBusiness reports whether an endpoint has asked for no wait, and its
-// circuit would admit a call now.
+// circuit would admit a call now. Probes of one that hangs are spaced out, since
+// each keeps a caller from an endpoint that works.
 func (c *call[In, Out]) isOpenForBusiness(r route) bool {
 	p := c.cmd.entry.group.partitions.enter(r.partition)
 	defer p.leave()
+	if r.Awaited && p.circuit.Probing() {
+		return false
+	}
 	return !c.asksToWait(r) && p.circuit.Admits(c.cmd.entry.reg.clock.Now())
 }
 

@@ -255,3 +255,38 @@ func TestKeepEndpointMovesOnlyWhatHadNoEffect(t *testing.T) {
 		assert.Equal(t, "abb", visited)
 	})
 }
+
+func TestProbesOfABestEndpointThatHangsStayOutOfThe99thPercentile(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var hanging atomic.Bool
+		var caught atomic.Int64
+		cmd := command.Must(command.New(command.NewRegistry(), command.Spec[int, int]{
+			Name:      "rates",
+			Endpoints: []command.Endpoint[int]{{Name: "a"}, {Name: "b", Rank: 1}},
+			Run: func(ctx context.Context, _ int) (int, error) {
+				if hanging.Load() && command.EndpointOf(ctx) == "a" {
+					caught.Add(1)
+					return hangs(ctx)
+				}
+				time.Sleep(20 * time.Millisecond)
+				return 1, nil
+			},
+		}))
+		var calls sync.WaitGroup
+		defer calls.Wait()
+		second := func() int64 {
+			for range 250 {
+				time.Sleep(4 * time.Millisecond)
+				calls.Go(func() { assert.NoError(t, cmd.ExecuteResult(t.Context(), 0).Err) })
+			}
+			return caught.Swap(0)
+		}
+		second()
+		second()
+		hanging.Store(true)
+		second()
+		for range 8 {
+			assert.LessOrEqual(t, second(), int64(2))
+		}
+	})
+}

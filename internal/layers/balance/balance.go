@@ -73,6 +73,7 @@ type Choice struct {
 	Rank  int // as the caller's command has it
 
 	Avoided bool // it has asked for a wait that has not passed
+	Awaited bool // it has runs in flight, and got the latest within trialEvery
 	load    float64
 }
 
@@ -84,6 +85,7 @@ func (b *Balancer) Order(choices []Choice, now time.Duration) {
 	for i := range choices {
 		c := &choices[i]
 		c.Avoided, c.load = now < c.avoided, float64(c.inFlight+1)*c.weight(choices)
+		c.Awaited = c.inFlight > 0 && now-c.lastAt < trialEvery
 		if b.dueForTrial(c.Endpoint, now) {
 			c.load = 0
 		}

@@ -170,6 +170,12 @@ func (b *Breaker) Admits(now time.Duration) bool {
 	return h == nil || int64(now) >= h.nextProbe.Load()
 }
 
+// Probing reports, without a lock, whether any call that is admitted is a probe.
+func (b *Breaker) Probing() bool {
+	r := b.rules.Load()
+	return r.Enabled && !r.observe && (b.phase.Load().state != Closed || b.hold.Load() != nil)
+}
+
 // Remembers reports, without a lock, whether the circuit knows of failures that
 // are recent as of now, so that a new one in its place would protect less.
 func (b *Breaker) Remembers(now time.Duration) bool {
