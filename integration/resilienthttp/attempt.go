@@ -52,7 +52,7 @@ func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
 		x.effects.Add(1)
 	}
 	base := t.baseFor(r)
-	resp, err := base.RoundTrip(&r.sent) //nolint:bodyclose // the caller or discard closes it
+	resp, err := base.RoundTrip(&r.sent)
 	if resp == nil || err != nil {
 		t.silence.failed(s, host, err)
 		return nil, t.failure(r, base, err)

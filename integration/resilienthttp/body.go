@@ -48,7 +48,7 @@ func (b *responseBody) Read(p []byte) (n int, err error) {
 	b.stream.EndRead(n > 0)
 	switch {
 	case err == nil || b.closed.Load(): // Close is how a caller interrupts a read
-	case err != io.EOF && b.loan.isBroken():
+	case err != io.EOF && b.loan.isBroken(): //nolint:errorlint // a wrapped one is not a clean end
 		_ = b.stream.End(command.Classified(err, command.Ignore))
 	default:
 		err = b.stream.End(err)

@@ -45,12 +45,15 @@ func flush(w http.ResponseWriter, text string) {
 	w.(http.Flusher).Flush()
 }
 
-func (c *client) open(req *http.Request) *http.Response {
+// opened is a response whose body is closed when the test ends.
+type opened struct{ *http.Response }
+
+func (c *client) open(req *http.Request) opened {
 	c.t.Helper()
-	resp, err := c.Do(req)
+	resp, err := c.Do(req) //nolint:bodyclose // see Cleanup
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { resp.Body.Close() })
-	return resp
+	return opened{resp}
 }
 
 func TestBodiesThatAreCutOffOpenTheCircuit(t *testing.T) {

@@ -61,7 +61,7 @@ func TestCredentialsOfOneEndpointNeverReachAnother(t *testing.T) {
 		req.URL.User, req.Host = url.UserPassword("me", "secretA"), "secretA.test"
 		resp := c.open(with(req, "X-Any-Name", "secretA", "Cookie", "c=secretA", "X-Tenant", "t", "If-Match", "7"))
 		seen := readAll(resp.Body)
-		assert.Equal(t, "b", resilienthttp.EndpointOf(resp))
+		assert.Equal(t, "b", resilienthttp.EndpointOf(resp.Response))
 		assert.NotContains(t, seen, "secretA")
 		assert.NotContains(t, seen, "Authorization")
 		for _, want := range []string{b.Listener.Addr().String() + "/open%2Fai/files/a%2Fb?z=1&a=2&code=secretB ", "Api-Key:[secretB]", "X-Tenant:[t]", "If-Match:[7]", " text\n"} {
@@ -108,7 +108,7 @@ func TestRequestForAnotherPlaceIsLeftAlone(t *testing.T) {
 		seen := readAll(resp.Body)
 		assert.Contains(t, seen, "Mine")
 		assert.NotContains(t, seen, "secret")
-		assert.Empty(t, resilienthttp.EndpointOf(resp))
+		assert.Empty(t, resilienthttp.EndpointOf(resp.Response))
 	}
 	assert.Contains(t, c.expect(get(t, a.URL+"/v2/x"), 200), "/v1/x", "any endpoint's URL stands for the best one")
 }

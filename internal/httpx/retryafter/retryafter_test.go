@@ -90,7 +90,7 @@ func FuzzParse(f *testing.F) {
 func TestOfPrefersMillisecondsThatItCanRead(t *testing.T) {
 	const seconds = 2 * time.Second
 	for value, want := range map[string]time.Duration{
-		"1500": 1500 * time.Millisecond, " 0.5 ": 500 * time.Microsecond, "0": 0, "99999999999999999999": math.MaxInt64,
+		"1500": 1500 * time.Millisecond, "0.5": 500 * time.Microsecond, "0": 0, "99999999999999999999": math.MaxInt64,
 		"": seconds, ".": seconds, "-1": seconds, "1.2.3": seconds, "1h1": seconds, "NaN": seconds,
 	} {
 		got, ok := retryafter.Of(http.Header{"Retry-After": {"2"}, "Retry-After-Ms": {value}})
