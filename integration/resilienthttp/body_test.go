@@ -50,7 +50,7 @@ type opened struct{ *http.Response }
 
 func (c *client) open(req *http.Request) opened {
 	c.t.Helper()
-	resp, err := c.Do(req) //nolint:bodyclose // see Cleanup
+	resp, err := c.Do(req)
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { resp.Body.Close() })
 	return opened{resp}
