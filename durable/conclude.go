@@ -100,11 +100,14 @@ func (r *record) crashedDecoding(owner string, maxCrashes int) *record {
 		return next
 	}
 	last := r.uncounted(errorText(errDecoderDied))
-	next.Failure = &Failure{Reason: SetAside, Last: last}
 	if r.Step == GiveUpStep {
 		next.Failure = &Failure{Reason: r.Failure.Reason, Last: r.Failure.Last, GiveUpError: last.Error}
+		next.finish(Failed)
+		return next
 	}
+	next.Failure = &Failure{Reason: SetAside, Last: last}
 	next.finish(Failed)
+	next.Attempt = r.Attempt // last never began
 	return next
 }
 
@@ -121,6 +124,9 @@ func (r *record) expired(t task, owner string) (conclusion, bool) {
 	}
 	next := r.successor()
 	last.Wait = 0
+	if r.Snoozes > 0 { // the snooze that ends a step counts, as in concluded
+		next.remember(last)
+	}
 	next.giveUp(t, Failure{Reason: reasons[verdict], Last: last}, owner)
 	return conclusion{next: next, attempt: last, verdict: verdict}, true
 }

@@ -120,6 +120,7 @@ func TestCrashBeforeTheAttemptIsCountedAndSparesTheOthers(t *testing.T) {
 		require.Equal(t, []string{"deadly"}, client.ids(durable.Filter{State: durable.Failed}))
 		require.ErrorIs(t, client.get("deadly").Err(), durable.ErrSetAside)
 		require.ErrorContains(t, client.get("deadly").Err(), "died while decoding")
+		require.Zero(t, client.get("deadly").Attempt)
 	})
 }
 

@@ -111,6 +111,7 @@ func TestSnoozedJobExpiresWhileNobodyWorks(t *testing.T) {
 		require.NoError(t, n.Drain(t.Context()))
 		require.EqualValues(t, 1, n.runs.Load())
 		require.ErrorContains(t, n.get("a").Err(), "(no time left): #1 call: circuit open")
+		require.Len(t, n.get("a").History, n.get("a").Attempt)
 	})
 }
 
