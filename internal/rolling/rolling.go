@@ -10,7 +10,7 @@ import (
 const steps = 10
 
 // Counts is a set of counters, whose meanings are up to a window's owner.
-type Counts interface{ ~[1]int64 | ~[4]int64 }
+type Counts interface{ ~[1]int64 | ~[3]int64 }
 
 func add[C Counts](to *C, c C, sign int64) {
 	for i := range len(c) {

@@ -164,7 +164,7 @@ func (b *Breaker) decide(c caller, now time.Duration) (Ticket, *hold, error) {
 
 	switch share := b.throttle.share(r, b.tally.window.Sum(), now); {
 	case share > 0 && b.throttle.shed(share, c.priority):
-		b.tally.window.Add(counts{shedCalls: 1})
+		b.throttle.shedCalls.Add([1]int64{1})
 		return Ticket{}, nil, ErrThrottled
 	case h == nil:
 		return Ticket{phase: p}, nil, nil

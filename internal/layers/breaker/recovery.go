@@ -120,7 +120,7 @@ func (b *Breaker) beginWait(r *rules, out *outage, wait, now time.Duration, reas
 func (b *Breaker) close(reason string) *phase {
 	b.history.run.answers = b.pulse.answer()
 	b.tally.reset(&b.pulse)
-	b.throttle.shedding.Store(false)
+	b.throttle.reset()
 	b.release()
 	return b.enter(Closed, nil, reason)
 }

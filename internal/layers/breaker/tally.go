@@ -9,13 +9,12 @@ import (
 )
 
 // counts are the counters of a tally's window.
-type counts [4]int64
+type counts [3]int64
 
 const (
 	calls = iota
 	failures
 	slowCalls
-	shedCalls
 )
 
 // tally counts the outcomes of a closed circuit. All but quiet need the

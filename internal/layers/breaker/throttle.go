@@ -7,6 +7,7 @@ import (
 
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/layers/priority"
+	"github.com/resilient/resilient/internal/rolling"
 )
 
 const (
@@ -26,8 +27,10 @@ type throttle struct {
 	*experiment         // nil until it first sheds
 }
 
-// An experiment finds out whether shedding helps.
+// An experiment counts what is shed, and finds out whether that helps.
 type experiment struct {
+	shedCalls rolling.Window[[1]int64]
+
 	first, current trial // the first reading since shedding began, and the one under way
 	restUntil      time.Duration
 	restingAt      float64 // the share of calls that succeeded when the rest began
@@ -41,7 +44,11 @@ type trial struct {
 // share returns the share of calls to shed, so that the dependency is sent what
 // it has lately served plus the margin.
 func (t *throttle) share(r *rules, sum counts, now time.Duration) (share float64) {
-	offered, served := sum[calls]+sum[shedCalls], float64(sum[calls]-sum[failures])
+	offered, served := sum[calls], float64(sum[calls]-sum[failures])
+	if t.experiment != nil {
+		t.shedCalls.Advance(now, r.Window)
+		offered += t.shedCalls.Sum()[0]
+	}
 	resting := t.experiment != nil && now < t.restUntil && served >= t.restingAt/2*float64(sum[calls])
 	if r.throttle && offered >= int64(r.MinCalls) && !resting {
 		share = min(max(1-served*(1+r.ThrottleMargin)/float64(offered), 0), maxShed)
@@ -51,9 +58,15 @@ func (t *throttle) share(r *rules, sum counts, now time.Duration) (share float64
 		t.first, t.current = trial{}, trial{}
 	case share > 0 && t.experiment == nil:
 		t.experiment = new(experiment)
+		t.shedCalls.Advance(now, r.Window)
 	}
 	t.shedding.Store(share > 0)
 	return share
+}
+
+func (t *throttle) reset() {
+	t.shedding.Store(false)
+	t.experiment = nil
 }
 
 // shed decides on one call. The share is taken from Low callers first.

@@ -192,6 +192,12 @@ func (s Sample) within(ctx context.Context) Sample {
 
 // Observe learns from a call, just after its Release.
 func (b *Bulkhead) Observe(ctx context.Context, s Sample) {
+	if s.weight() > 0 || !b.watched.Load() {
+		b.observe(ctx, s)
+	}
+}
+
+func (b *Bulkhead) observe(ctx context.Context, s Sample) {
 	switch {
 	case b.watched.Load() && !s.TimedOut:
 		due := b.meter.add(s)

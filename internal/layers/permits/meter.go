@@ -1,6 +1,7 @@
 package permits
 
 import (
+	"math"
 	"sync/atomic"
 	"time"
 )
@@ -10,7 +11,11 @@ const (
 	stepSamples = 4
 	// longestSample keeps the sum of a step within its bits.
 	longestSample = time.Hour
-	sumBits       = 44
+	// Of successes quicker than quick, one in quickStride stands for the rest. No
+	// queue makes a call that quick, and counting it would be a share of its cost.
+	quick       = 20 * time.Microsecond
+	quickStride = 16
+	sumBits     = 44
 )
 
 // meter gathers the samples of one step while no learned limit is in force. It
@@ -31,6 +36,18 @@ type batch struct {
 
 func (b batch) mean() time.Duration { return b.sum / time.Duration(max(b.successes, 1)) }
 
+// weight returns for how many calls a sample stands. The clock's reading, well
+// stirred, picks the quick ones that count.
+func (s Sample) weight() uint64 {
+	switch {
+	case s.Took >= quick || s.TimedOut:
+		return 1
+	case uint64(s.Now)*0x9e3779b97f4a7c15 < math.MaxUint64/quickStride:
+		return quickStride
+	}
+	return 0
+}
+
 // add counts a sample, and reports whether the step is due to end.
 func (m *meter) add(s Sample) bool {
 	if fastest := m.fastest.Load(); fastest == 0 || int64(s.Took) < fastest-1 {
@@ -39,7 +56,7 @@ func (m *meter) add(s Sample) bool {
 	if s.TimedOut {
 		m.timeouts.Add(1)
 	} else {
-		m.successes.Add(1<<sumBits | uint64(min(max(s.Took, 0), longestSample)/time.Microsecond))
+		m.successes.Add(s.weight() * (1<<sumBits | uint64(min(max(s.Took, 0), longestSample)/time.Microsecond)))
 	}
 	return m.due(s.Now)
 }
