@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/clock"
 )
@@ -32,17 +35,35 @@ func measureFootprint() footprint {
 	return footprint{int(m.HeapAlloc), runtime.NumGoroutine()}
 }
 
-// TestSoak mixes hangs, panics, cancellations, a slow subscriber and a hundred
-// changes of settings a second, on the real clock. "make soak" runs it for long.
+// readSome ranges over a call's items, and stops after n of them.
+func readSome(s *command.Stream[*ledger, int], l *ledger, n int) {
+	for range s.Execute(context.WithValue(context.Background(), ledgerKey{}, l), l) {
+		n--
+		if n < 0 {
+			return
+		}
+	}
+}
+
+// TestSoak mixes hangs, panics, cancellations, streams, quotas, endpoints, a slow
+// subscriber and a hundred changes of settings a second, on the real clock. "make soak" runs it for long.
 func TestSoak(t *testing.T) {
 	old := slog.Default()
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	defer slog.SetDefault(old)
 
-	a := newAudit(false)
+	a := newAudit(false, command.Endpoint[*ledger]{Name: "x"}, command.Endpoint[*ledger]{Name: "y", Rank: 1})
+	// The streams are in the audited command's group, so they share its changing settings.
+	streams := command.Must(command.NewStream(a.reg, command.Spec[*ledger, items]{
+		Name: "streams", Group: "dep", Classify: classify,
+		Run: func(ctx context.Context, l *ledger) (items, error) {
+			return play(ctx, script{returns(1), l.do, l.do}), nil
+		},
+		Settings: func(s *config.Settings) { s.Timeout.Idle = 30 * ms },
+	}))
 	ctx, stop := context.WithTimeout(t.Context(), *soakFor)
 	defer stop()
-	var calls, finals atomic.Int64
+	var calls, streamed, finals atomic.Int64
 	a.reg.Events().Observe(func(context.Context, events.Event) { finals.Add(1) },
 		events.CallSucceeded, events.CallDegraded, events.CallFailed, events.CallCanceled)
 	slow := a.reg.Events().Subscribe()
@@ -71,6 +92,11 @@ func TestSoak(t *testing.T) {
 					l.key = strconv.Itoa(random.IntN(500))
 				}
 				l.partition = []string{"", "a", "b"}[random.IntN(3)]
+				if random.IntN(4) == 0 {
+					streamed.Add(1)
+					readSome(streams, l, random.IntN(4))
+					continue
+				}
 				calls.Add(1)
 				a.call(l, spans[random.IntN(len(spans))], random.IntN(2) == 0)
 			}
@@ -82,12 +108,14 @@ func TestSoak(t *testing.T) {
 		prints = append(prints, measureFootprint())
 	}
 	all.Wait()
-	require.Eventually(t, func() bool { return a.Stats().InFlight == 0 }, time.Minute, 10*ms)
+	require.Eventually(t, func() bool { return a.Stats().InFlight == 0 && streams.Stats().Streams == 0 }, time.Minute, 10*ms)
+	time.Sleep(slices.Max(spans)) // for a sequence that ignores its context
 	goleak.VerifyNone(t)
-	t.Logf("%d calls, %d events dropped; heap and goroutines: %v", calls.Load(), slow.Dropped(), prints)
+	t.Logf("%d calls, %d events dropped; heap and goroutines: %v", calls.Load()+streamed.Load(), slow.Dropped(), prints)
 
 	a.settled(t, int(calls.Load()))
-	assert.Equal(t, calls.Load(), finals.Load())
+	assert.EqualValues(t, streamed.Load(), streams.Stats().Calls)
+	assert.Equal(t, calls.Load()+streamed.Load(), finals.Load())
 	for _, p := range prints {
 		assert.Less(t, p.heap, prints[0].heap+4<<20)
 		assert.Less(t, p.goroutines, 300)
