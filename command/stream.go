@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"time"
 
@@ -86,86 +85,4 @@ func (s *Stream[In, Item]) open(ctx context.Context, in In, user *Spec[In, iter.
 		return r.start()
 	}})
 	return r.all, nil
-}
-
-// reader takes a sequence's items one at a time from a goroutine of their own,
-// so that a sequence which ignores its context cannot hold its caller. That
-// goroutine runs only while a read waits, as it would within a range loop.
-type reader[Item any] struct {
-	stream *stream.Stream
-	entry  *entry
-	items  iter.Seq2[Item, error]
-	more   chan struct{}
-	next   chan pair[Item]
-	latest pair[Item]
-}
-
-type pair[Item any] struct {
-	item Item
-	err  error // io.EOF after the last item
-}
-
-// start begins the sequence, and waits for its first item.
-func (r *reader[Item]) start() error {
-	r.more, r.next = make(chan struct{}, 1), make(chan pair[Item], 1)
-	go r.produce()
-	r.read()
-	return r.latest.err
-}
-
-func (r *reader[Item]) produce() {
-	last, wanted := pair[Item]{err: io.EOF}, true
-	r.entry.reg.guard.Run("command "+r.entry.name, func() {
-		for item, err := range r.items {
-			if err != nil {
-				errs.Walk(err)
-				last.err = err
-				return
-			}
-			r.next <- pair[Item]{item: item}
-			select {
-			case <-r.more:
-			case <-r.stream.Done():
-				wanted = false
-				return
-			}
-		}
-	}, func(e *PanicError) {
-		if e != nil {
-			last.err = e
-		}
-		if wanted {
-			r.next <- last
-		}
-	})
-}
-
-func (r *reader[Item]) read() {
-	r.stream.BeginRead()
-	select {
-	case r.latest = <-r.next:
-	case <-r.stream.Done():
-	}
-	if r.stream.Err() != nil { // a sequence that was told to stop may end as if it were whole
-		r.latest = pair[Item]{err: errs.Ended(r.stream)}
-	}
-	r.stream.EndRead(r.latest.err == nil)
-}
-
-// all yields the first item, which has been read, and the rest.
-func (r *reader[Item]) all(yield func(Item, error) bool) {
-	defer r.stream.Close()
-	for r.latest.err == nil {
-		more := yield(r.latest.item, nil)
-		if !more {
-			r.latest.err = io.EOF
-			return
-		}
-		r.more <- struct{}{}
-		r.read()
-	}
-	err := r.stream.End(r.latest.err)
-	if err != io.EOF { //nolint:errorlint // a wrapped one is not a clean end
-		yield(*new(Item), err)
-	}
 }
