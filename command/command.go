@@ -137,6 +137,7 @@ func (c *Command[In, Out]) ExecuteResult(ctx context.Context, in In) Result[Out]
 func (c *Command[In, Out]) ExecuteAsync(ctx context.Context, in In) <-chan Result[Out] {
 	result := make(chan Result[Out], 1)
 	go func() {
+		attempt.GrowStack()
 		var a answer[Out]
 		defer func() { result <- a.result() }()
 		c.execute(ctx, in, &a)

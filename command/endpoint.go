@@ -85,6 +85,9 @@ func withRetry(user func(*config.Settings)) func(*config.Settings) {
 
 // isDrained reports whether the list in endpoints.drained has name.
 func isDrained(list, name string) bool {
+	if list == "" {
+		return false
+	}
 	for drained := range strings.SplitSeq(list, ",") {
 		if strings.EqualFold(strings.TrimSpace(drained), name) {
 			return true

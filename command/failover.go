@@ -21,6 +21,7 @@ type route struct {
 
 // choices appends the endpoints that are neither drained nor in skip, best first.
 func (c *call[In, Out]) choices(all []balance.Choice, skip endpointSet, now time.Duration) []balance.Choice {
+	all = slices.Grow(all, len(c.cmd.endpoints))
 	for i, e := range c.cmd.endpoints {
 		if !skip.has(i) && !isDrained(c.settings.Endpoints.Drained, e.Name) {
 			all = append(all, balance.Choice{Endpoint: e, Index: i, Rank: c.cmd.spec.Endpoints[i].Rank})

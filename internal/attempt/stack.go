@@ -6,6 +6,9 @@ package attempt
 // Such a job's stack is grown at the start, while it has one frame.
 type Deep interface{ NeedsDeepStack() }
 
+// GrowStack does the same for a fresh goroutine that is about to run a command.
+func GrowStack() { growStack(false) }
+
 // growStack has a large frame, and never pays for clearing it.
 //
 //go:noinline

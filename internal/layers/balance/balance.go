@@ -3,6 +3,7 @@ package balance
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -82,28 +83,48 @@ type Choice struct {
 func (b *Balancer) Order(choices []Choice, now time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	slices.SortFunc(choices, func(x, y Choice) int { return cmp.Compare(x.Rank, y.Rank) })
+	var best averages
 	for i := range choices {
 		c := &choices[i]
-		c.Avoided, c.load = now < c.avoided, float64(c.inFlight+1)*c.weight(choices)
+		if i == 0 || c.Rank != choices[i-1].Rank {
+			best = bestOfRank(choices[i:])
+		}
+		c.Avoided, c.load = now < c.avoided, float64(c.inFlight+1)*c.weight(best)
 		c.Awaited = c.inFlight > 0 && now-c.lastAt < trialEvery
 		if b.dueForTrial(c.Endpoint, now) {
 			c.load = 0
 		}
 	}
 	slices.SortFunc(choices, func(x, y Choice) int {
-		return cmp.Or(cmp.Compare(x.Rank, y.Rank), cmp.Compare(x.load, y.load), cmp.Compare(x.lastRun, y.lastRun))
+		switch {
+		case x.Rank != y.Rank:
+			return cmp.Compare(x.Rank, y.Rank)
+		case x.load != y.load:
+			return cmp.Compare(x.load, y.load)
+		}
+		return cmp.Compare(x.lastRun, y.lastRun)
 	})
+}
+
+type averages struct{ latency, failures float64 }
+
+// bestOfRank returns the best averages in the rank that sorted begins with, of
+// the endpoints that have had a success.
+func bestOfRank(sorted []Choice) averages {
+	best := averages{latency: math.Inf(1), failures: 1}
+	for i := 0; i < len(sorted) && sorted[i].Rank == sorted[0].Rank; i++ {
+		if e := sorted[i].Endpoint; e.latency > 0 {
+			best = averages{min(best.latency, e.latency), min(best.failures, e.failures)}
+		}
+	}
+	return best
 }
 
 // weight is how many times worse c is than the best of its rank, or 1 if that
 // may be chance.
-func (c *Choice) weight(all []Choice) float64 {
-	latency, failures := c.latency, c.failures
-	for _, other := range all {
-		if other.Rank == c.Rank && other.latency > 0 {
-			latency, failures = min(latency, other.latency), min(failures, other.failures)
-		}
-	}
+func (c *Choice) weight(best averages) float64 {
+	latency, failures := min(c.latency, best.latency), min(c.failures, best.failures)
 	weight := (c.latency + float64(noticeable)) / (latency + float64(noticeable))
 	if weight < slowerBy {
 		weight = 1
