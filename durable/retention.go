@@ -7,10 +7,18 @@ import (
 	"sort"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/resilient/resilient/internal/clock"
 )
 
-const prunePage = 4096
+// Pruning starts with one page of keys. While it is behind, it doubles the pages
+// that it takes at once, and deletes them side by side. Otherwise it could not keep
+// up with many callers, and each count of what is left would take longer.
+const (
+	prunePage     = 4096
+	maxPrunePages = 4
+)
 
 var finishedSections = []string{canceledSection, succeededSection, failedSection, format1FinishedSection}
 
@@ -37,32 +45,31 @@ func (q *Queue) pruneLoop() {
 	}
 }
 
-// prune deletes the oldest finished jobs of a kind, a page at a time.
+// prune deletes the oldest finished jobs of a kind.
 func (q *Queue) prune(ctx context.Context, kind string) error {
 	expiry := sortableTime(now().Add(-q.options.KeepFor))
-	for from := ""; ; {
-		keys, newer, err := q.oldestFinished(ctx, kind, from)
+	for from, pages := "", 1; ; pages = min(2*pages, maxPrunePages) {
+		keys, newer, err := q.oldestFinished(ctx, kind, from, pages*prunePage)
 		if err != nil || len(keys) == 0 {
 			return err
 		}
 		expired := sort.Search(len(keys), func(i int) bool { return finishOrder(keys[i]) >= expiry })
 		n := min(max(expired, len(keys)+newer-q.options.KeepCount), len(keys))
 		from = after(finishOrder(keys[len(keys)-1]))
-		old := q.events.withoutIgnored(keys[:n])
-		err = cmp.Or(inBatches(len(old), func(i int) error { return q.deleteJob(ctx, old[i]) })...)
+		err = q.deleteJobs(ctx, q.events.withoutIgnored(keys[:n]))
 		if err != nil || n < len(keys) || newer == 0 {
 			return err
 		}
 	}
 }
 
-// oldestFinished returns a page of the keys of a kind's finished jobs, oldest
-// first, and how many follow it. It counts those for each page and after reading
-// it, so that two processes that prune at once never delete too many.
-func (q *Queue) oldestFinished(ctx context.Context, kind, from string) (keys []string, newer int, err error) {
+// oldestFinished returns up to limit keys of a kind's finished jobs, oldest
+// first, and how many follow them. It counts those each time and after reading
+// the keys, so that two processes that prune at once never delete too many.
+func (q *Queue) oldestFinished(ctx context.Context, kind, from string, limit int) (keys []string, newer int, err error) {
 	var inUse []string
 	for _, section := range finishedSections {
-		page, err := q.store.scan(ctx, kind+section+from, prefixEnd(kind+section), prunePage)
+		page, err := q.store.scan(ctx, kind+section+from, prefixEnd(kind+section), limit)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -71,13 +78,13 @@ func (q *Queue) oldestFinished(ctx context.Context, kind, from string) (keys []s
 		}
 	}
 	slices.SortFunc(keys, func(a, b string) int { return cmp.Compare(finishOrder(a), finishOrder(b)) })
-	if len(keys) < prunePage {
+	if len(keys) < limit {
 		return keys, 0, nil
 	}
-	keys = keys[:prunePage]
+	keys = keys[:limit]
 	for _, prefix := range inUse {
 		n, err := query(ctx, q.store, func(ctx context.Context) (int, error) {
-			return q.store.Count(ctx, prefix+after(finishOrder(keys[prunePage-1])), prefixEnd(prefix))
+			return q.store.Count(ctx, prefix+after(finishOrder(keys[limit-1])), prefixEnd(prefix))
 		})
 		if err != nil {
 			return nil, 0, err
@@ -89,6 +96,16 @@ func (q *Queue) oldestFinished(ctx context.Context, kind, from string) (keys []s
 
 // finishOrder returns the time and id in the key of a finished job.
 func finishOrder(key string) string { return key[len(Section(key)):] }
+
+func (q *Queue) deleteJobs(ctx context.Context, keys []string) error {
+	var group errgroup.Group
+	for page := range slices.Chunk(keys, prunePage) {
+		group.Go(func() error {
+			return cmp.Or(inBatches(len(page), func(i int) error { return q.deleteJob(ctx, page[i]) })...)
+		})
+	}
+	return group.Wait()
+}
 
 func (q *Queue) deleteJob(ctx context.Context, key string) error {
 	r, err := q.readKey(ctx, key)
