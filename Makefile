@@ -6,7 +6,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 MAINTAIN := GOWORK=off go run ./internal/project/modules
 ROUNDS ?= 7
 
-.PHONY: test test-oldest lint tidy pin check-pins api bench drills sweep chaos soak fuzz
+.PHONY: test test-oldest lint tidy pin check-pins api bench bench-postgres bench-postgres-sustained bench-postgres-backlog drills sweep chaos soak fuzz
 
 # The race detector needs a C compiler. It changes allocation counts, and slows
 # the simulator, the browser tests and the builds of the benchmarks' peers, so those run without it.
@@ -16,6 +16,7 @@ test:
 	go test ./internal/testutil/sim
 	go test -run Alloc $(addsuffix /...,$(LIBRARIES))
 	go test -count=1 ./bench/... ./e2e/...
+	@for missing in $$(bash .ci/missing-packages); do echo "Skipped the tests that need $$missing, which is not installed."; done
 
 # The workspace builds with the newest version of each dependency. This tests
 # each library with the oldest, which its go.mod names.
@@ -46,6 +47,19 @@ bench:
 	cd bench/calls && for i in $$(seq $(ROUNDS)); do \
 		../../bin/calls.test -test.bench '$(BENCH)' -test.cpu 1,2 -test.benchtime 200ms || echo FAIL; \
 	done | ../../bin/report
+
+POSTGRES_BENCH = RESILIENT_REQUIRE_POSTGRES=1 go test ./bench/durable -run '^$$' -benchtime 1x -timeout 0 -v
+bench-postgres:
+	$(POSTGRES_BENCH) -bench 'Postgres(WakeUp)?$$'
+
+# CASE is do or elsewhere.
+CASE ?= do
+bench-postgres-sustained:
+	$(POSTGRES_BENCH) -bench 'PostgresSustained/$(CASE)' -span $(or $(SPAN),10m)
+
+WAITING ?= 1000000
+bench-postgres-backlog:
+	$(POSTGRES_BENCH) -bench PostgresBacklog -span $(or $(SPAN),20s) -waiting $(WAITING)
 
 drills:
 	cd bench && go run ./drills
