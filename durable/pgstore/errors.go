@@ -20,7 +20,7 @@ const (
 	diskFull              = "53100"
 )
 
-// codeOf returns "" unless err is the server's. It knows the errors of pgx and of lib/pq.
+// codeOf returns "" unless err is the server's.
 func codeOf(err error) string {
 	var server interface{ SQLState() string }
 	if errors.As(err, &server) {

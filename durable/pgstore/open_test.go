@@ -133,7 +133,8 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		"postgres://u:1?s3cr3t@" + host:                     "percent-encode",
 		"postgres://u:s3cr3t#@" + host:                      "percent-encode",
 		"postgres://u:s3cr3t%zz@" + host:                    "percent-encode",
-		"postgres://u:s3cr3t@127.0.0.1:port/db":             "port",
+		"postgres://u:s3cr3t@127.0.0.1:port/db":             "number as the port",
+		"postgres://u:s3cr3t/db":                            "write postgres://",
 		"postgres://u:s3cr3t@" + host + "/db?sslmode=maybe": "sslmode is invalid",
 
 		"postgres://u:s3cr3t@" + listener.Addr().String():           "connection refused",
@@ -159,6 +160,19 @@ func TestNameHasNoPassword(t *testing.T) {
 	want := fmt.Sprintf("postgres://tester@127.0.0.1:%d/postgres", shared.Server(t).Port)
 	require.Equal(t, want, r.store.String())
 	require.Equal(t, want+"?sslmode=disable", r.otherStore().String())
+}
+
+func TestUsualFormsOfURLAreRead(t *testing.T) {
+	for url, want := range map[string]string{
+		"postgresql:///shop?host=/var/run/postgresql":                        "postgresql:///shop?host=/var/run/postgresql",
+		"postgres://u:p%40s:s@[::1]:5433/shop\n":                             "postgres://u@[::1]:5433/shop",
+		"postgres://u%40corp:p@a:1,b:2/shop?target_session_attrs=read-write": "postgres://u%40corp@a:1,b:2/shop?target_session_attrs=read-write",
+		"postgres://db?password=p&user=u":                                    "postgres://db?user=u",
+	} {
+		_, name, err := parseURL(url)
+		require.NoError(t, err, url)
+		require.Equal(t, want, name)
+	}
 }
 
 func TestLaterErrorsNameTheCause(t *testing.T) {

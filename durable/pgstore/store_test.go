@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -158,6 +159,35 @@ func TestAcknowledgedJobsSurviveACrashOfAServerThatCommitsLazily(t *testing.T) {
 	for i := range 20 {
 		r.succeeds(strconv.Itoa(i), "A")
 	}
+}
+
+func TestConnectsAgainWhenTheServerWasReadOnly(t *testing.T) {
+	r := newRig(t)
+	_, err := r.store.work.Exec(t.Context(), "SET default_transaction_read_only = on") // on its only connection
+	require.NoError(t, err)
+	_, err = r.store.Commit(t.Context(), creations(0, 1))
+	require.ErrorContains(t, err, "read-only")
+	_, err = r.store.Commit(t.Context(), creations(0, 1))
+	require.NoError(t, err)
+}
+
+func TestUsesTheHooksOfTheUsersPool(t *testing.T) {
+	config, err := pgxpool.ParseConfig(strings.Replace(shared.Server(t).URL, pgtest.Password, "expired", 1))
+	require.NoError(t, err)
+	config.BeforeConnect = func(_ context.Context, c *pgx.ConnConfig) error {
+		c.Password = pgtest.Password
+		return nil
+	}
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, "SET application_name = hooked")
+		return err
+	}
+	pool, err := pgxpool.NewWithConfig(t.Context(), config)
+	require.NoError(t, err)
+	defer pool.Close()
+	name, err := queryRow[string](t.Context(), open(t, Config{Pool: pool, Schema: newName()}), "SHOW application_name")
+	require.NoError(t, err)
+	require.Equal(t, "hooked", name)
 }
 
 func TestWorksInADatabaseThatPublishesAllTables(t *testing.T) {

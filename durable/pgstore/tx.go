@@ -27,7 +27,7 @@ func (s *Store) Tx(tx pgx.Tx) durable.Tx {
 	}}
 }
 
-// SQLTx is [Store.Tx] for a transaction of database/sql, with pgx's driver or lib/pq.
+// SQLTx is [Store.Tx] for a transaction of database/sql.
 func (s *Store) SQLTx(tx *sql.Tx) durable.Tx {
 	return transaction{s, func(ctx context.Context, statement string, args []any, read func(rows) error) error {
 		if tx == nil {

@@ -10,16 +10,20 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
+const hostAndPort = `(?:\[[^\]@]*\]|[^:@/?#,]*)(?::\d*)?`
+
 // urlParts matches the scheme, the user, the rest up to the query, and the query.
-// It allows an @ only at the end of the credentials: with a password that holds an
-// unescaped @, / or ?, a piece of it would be taken for the host, and shown.
-var urlParts = regexp.MustCompile(`^(postgres(?:ql)?://)(?:([^:@/?#]*)(?::[^@/?#]*)?@)?([^@?#]*)(?:\?([^@#]*))?$`)
+// It allows an @ only at the end of the credentials, and only digits as a port.
+// Otherwise a password with an unescaped sign, or without a host after it, would be
+// taken for a part of the address, and shown.
+var urlParts = regexp.MustCompile(`^(postgres(?:ql)?://)(?:([^:@/?#]*)(?::[^@/?#]*)?@)?` +
+	`(` + hostAndPort + `(?:,` + hostAndPort + `)*(?:/[^@?#]*)?)(?:\?([^@#]*))?$`)
 
 // parseURL also returns the URL without its passwords. No error quotes them.
 func parseURL(raw string) (*pgxpool.Config, string, error) {
 	parts := urlParts.FindStringSubmatch(strings.TrimSpace(raw))
 	if parts == nil {
-		return nil, "", errors.New("the URL is not valid: write postgres://user:password@host:port/database, and percent-encode any other @ / ? # or %, as in %40 for @")
+		return nil, "", errors.New("the URL is not valid: write postgres://user:password@host:port/database with a number as the port, and percent-encode any other @ / ? # or %, as in %40 for @")
 	}
 	name := parts[1]
 	if parts[2] != "" {
