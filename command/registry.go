@@ -105,6 +105,15 @@ func (r *Registry) Stats(name string) (Stats, error) {
 	return e.stats(), nil
 }
 
+// GroupOf returns the name of the named command's group.
+func (r *Registry) GroupOf(name string) (string, error) {
+	e := r.lookup(name)
+	if e == nil {
+		return "", r.unknown(name)
+	}
+	return e.group.name, nil
+}
+
 // Settings returns the named command's settings in force.
 func (r *Registry) Settings(name string) (config.Settings, error) {
 	e := r.lookup(name)

@@ -72,22 +72,43 @@ type PartitionStats struct {
 
 // Histogram counts durations in buckets, ten to a decade. Its methods are
 // Count, Seconds (the sum), Quantile(q), Since(earlier) for the part added after
-// an earlier reading, and Cumulative, which yields each bound with the count up to it.
+// an earlier reading, Cumulative, which yields each bound with the count up to it,
+// and Plus(d, n), with which histograms can be merged.
 type Histogram = latency.Histogram
 
-func (e *entry) stats() Stats {
-	g := e.group
-	st := Stats{Name: e.name, Group: g.name, Abandoned: int(max(e.abandoned.Load(), 0)), Latency: e.latency.Snapshot()}
-	st.abilities = abilities(e.abilities.Load())
-	if st.Lacks(config.Hedge) == "" {
-		st.HedgeDelay, _ = e.hedger.Delay()
+// StatsReader reads the statistics of many commands at about one moment. It reads
+// the partitions of a group only once, so the cost grows with the sum of commands
+// and partitions and not with their product. The commands of a group then share
+// one Stats.Partitions. It is not safe for concurrent use.
+type StatsReader struct {
+	reg    *Registry
+	groups map[*group]*Stats // those that are costly to read
+}
+
+// StatsReader returns a reader for one pass over the commands.
+func (r *Registry) StatsReader() *StatsReader { return &StatsReader{r, make(map[*group]*Stats)} }
+
+// Stats returns the named command's statistics.
+func (r *StatsReader) Stats(name string) (Stats, error) {
+	e := r.reg.lookup(name)
+	if e == nil {
+		return Stats{}, r.reg.unknown(name)
 	}
-	st.Streams, st.PausedQuotas = int(e.streams.Load()), g.pauses.Count(e.reg.clock.Now())
-	st.Endpoints = g.endpointStats(e.snapshot.Load())
-	st.FleetLimit = g.usesFleet(e.snapshot.Load())
-	if st.FleetLimit {
-		st.FallbackShare = g.fleet.Share()
+	if shared := r.groups[e.group]; shared != nil {
+		return e.withOwn(*shared), nil
 	}
+	st := e.group.stats()
+	if len(st.Partitions) > 0 || st.PausedQuotas > 0 {
+		r.groups[e.group] = new(st)
+	}
+	return e.withOwn(st), nil
+}
+
+func (e *entry) stats() Stats { return e.withOwn(e.group.stats()) }
+
+// stats returns only what spans the group's partitions and quotas.
+func (g *group) stats() Stats {
+	st := Stats{Group: g.name, PausedQuotas: g.pauses.Count(g.reg.clock.Now())}
 	all := g.partitions.all()
 	st.Partitions = slices.Grow(st.Partitions, len(all)-1)
 	for _, p := range all {
@@ -103,7 +124,22 @@ func (e *entry) stats() Stats {
 		}
 	}
 	slices.SortFunc(st.Partitions, func(a, b PartitionStats) int { return cmp.Compare(a.Name, b.Name) })
+	return st
+}
 
+// withOwn completes the statistics of e's group with e's own.
+func (e *entry) withOwn(st Stats) Stats {
+	g := e.group
+	st.Name, st.Latency, st.abilities = e.name, e.latency.Snapshot(), abilities(e.abilities.Load())
+	st.Abandoned, st.Streams = int(max(e.abandoned.Load(), 0)), int(e.streams.Load())
+	st.Endpoints = g.endpointStats(e.snapshot.Load())
+	st.FleetLimit = g.usesFleet(e.snapshot.Load())
+	if st.FleetLimit {
+		st.FallbackShare = g.fleet.Share()
+	}
+	if st.Lacks(config.Hedge) == "" {
+		st.HedgeDelay, _ = e.hedger.Delay()
+	}
 	for kind := range st.counts {
 		st.counts[kind] = e.counts[kind].Load() + g.changes[kind].Load()
 	}

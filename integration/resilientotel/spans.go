@@ -63,8 +63,8 @@ func (c *call) Value(key any) any {
 func traceCalls(reg *command.Registry, tracer trace.Tracer) (stop func()) {
 	s := &spans{tracer: tracer}
 	s.options.build = func(name string) *[]trace.SpanStartOption {
-		st, _ := reg.Stats(name)
-		return &[]trace.SpanStartOption{trace.WithAttributes(commandKey.String(name), groupKey.String(st.Group))}
+		group, _ := reg.GroupOf(name)
+		return &[]trace.SpanStartOption{trace.WithAttributes(commandKey.String(name), groupKey.String(group))}
 	}
 	var kinds []events.Kind
 	for kind := range events.NumKinds {

@@ -90,6 +90,13 @@ func (h Histogram) Since(earlier *Histogram) Histogram {
 	return d
 }
 
+// Plus returns h with n further durations of d, which must not be negative.
+func (h Histogram) Plus(d time.Duration, n uint64) Histogram {
+	h.counts[bucket(d)] += n
+	h.sum += n * uint64(d/sumUnit)
+	return h
+}
+
 // Quantile estimates the duration that a share q of all do not exceed, within
 // the width of a bucket (at most a third). It is 0 for an empty histogram.
 func (h Histogram) Quantile(q float64) time.Duration {

@@ -56,9 +56,9 @@ func Samples(reg *command.Registry) iter.Seq[*Sample] {
 	return func(yield func(*Sample) bool) {
 		var source catalog.Sample
 		var s Sample
-		seen := make(map[string]bool)
+		reader, seen := reg.StatsReader(), make(map[string]bool)
 		for _, name := range reg.Names() {
-			source.Stats, _ = reg.Stats(name) // a name is never removed
+			source.Stats, _ = reader.Stats(name) // a name is never removed
 			source.Settings, _ = reg.Settings(name)
 			s = Sample{name, source.Group, &source.Latency, appendPoints(s.Points[:0], &source, !seen[source.Group])}
 			seen[source.Group] = true
