@@ -15,4 +15,7 @@ type Editor interface {
 	Set(ctx context.Context, name string, values map[string]string) error
 	// Unset removes keys from name's section, or with none the whole section.
 	Unset(ctx context.Context, name string, keys ...string) error
+	// Update stores the document as change leaves it, unless that returns an error.
+	// change gets a copy, and runs again if another edit comes between.
+	Update(ctx context.Context, change func(*Document) error) error
 }

@@ -33,6 +33,7 @@ type Queue struct {
 	runner     attempt.Runner[limitedCall]
 	tracer     atomic.Pointer[Tracer]
 	searchEnds searchEnds
+	storeID    atomic.Pointer[string]
 
 	limiter  limiter
 	isolator *isolator

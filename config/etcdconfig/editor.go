@@ -38,3 +38,9 @@ func (e *Editor) Set(ctx context.Context, name string, values map[string]string)
 func (e *Editor) Unset(ctx context.Context, name string, keys ...string) error {
 	return fleetdoc.Editor{Store: e.key}.Unset(ctx, name, keys...)
 }
+
+// Update stores the document as change leaves it, unless that returns an error.
+// change runs again if another edit comes between.
+func (e *Editor) Update(ctx context.Context, change func(*config.Document) error) error {
+	return fleetdoc.Editor{Store: e.key}.Update(ctx, change)
+}

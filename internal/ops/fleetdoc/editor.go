@@ -42,11 +42,23 @@ func (e Editor) Unset(ctx context.Context, name string, keys ...string) error {
 	})
 }
 
-// edit changes one section, and starts again if another write came between.
+// edit changes one section.
 func (e Editor) edit(ctx context.Context, name string, change func(config.Values) (config.Values, error)) error {
 	if err := settingsdoc.CheckName(name); err != nil && name != "*" {
 		return err
 	}
+	return e.Update(ctx, func(doc *config.Document) (err error) {
+		if name == "*" {
+			doc.Defaults, err = change(doc.Defaults)
+		} else {
+			doc.Commands[name], err = change(doc.Commands[name])
+		}
+		return err
+	})
+}
+
+// Update changes the document, and starts again if another write came between.
+func (e Editor) Update(ctx context.Context, change func(*config.Document) error) error {
 	for {
 		v, err := e.Store.Read(ctx)
 		if err != nil {
@@ -58,11 +70,7 @@ func (e Editor) edit(ctx context.Context, name string, change func(config.Values
 		}
 		next := config.Document{Defaults: doc.Defaults, Commands: make(map[string]config.Values)}
 		maps.Copy(next.Commands, doc.Commands)
-		if name == "*" {
-			next.Defaults, err = change(next.Defaults)
-		} else {
-			next.Commands[name], err = change(next.Commands[name])
-		}
+		err = change(&next)
 		content := settingsdoc.Format(next)
 		if err != nil || bytes.Equal(content, settingsdoc.Format(doc)) {
 			return err
