@@ -38,7 +38,7 @@ func parseKinds(names []string) (kinds []events.Kind, err error) {
 		case strings.EqualFold(name, "all"):
 			kinds = append(kinds, allKinds...)
 		default:
-			return nil, refuse(http.StatusBadRequest, "unknown kind %.64q: did you mean %q?", name, check.Nearest(name, kindNames))
+			return nil, adminapi.Refuse(http.StatusBadRequest, "unknown kind %.64q: did you mean %q?", name, check.Nearest(name, kindNames))
 		}
 	}
 	if len(kinds) == 0 {
@@ -75,8 +75,7 @@ func (s subject) concerns(kind events.Kind, name string) bool {
 		return name == s.name
 	}
 	if _, ok := s.groups[name]; !ok {
-		st, _ := s.reg.Stats(name)
-		s.groups[name] = st.Group
+		s.groups[name], _ = s.reg.GroupOf(name)
 	}
 	return s.groups[name] == s.group
 }
@@ -84,7 +83,7 @@ func (s subject) concerns(kind events.Kind, name string) bool {
 func toWire(e events.Event) adminapi.Event {
 	wire := adminapi.Event{
 		Kind: e.Kind.String(), Time: e.Time, Command: e.Command, Partition: redact.Clip(e.Partition, maxPartition),
-		Attempt: e.Attempt, DurationMS: milliseconds(e.Duration), Reason: e.Reason,
+		Attempt: e.Attempt, DurationMS: adminapi.Milliseconds(e.Duration), Reason: e.Reason,
 	}
 	if e.Err != nil {
 		wire.Error = redact.Error(e.Err, maxEventError)
@@ -108,38 +107,49 @@ func (h *handler) stream(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	return h.streaming(w, r, func() error {
+		sub := h.reg.Events().Subscribe(kinds...)
+		defer sub.Close()
+		if errors.Is(http.NewResponseController(w).Flush(), http.ErrNotSupported) {
+			return adminapi.Refuse(http.StatusInternalServerError, "events cannot be streamed: a middleware's ResponseWriter needs an Unwrap method")
+		}
+		h.relay(w, r, sub, s)
+		return nil
+	})
+}
+
+// streaming lets serve write a stream of events, unless too many are open.
+func (s *server) streaming(w http.ResponseWriter, r *http.Request, serve func() error) error {
 	select {
-	case h.streams <- struct{}{}:
-		defer func() { <-h.streams }()
+	case s.streams <- struct{}{}:
+		defer func() { <-s.streams }()
 	default:
-		return refuse(http.StatusServiceUnavailable, "%d event streams are open, which is the most: close one", maxStreams)
+		return adminapi.Refuse(http.StatusServiceUnavailable, "%d event streams are open, which is the most: close one", maxStreams)
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds lines back
 	if r.Method == http.MethodHead {
 		return nil
 	}
-	sub := h.reg.Events().Subscribe(kinds...)
-	defer sub.Close()
-	if errors.Is(http.NewResponseController(w).Flush(), http.ErrNotSupported) {
-		return refuse(http.StatusInternalServerError, "events cannot be streamed: a middleware's ResponseWriter needs an Unwrap method")
-	}
-	h.relay(w, r, sub, s)
-	return nil
+	return serve()
+}
+
+func writeLine(w http.ResponseWriter, e adminapi.Event) error {
+	// Long enough to reach the next heartbeat: over HTTP/2 a deadline that passes
+	// ends the stream even if nothing is being written. It also lifts the
+	// server's WriteTimeout. A wrapped writer may have none.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(adminapi.HeartbeatEvery + patience))
+	return json.NewEncoder(w).Encode(e)
 }
 
 // relay writes sub's events until the client leaves or stalls, or the handler stops.
 func (h *handler) relay(w http.ResponseWriter, r *http.Request, sub *events.Subscription, s subject) {
-	control, encoder := http.NewResponseController(w), json.NewEncoder(w)
+	control := http.NewResponseController(w)
 	var reported uint64
 	send := func(e adminapi.Event) error {
 		dropped := sub.Dropped()
 		e.Dropped, reported = dropped-reported, dropped
-		// Long enough to reach the next heartbeat: over HTTP/2 a deadline that passes
-		// ends the stream even if nothing is being written. It also lifts the
-		// server's WriteTimeout. A wrapped writer may have none.
-		_ = control.SetWriteDeadline(time.Now().Add(adminapi.HeartbeatEvery + patience))
-		return encoder.Encode(e)
+		return writeLine(w, e)
 	}
 	heartbeat := time.NewTicker(adminapi.HeartbeatEvery)
 	defer heartbeat.Stop()

@@ -93,7 +93,7 @@ func (f *feed) latest(s subject, limit int) []adminapi.Event {
 	return latest
 }
 
-func (h *handler) latestChanges(query url.Values) (adminapi.Feed, error) {
+func (h *handler) latestChanges(_ context.Context, query url.Values) (adminapi.Feed, error) {
 	limit, err := countParam(query, "limit", math.MaxInt)
 	if err != nil {
 		return adminapi.Feed{}, err

@@ -3,13 +3,11 @@ package admin
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"net/http"
-	"strings"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
@@ -24,79 +22,48 @@ type Options struct {
 	// dashboard wants to know whether to offer changes. If there is a Token too, a
 	// request must pass both.
 	Authorize func(*http.Request) (user string, err error)
+	// Jobs, if there is a queue, adds its durable jobs: anybody who can read sees
+	// their ids and errors, and who may make changes can retry, cancel and pause.
+	Jobs *durable.Queue
+	// ShowPayloads also shows each job's input and result, to anybody who can read.
+	ShowPayloads bool
 	// Logger gets a record of each change. Defaults to slog.Default().
 	Logger *slog.Logger
 }
 
 type handler struct {
+	*server
 	reg     *command.Registry
-	options Options
-	done    <-chan struct{}
-
 	history *history
 	feed    feed
-	streams chan struct{} // holds a value for each open stream
-	origins http.CrossOriginProtection
-	denials rate.Sometimes
 }
 
 // New returns the dashboard and API for reg. From now until ctx ends it keeps
 // the last ten minutes of every command, on one goroutine, so make it when the
 // program starts. Once ctx has ended, streams close and the API answers 503.
 func New(ctx context.Context, reg *command.Registry, options Options) http.Handler {
-	options.Token = strings.TrimSpace(options.Token)
-	h := &handler{
-		reg: reg, options: options, done: ctx.Done(),
-		history: newHistory(reg),
-		streams: make(chan struct{}, maxStreams),
-		denials: rate.Sometimes{Interval: time.Second},
-	}
+	h := &handler{server: newServer(ctx, options), reg: reg, history: newHistory(reg)}
+	j := jobs{options.Jobs, options.ShowPayloads}
+	maps.Copy(h.endpoints, map[string]endpoint{
+		adminapi.PathStatus:   answering(h.status),
+		adminapi.PathCommand:  answering(h.detail),
+		adminapi.PathSettings: answering(h.explain),
+		adminapi.PathFeed:     answering(h.latestChanges),
+		adminapi.PathEvents:   {http.MethodGet, h.stream},
+		adminapi.PathSet:      changing(h.server, h.set),
+		adminapi.PathUnset:    changing(h.server, h.unset),
+		adminapi.PathUndo:     changing(h.server, h.undo),
+		adminapi.PathReset:    changing(h.server, h.reset),
+
+		adminapi.PathJobs:      answering(j.counts),
+		adminapi.PathJobList:   answering(j.list),
+		adminapi.PathJob:       answering(j.get),
+		adminapi.PathJobRetry:  changing(h.server, j.changeJob("retry", (*durable.Queue).Retry)),
+		adminapi.PathJobCancel: changing(h.server, j.changeJob("cancel", (*durable.Queue).Cancel)),
+		adminapi.PathJobPause:  changing(h.server, j.changeKind("pause", (*durable.Queue).Pause)),
+		adminapi.PathJobResume: changing(h.server, j.changeKind("resume", (*durable.Queue).Resume)),
+	})
 	context.AfterFunc(ctx, reg.Events().Observe(h.feed.add, stateChanges...))
 	h.history.start(ctx)
-	return h
-}
-
-type endpoint struct {
-	method string
-	serve  func(*handler, http.ResponseWriter, *http.Request) error
-}
-
-var endpoints = map[string]endpoint{
-	adminapi.PathStatus:   {http.MethodGet, answering((*handler).status)},
-	adminapi.PathCommand:  {http.MethodGet, answering((*handler).detail)},
-	adminapi.PathSettings: {http.MethodGet, answering((*handler).explain)},
-	adminapi.PathCheck:    {http.MethodGet, answering((*handler).check)},
-	adminapi.PathFeed:     {http.MethodGet, answering((*handler).latestChanges)},
-	adminapi.PathEvents:   {http.MethodGet, (*handler).stream},
-	adminapi.PathAccess:   {http.MethodGet, (*handler).access},
-	adminapi.PathSet:      {http.MethodPost, changing((*handler).set)},
-	adminapi.PathUnset:    {http.MethodPost, changing((*handler).unset)},
-	adminapi.PathUndo:     {http.MethodPost, changing((*handler).undo)},
-	adminapi.PathReset:    {http.MethodPost, changing((*handler).reset)},
-}
-
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if err := h.route(w, r); err != nil {
-		writeProblem(w, err)
-	}
-}
-
-// route goes by the end of the path alone, so the prefix need not be known.
-func (h *handler) route(w http.ResponseWriter, r *http.Request) error {
-	path := "/" + r.URL.Path
-	e, ok := endpoints[path[strings.LastIndex(path, "/api/")+1:]]
-	if !ok {
-		return servePage(w, r)
-	}
-	if err := allowOnly(e.method, w, r); err != nil {
-		return err
-	}
-	select {
-	case <-h.done:
-		return refuse(http.StatusServiceUnavailable, "the admin handler has stopped: its context has ended")
-	default:
-		return e.serve(h, w, r)
-	}
+	return h.server
 }

@@ -33,8 +33,9 @@ type history struct {
 
 func newHistory(reg *command.Registry) *history {
 	h := &history{reg: reg, began: time.Now()}
+	reader := reg.StatsReader()
 	for _, name := range reg.Names() { // what happened before now belongs to no step
-		st, _ := reg.Stats(name)
+		st, _ := reader.Stats(name)
 		t := h.track(name)
 		t.newer.reading = new(read(&st))
 		t.older = t.newer
@@ -66,10 +67,8 @@ func (h *history) sample() {
 	if n == h.latest.Load() {
 		return
 	}
-	var (
-		sum point
-		v   vitals
-	)
+	var sum point
+	v := vitals{reader: h.reg.StatsReader()}
 	for _, name := range h.reg.Names() {
 		h.examine(&v, name, now)
 		if health, _ := v.health(); isTroubled(health) {

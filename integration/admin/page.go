@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"path"
 	"strings"
+
+	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 //go:embed page
@@ -33,7 +35,7 @@ func servePage(w http.ResponseWriter, r *http.Request) error {
 	isPrefix := err != nil && !strings.Contains(r.URL.Path, "api/v1/") &&
 		strings.Contains(r.Header.Get("Accept"), "text/html")
 	if err != nil && !isPrefix {
-		return refuse(http.StatusNotFound, "unknown path %.256q: the dashboard's ends in a slash, and the API is below it at api/v1/", asked)
+		return adminapi.Refuse(http.StatusNotFound, "unknown path %.256q: the dashboard's ends in a slash, and the API is below it at api/v1/", asked)
 	}
 	if err := allowOnly(http.MethodGet, w, r); err != nil {
 		return err

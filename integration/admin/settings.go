@@ -2,13 +2,8 @@ package admin
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"net/http"
+	"context"
 	"net/url"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/ops/adminapi"
@@ -17,12 +12,18 @@ import (
 
 const everyCommand = "*"
 
-func (h *handler) explain(query url.Values) (adminapi.Settings, error) {
-	isGroup, err := strconv.ParseBool(cmp.Or(query.Get("is_group"), "false"))
+func parseScope(query url.Values) (scope config.Scope, err error) {
+	scope.Name = query.Get("name")
+	scope.IsGroup, err = switchParam(query, "is_group")
+	return scope, cmp.Or(err, requireName(scope.Name))
+}
+
+func (h *handler) explain(_ context.Context, query url.Values) (adminapi.Settings, error) {
+	scope, err := parseScope(query)
 	if err != nil {
-		return adminapi.Settings{}, refuse(http.StatusBadRequest, "is_group: %.32q is not allowed: use true or false", query.Get("is_group"))
+		return adminapi.Settings{}, err
 	}
-	return h.settings(config.Scope{Name: query.Get("name"), IsGroup: isGroup})
+	return h.settings(scope)
 }
 
 // resolve returns the named command and its group, or for the name of a group
@@ -31,12 +32,12 @@ func (h *handler) resolve(name string) (member, group string, err error) {
 	if err := requireName(name); err != nil || name == everyCommand {
 		return name, "", err
 	}
-	st, err := h.reg.Stats(name)
+	group, err = h.reg.GroupOf(name)
 	if err == nil {
-		return name, st.Group, nil
+		return name, group, nil
 	}
 	for _, member := range h.reg.Names() {
-		if st, _ := h.reg.Stats(member); st.Group == name {
+		if group, _ := h.reg.GroupOf(member); group == name {
 			return member, name, nil
 		}
 	}
@@ -84,75 +85,12 @@ func (h *handler) valuesOf(key *setting.Key, commands []string) (values []string
 	return values
 }
 
-// check reads a value as a change would, so that a client can know what it is
+// checkValue reads a value as a change would, so that a client can know what it is
 // about to set before it asks its user.
-func (*handler) check(query url.Values) (checked adminapi.Checked, _ error) {
+func checkValue(_ context.Context, query url.Values) (checked adminapi.Checked, _ error) {
 	values, err := setting.With(config.Values{}, query.Get("key"), query.Get("value"))
 	for _, value := range values.All() {
 		checked.Value = value
 	}
 	return checked, err
-}
-
-// difference describes the values that differ between two readings for one name.
-func difference(before, after adminapi.Settings) string {
-	var changed []string
-	for _, s := range after.Settings {
-		i := slices.IndexFunc(before.Settings, func(old adminapi.Setting) bool { return old.Key == s.Key })
-		if i >= 0 && before.Settings[i].Value != s.Value {
-			changed = append(changed, fmt.Sprintf("%s=%s (was %s)", s.Key, s.Value, before.Settings[i].Value))
-		}
-	}
-	return strings.Join(changed, ", ")
-}
-
-func (h *handler) set(r adminapi.SetRequest) change {
-	var asked []string
-	for _, key := range slices.Sorted(maps.Keys(r.Values)) {
-		asked = append(asked, key+"="+r.Values[key])
-	}
-	return change{"set", r.Scope, describeRequest(asked, r.ChangeRequest), func() (*config.Receipt, error) {
-		if len(r.Values) == 0 {
-			return nil, refuse(http.StatusBadRequest, `values is empty: give keys and values, such as {"timeout.limit": "1s"}`)
-		}
-		receipt, err := h.reg.Change(config.Change{Scope: r.Scope, Set: r.Values, Everywhere: r.Everywhere, Seen: r.Seen})
-		return &receipt, err
-	}}
-}
-
-func (h *handler) unset(r adminapi.UnsetRequest) change {
-	asked := r.Keys
-	if len(r.Keys) == 0 {
-		asked = []string{"all overrides"}
-	}
-	return change{"unset", r.Scope, describeRequest(asked, r.ChangeRequest), func() (*config.Receipt, error) {
-		receipt, err := h.reg.Change(config.Change{Scope: r.Scope, Unset: r.Keys, UnsetAll: len(r.Keys) == 0, Everywhere: r.Everywhere, Seen: r.Seen})
-		return &receipt, err
-	}}
-}
-
-// describeRequest words a set or an unset for the log.
-func describeRequest(asked []string, r adminapi.ChangeRequest) string {
-	text := strings.Join(asked, ", ")
-	if r.Everywhere {
-		text += " everywhere"
-	}
-	return text
-}
-
-func (h *handler) undo(r config.Receipt) change {
-	return change{"undo", r.Scope, strings.Join(r.Keys, ", "), func() (*config.Receipt, error) { return nil, h.reg.Undo(r) }}
-}
-
-func (h *handler) reset(r adminapi.ResetRequest) change {
-	return change{"reset", r.Scope, "close the circuit", func() (*config.Receipt, error) {
-		if r.Name == everyCommand {
-			return nil, refuse(http.StatusBadRequest, `"*" cannot be reset: name one command or group`)
-		}
-		view, err := h.reg.Inspect(r.Scope)
-		if err != nil {
-			return nil, err
-		}
-		return nil, h.reg.ResetCircuit(view.Members[0]) // the group's own name may be that of a command elsewhere
-	}}
 }

@@ -2,12 +2,12 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/resilient/resilient/events"
@@ -18,18 +18,19 @@ import (
 const maxFilter = 512
 
 type statusQuery struct {
-	words                   []string
-	only                    []string // the commands to describe, in place of offset and limit
-	offset, limit           int
-	history, catalog, names bool
+	filter                         adminapi.Filter
+	only                           []string // the commands to describe, in place of offset and limit
+	offset, limit                  int
+	history, catalog, names, parts bool
+	since                          time.Time // the history need only have the steps that end from then on
 }
 
 func parseStatusQuery(query url.Values) (q statusQuery, err error) {
 	filter := query.Get("filter")
 	if len(filter) > maxFilter {
-		return q, refuse(http.StatusBadRequest, "filter has %d bytes: use at most %d", len(filter), maxFilter)
+		return q, adminapi.Refuse(http.StatusBadRequest, "filter has %d bytes: use at most %d", len(filter), maxFilter)
 	}
-	q.words = strings.Fields(strings.ToLower(filter))
+	q.filter = adminapi.ParseFilter(filter)
 	if q.history, err = switchParam(query, "history"); err != nil {
 		return q, err
 	}
@@ -38,6 +39,14 @@ func parseStatusQuery(query url.Values) (q statusQuery, err error) {
 	}
 	if q.names, err = switchParam(query, "names"); err != nil {
 		return q, err
+	}
+	if q.parts, err = switchParam(query, "parts"); err != nil {
+		return q, err
+	}
+	if text := query.Get("since"); text != "" {
+		if q.since, err = time.Parse(time.RFC3339, text); err != nil {
+			return q, adminapi.Refuse(http.StatusBadRequest, "since: %.64q is not allowed: use a time such as 2027-01-02T03:04:05Z", text)
+		}
 	}
 	q.only = query["name"]
 	if q.offset, err = countParam(query, "offset", 0); err == nil {
@@ -49,17 +58,9 @@ func parseStatusQuery(query url.Values) (q statusQuery, err error) {
 func switchParam(query url.Values, name string) (bool, error) {
 	on, err := strconv.ParseBool(cmp.Or(query.Get(name), "false"))
 	if err != nil {
-		return false, refuse(http.StatusBadRequest, "%s: %.32q is not allowed: use true or false", name, query.Get(name))
+		return false, adminapi.Refuse(http.StatusBadRequest, "%s: %.32q is not allowed: use true or false", name, query.Get(name))
 	}
 	return on, nil
-}
-
-func (q *statusQuery) matches(name, group string) bool {
-	if len(q.words) == 0 {
-		return true
-	}
-	text := strings.ToLower(name + " " + group)
-	return !slices.ContainsFunc(q.words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
 // choose returns the commands to describe, from all that matched.
@@ -82,7 +83,7 @@ func (q *statusQuery) choose(ranked []string) []string {
 }
 
 // status ranks every command, then describes only those that were asked for.
-func (h *handler) status(query url.Values) (adminapi.Status, error) {
+func (h *handler) status(_ context.Context, query url.Values) (adminapi.Status, error) {
 	q, err := parseStatusQuery(query)
 	if err != nil {
 		return adminapi.Status{}, err
@@ -96,7 +97,7 @@ func (h *handler) status(query url.Values) (adminapi.Status, error) {
 		matched       = make([]entry, 0, len(names))
 		summary       = adminapi.Summary{Commands: len(names), Health: make(map[adminapi.Health]int)}
 		calls, errors float64 // a second
-		v             vitals
+		v             = vitals{reader: h.reg.StatsReader()}
 	)
 	for _, health := range adminapi.WorstFirst {
 		summary.Health[health] = 0
@@ -106,16 +107,16 @@ func (h *handler) status(query url.Values) (adminapi.Status, error) {
 		verdict := v.verdict()
 		summary.Health[verdict.Health]++
 		calls, errors = calls+v.rate(), errors+v.rate()*v.lately.ErrorRate()
-		if q.matches(name, v.Group) {
+		if q.filter.Matches(name, v.Group) {
 			matched = append(matched, entry{name, verdict.Rank()})
 		}
 	}
-	summary.Rate = rounded(calls, 100)
+	summary.Rate = adminapi.Round(calls, 100)
 	if calls > 0 {
-		summary.ErrorRate = rounded(errors/calls, 1e4)
+		summary.ErrorRate = adminapi.Round(errors/calls, 1e4)
 	}
 	if q.history {
-		summary.History = h.history.series(&h.history.total, false)
+		summary.History = h.history.series(&h.history.total, q.since, false)
 	}
 	slices.SortStableFunc(matched, func(a, b entry) int { return cmp.Compare(a.rank, b.rank) })
 
@@ -130,11 +131,14 @@ func (h *handler) status(query url.Values) (adminapi.Status, error) {
 		h.history.examine(&v, name, now)
 		commands[i] = h.describe(&v, groups)
 		if q.history {
-			commands[i].History = h.history.series(v.track, false)
+			commands[i].History = h.history.series(v.track, q.since, false)
+		}
+		if q.parts {
+			commands[i].Parts = v.parts()
 		}
 	}
 	status := adminapi.Status{
-		Time: now, Started: h.history.began, AllowsChaos: h.reg.AllowsChaos(),
+		Time: now, Started: h.history.began, AllowsChaos: h.reg.AllowsChaos(), HasJobs: h.options.Jobs != nil,
 		Summary: summary, Matched: len(matched), Commands: commands,
 	}
 	if q.names {
@@ -146,16 +150,23 @@ func (h *handler) status(query url.Values) (adminapi.Status, error) {
 	return status, nil
 }
 
-func (h *handler) detail(query url.Values) (adminapi.Detail, error) {
+func (h *handler) detail(_ context.Context, query url.Values) (adminapi.Detail, error) {
 	name, now := query.Get("name"), time.Now()
 	if _, err := h.reg.Settings(name); err != nil {
 		return adminapi.Detail{}, cmp.Or(requireName(name), err)
 	}
-	var v vitals
+	parts, err := switchParam(query, "parts")
+	if err != nil {
+		return adminapi.Detail{}, err
+	}
+	v := vitals{reader: h.reg.StatsReader()}
 	h.history.examine(&v, name, now)
 	d := adminapi.Detail{Command: h.describe(&v, make(groupValues)), Time: now, Totals: make(map[string]uint64)}
 	d.WorstPartitions = v.worstPartitions()
-	d.History = h.history.series(v.track, true)
+	d.History = h.history.series(v.track, time.Time{}, true)
+	if parts {
+		d.Parts = v.parts()
+	}
 	for kind := range events.NumKinds {
 		if n := v.Count(kind); n > 0 {
 			d.Totals[kind.String()] = n

@@ -85,7 +85,7 @@ func (t *track) advance(n int64, now time.Time, st *command.Stats) (p point) {
 		t.newer.reading = new(r)
 		c, runs := countsSince(st, &t.older.counts), st.Latency.Since(&t.older.latency)
 		o := outcomes(&c, &runs)
-		p = point{uint32(o.Succeeded), uint32(o.Covered), uint32(o.Failed + o.GaveUp), float32(milliseconds(runs.Quantile(0.99)))}
+		p = point{uint32(o.Succeeded), uint32(o.Covered), uint32(o.Failed + o.GaveUp), float32(adminapi.Milliseconds(runs.Quantile(0.99)))}
 	}
 	t.record(n, p, st.Circuit)
 	return p
@@ -148,11 +148,12 @@ func (t *track) callsBefore(n int64, enough uint64) (sum adminapi.Outcomes, firs
 	return sum, first, last
 }
 
-// series returns t's ring; if detailed, with latency and the circuit.
-func (h *history) series(t *track, detailed bool) *adminapi.History {
+// series returns t's ring; if detailed, with latency and the circuit. It leaves
+// out the steps that ended before since, but never the last.
+func (h *history) series(t *track, since time.Time, detailed bool) *adminapi.History {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n := min(t.step, steps)
+	n := min(t.step, steps, 1+max(int64((h.end(t.step).Sub(since.Add(-step/2)))/step), 0))
 	if t.ring == nil {
 		n = 0
 	}
@@ -166,7 +167,7 @@ func (h *history) series(t *track, detailed bool) *adminapi.History {
 		p := t.ring.points[at]
 		s.Succeeded[i], s.Degraded[i], s.Failed[i] = p.succeeded, p.degraded, p.failed
 		if detailed {
-			s.P99MS = append(s.P99MS, rounded(float64(p.p99), 1e3))
+			s.P99MS = append(s.P99MS, adminapi.Round(float64(p.p99), 1e3))
 			s.Circuit = append(s.Circuit, t.ring.circuits[at].String())
 		}
 	}

@@ -3,6 +3,7 @@ package admin
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -23,7 +24,7 @@ func TestPauseOfTheProcessLeavesAGapAndNoOldSteps(t *testing.T) {
 			want[i] = 1
 		}
 		want[steps-1] = 9
-		assert.Equal(t, want, new(history).series(&tr, false).Succeeded, pause)
+		assert.Equal(t, want, new(history).series(&tr, time.Time{}, false).Succeeded, pause)
 	}
 }
 

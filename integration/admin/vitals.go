@@ -8,6 +8,7 @@ import (
 
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/ops/adminapi"
 	"github.com/resilient/resilient/internal/ops/catalog"
@@ -19,6 +20,7 @@ import (
 type vitals struct {
 	catalog.Sample
 	past
+	reader  *command.StatsReader // for one pass over the commands
 	track   *track
 	mode    circuit.Mode // read only while the circuit is not closed
 	recent  counts
@@ -36,7 +38,7 @@ type vitals struct {
 func (h *history) examine(v *vitals, name string, now time.Time) {
 	v.track = h.track(name)
 	v.past = v.track.past()
-	v.Stats, _ = h.reg.Stats(name) // a name is never removed
+	v.Stats, _ = v.reader.Stats(name) // a name is never removed
 	v.mode = circuit.Auto
 	if v.Circuit != circuit.Closed {
 		s, _ := h.reg.Settings(name)
@@ -80,33 +82,37 @@ var switches = func() (keys []*setting.Key) {
 
 // groupValues keeps the statistics of each group during one request, so that its
 // partitions are merged once, however many commands it has.
-type groupValues map[string]adminapi.Values
+type groupValues map[string]groupValue
 
-func (g groupValues) withOwn(s *catalog.Sample) adminapi.Values {
-	if g[s.Group] == nil {
-		g[s.Group] = s.GroupValues()
+type groupValue struct {
+	stats               adminapi.Values
+	unhealthyPartitions int
+}
+
+func (g groupValues) of(v *vitals) groupValue {
+	if _, ok := g[v.Group]; !ok {
+		g[v.Group] = groupValue{v.GroupValues(), v.unhealthyPartitions()}
 	}
-	all := maps.Clone(g[s.Group])
-	maps.Copy(all, s.CommandValues())
-	return all
+	return g[v.Group]
 }
 
 // describe also fills in v's settings, which only it needs.
 func (h *handler) describe(v *vitals, groups groupValues) adminapi.Command {
 	v.Settings, _ = h.reg.Settings(v.Name)
 	s := &v.Settings
-	verdict := v.verdict()
+	verdict, group := v.verdict(), groups.of(v)
 	c := adminapi.Command{
 		Name: v.Name, Group: v.Group, LastCall: v.lastCall,
 		Health: verdict.Health, Outcomes: verdict.Outcomes, Trouble: verdict.Trouble, HadErrors: verdict.HadErrors,
-		Circuit: v.Circuit.String(), CircuitMode: string(s.Circuit.Mode), Shedding: rounded(v.Shedding, 1e4),
-		Rate: rounded(v.rate(), 100), ErrorRate: rounded(v.judged.ErrorRate(), 1e4),
+		Circuit: v.Circuit.String(), CircuitMode: string(s.Circuit.Mode), Shedding: adminapi.Round(v.Shedding, 1e4),
+		Rate: adminapi.Round(v.rate(), 100), ErrorRate: adminapi.Round(v.judged.ErrorRate(), 1e4),
 		InFlight: v.InFlight, Queued: v.Queued, Limit: v.Limit, Adaptive: s.Bulkhead.Enabled && s.Bulkhead.Adaptive,
-		Abandoned: v.Abandoned, HedgeDelayMS: milliseconds(v.HedgeDelay),
-		Partitions: len(v.Partitions), UnhealthyPartitions: v.unhealthyPartitions(),
+		Abandoned: v.Abandoned, HedgeDelayMS: adminapi.Milliseconds(v.HedgeDelay),
+		Partitions: len(v.Partitions), UnhealthyPartitions: group.unhealthyPartitions,
 		Features: make([]string, 0, len(switches)), Calls: v.Calls, LastError: v.track.lastError.Load(),
-		Recent: make(map[string]float64), Stats: groups.withOwn(&v.Sample),
+		Recent: make(map[string]float64), Stats: v.CommandValues(), Latency: catalog.Percentiles(&v.runs),
 	}
+	maps.Copy(c.Stats, group.stats)
 	if !s.Circuit.Enabled && s.Circuit.Mode != circuit.ForceOpen {
 		c.CircuitMode = "off"
 	}
@@ -117,33 +123,43 @@ func (h *handler) describe(v *vitals, groups groupValues) adminapi.Command {
 	}
 	for kind := range events.NumKinds {
 		if n := v.recent[kind]; n > 0 {
-			c.Recent[kind.String()] = rounded(float64(n)/v.seconds, 100)
-		}
-	}
-	if runs := &v.runs; runs.Count() > 0 {
-		c.Latency = &adminapi.Latency{
-			P50: milliseconds(runs.Quantile(0.5)), P90: milliseconds(runs.Quantile(0.9)), P99: milliseconds(runs.Quantile(0.99)),
+			c.Recent[kind.String()] = adminapi.Round(float64(n)/v.seconds, 100)
 		}
 	}
 	if hits, misses := float64(v.recent[events.CacheHit]), float64(v.recent[events.CacheMiss]); hits+misses > 0 {
-		c.CacheHitRate = new(rounded(hits/(hits+misses), 1e4))
+		c.CacheHitRate = new(adminapi.Round(hits/(hits+misses), 1e4))
 	}
 	return c
 }
 
+// parts needs the settings that describe has filled in.
+func (v *vitals) parts() *adminapi.Parts {
+	p := &adminapi.Parts{Settings: maps.Collect(setting.Changed(new(config.Default()), &v.Settings).All())}
+	var counted uint64
+	for bound, upTo := range v.runs.Cumulative() {
+		if upTo > counted {
+			p.Runs, counted = append(p.Runs, [2]int64{int64(bound), int64(upTo - counted)}), upTo
+		}
+	}
+	if longer := v.runs.Count() - counted; longer > 0 {
+		p.Runs = append(p.Runs, [2]int64{0, int64(longer)})
+	}
+	return p
+}
+
+// worstPartitions reorders v.Partitions, so v's reader must not be used again.
 func (v *vitals) worstPartitions() []adminapi.Partition {
-	const most = 50
 	failures := func(p command.PartitionStats) float64 {
 		return share(float64(p.Circuit.Failures), float64(p.Circuit.Calls))
 	}
 	slices.SortStableFunc(v.Partitions, func(a, b command.PartitionStats) int {
 		return cmp.Or(cmp.Compare(b.Circuit.State, a.Circuit.State), cmp.Compare(b.Circuit.Shedding, a.Circuit.Shedding), cmp.Compare(failures(b), failures(a)))
 	})
-	worst := make([]adminapi.Partition, min(len(v.Partitions), most))
+	worst := make([]adminapi.Partition, min(len(v.Partitions), adminapi.MaxPartitions))
 	for i := range worst {
 		p := v.Partitions[i]
 		worst[i] = adminapi.Partition{
-			Name: redact.Clip(p.Name, maxPartition), Circuit: p.Circuit.State.String(), Shedding: rounded(p.Circuit.Shedding, 1e4),
+			Name: redact.Clip(p.Name, maxPartition), Circuit: p.Circuit.State.String(), Shedding: adminapi.Round(p.Circuit.Shedding, 1e4),
 			Calls: p.Circuit.Calls, Failures: p.Circuit.Failures,
 			InFlight: p.Bulkhead.InFlight, Queued: p.Bulkhead.Queued, Limit: p.Bulkhead.Limit, Stats: v.PartitionValues(&p),
 		}

@@ -2,11 +2,10 @@ package admin
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"math"
 	"mime"
 	"net/http"
 	"net/url"
@@ -21,23 +20,11 @@ import (
 // patience is how long a client may take to send a body, or to take a line of a stream.
 const patience = 10 * time.Second
 
-// refusal is an error with its HTTP status.
-type refusal struct {
-	status int
-	text   string
-}
-
-func (r *refusal) Error() string { return r.text }
-
-func refuse(status int, format string, args ...any) error {
-	return &refusal{status, fmt.Sprintf(format, args...)}
-}
-
 // writeProblem answers with err, which is a refusal or comes from the registry.
 func writeProblem(w http.ResponseWriter, err error) {
 	status := http.StatusUnprocessableEntity
-	if r, ok := errors.AsType[*refusal](err); ok {
-		status = r.status
+	if r, ok := errors.AsType[*adminapi.Refusal](err); ok {
+		status = r.Status
 	} else if errors.Is(err, command.ErrUnknownName) {
 		status = http.StatusNotFound
 	} else if errors.Is(err, command.ErrConflict) {
@@ -60,29 +47,29 @@ func allowOnly(method string, w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	w.Header().Set("Allow", method)
-	return refuse(http.StatusMethodNotAllowed, "%.32s is not allowed here: use %s", r.Method, method)
+	return adminapi.Refuse(http.StatusMethodNotAllowed, "%.32s is not allowed here: use %s", r.Method, method)
 }
 
 // answering makes an endpoint of a function that answers a query.
-func answering[T any](answer func(*handler, url.Values) (T, error)) func(*handler, http.ResponseWriter, *http.Request) error {
-	return func(h *handler, w http.ResponseWriter, r *http.Request) error {
+func answering[T any](answer func(context.Context, url.Values) (T, error)) endpoint {
+	return endpoint{http.MethodGet, func(w http.ResponseWriter, r *http.Request) error {
 		query, err := parseQuery(r)
 		if err != nil {
 			return err
 		}
-		body, err := answer(h, query)
+		body, err := answer(r.Context(), query)
 		if err == nil {
 			writeJSON(w, http.StatusOK, body)
 		}
 		return err
-	}
+	}}
 }
 
 // parseQuery refuses what URL.Query would silently leave out.
 func parseQuery(r *http.Request) (url.Values, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return nil, refuse(http.StatusBadRequest, "the query is malformed (%v): percent-encode its values", err)
+		return nil, adminapi.Refuse(http.StatusBadRequest, "the query is malformed (%v): percent-encode its values", err)
 	}
 	return query, nil
 }
@@ -94,14 +81,14 @@ func countParam(query url.Values, key string, otherwise int) (int, error) {
 	}
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 0 {
-		return 0, refuse(http.StatusBadRequest, "%s: %.32q is not allowed: use a whole number from 0", key, text)
+		return 0, adminapi.Refuse(http.StatusBadRequest, "%s: %.32q is not allowed: use a whole number from 0", key, text)
 	}
 	return n, nil
 }
 
 func requireName(name string) error {
 	if name == "" {
-		return refuse(http.StatusBadRequest, "name is missing: give the name of a command")
+		return adminapi.Refuse(http.StatusBadRequest, "name is missing: give the name of a command")
 	}
 	return nil
 }
@@ -109,25 +96,26 @@ func requireName(name string) error {
 // readBody refuses unknown fields, because a misspelt "keys" would remove every override.
 func readBody[T any](w http.ResponseWriter, r *http.Request) (body T, err error) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-		return body, refuse(http.StatusUnsupportedMediaType, "the body is not declared as JSON: send Content-Type: application/json")
+		return body, adminapi.Refuse(http.StatusUnsupportedMediaType, "the body is not declared as JSON: send Content-Type: application/json")
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience)) // a wrapped writer may have none
 	text, err := io.ReadAll(http.MaxBytesReader(w, r.Body, adminapi.MaxBody))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return body, refuse(http.StatusRequestEntityTooLarge, "the body is too large: send at most %d bytes", adminapi.MaxBody)
+		return body, adminapi.Refuse(http.StatusRequestEntityTooLarge, "the body is too large: send at most %d bytes", adminapi.MaxBody)
 	} else if err != nil {
-		return body, refuse(http.StatusBadRequest, "the body could not be read: %v", err)
+		return body, adminapi.Refuse(http.StatusBadRequest, "the body could not be read: %v", err)
 	}
+	w.Header().Del("Connection")
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\uFEFF"))))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(&body)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type.Name() == "string" {
-		return body, refuse(http.StatusBadRequest, "%s: a JSON %s is not allowed: put it in quotes", wrong.Field, wrong.Value)
+		return body, adminapi.Refuse(http.StatusBadRequest, "%s: a JSON %s is not allowed: put it in quotes", wrong.Field, wrong.Value)
 	} else if err != nil {
-		return body, refuse(http.StatusBadRequest, "the body is not the expected JSON object: %v", err)
+		return body, adminapi.Refuse(http.StatusBadRequest, "the body is not the expected JSON object: %v", err)
 	}
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return body, refuse(http.StatusBadRequest, "the body goes on after its JSON object: send only one")
+		return body, adminapi.Refuse(http.StatusBadRequest, "the body goes on after its JSON object: send only one")
 	}
 	return body, nil
 }
@@ -138,8 +126,3 @@ const (
 	maxLastError  = 512
 	maxEventError = 4096
 )
-
-// milliseconds is exact to a microsecond.
-func milliseconds(d time.Duration) float64 { return rounded(float64(d)/1e6, 1e3) }
-
-func rounded(v, scale float64) float64 { return math.Round(v*scale) / scale }

@@ -60,3 +60,12 @@ func values(read func(*Stat) Reading) adminapi.Values {
 	}
 	return all
 }
+
+// Percentiles returns those of the runs, or nil if there is none.
+func Percentiles(runs *command.Histogram) *adminapi.Latency {
+	if runs.Count() == 0 {
+		return nil
+	}
+	at := func(q float64) float64 { return adminapi.Milliseconds(runs.Quantile(q)) }
+	return &adminapi.Latency{P50: at(0.5), P90: at(0.9), P99: at(0.99)}
+}

@@ -1,0 +1,132 @@
+package admin_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/integration/admin"
+	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/testutil/oldadmin"
+)
+
+// replica is a process of a fleet in a bubble. It has the command users, and the
+// commands charge and refund in the group payments.
+type replica struct {
+	*fixture
+	name     string
+	users    *cmd
+	listener *pipes
+	serving  atomic.Pointer[http.Handler]
+	down     atomic.Bool
+	latency  atomic.Int64
+}
+
+func (r *replica) start(t *testing.T, options admin.Options) {
+	options.Token = token
+	r.fixture = newFixtureWith(t, command.NewRegistry(), options)
+	r.users = r.add(spec{Name: "users", Settings: func(s *config.Settings) { s.Circuit.Enabled = false }, Run: func(_ context.Context, err error) (string, error) {
+		time.Sleep(time.Duration(r.latency.Load()))
+		return "ok", err
+	}})
+	r.add(spec{Name: "charge", Group: "payments"})
+	r.add(spec{Name: "refund", Group: "payments"})
+	r.use(r.handler)
+}
+
+func (r *replica) use(h http.Handler) { r.serving.Store(&h) }
+func (r *replica) downgrade()         { r.use(oldadmin.Wrap(r.handler)) }
+
+// hang leaves the requests with that method unanswered.
+func (r *replica) hang(method string) {
+	handler, ended := r.handler, r.Context().Done()
+	r.use(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Method == method {
+			<-ended
+			return
+		}
+		handler.ServeHTTP(w, req)
+	}))
+}
+
+func (r *replica) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if r.down.Load() {
+		panic(http.ErrAbortHandler)
+	}
+	(*r.serving.Load()).ServeHTTP(w, req)
+}
+
+// value returns a key's value in force in this process.
+func (r *replica) value(name, key string) string {
+	return get[adminapi.Settings](r.fixture, "settings?name="+name).Find(key).Value
+}
+
+func newReplicas(t *testing.T, n int) (all []*replica) {
+	for i := range n {
+		r := &replica{name: fmt.Sprint("127.0.0.1:", i+1), listener: &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}}
+		r.start(t, admin.Options{})
+		server := &http.Server{Handler: r}
+		go func() { _ = server.Serve(r.listener) }()
+		t.Cleanup(func() { _ = server.Close() })
+		all = append(all, r)
+	}
+	return all
+}
+
+// newFleet returns the dashboard over the replicas, which it reaches in memory.
+func newFleet(t *testing.T, replicas []*replica, f admin.Fleet) *fixture {
+	listeners := make(map[string]*pipes)
+	for _, r := range replicas {
+		f.Addresses, listeners[r.name] = append(f.Addresses, r.name), r.listener
+	}
+	f.Transport = &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if listeners[address] == nil || t.Context().Err() != nil {
+			return nil, errors.New("connection refused")
+		}
+		return listeners[address].dial(ctx, network, address)
+	}}
+	if f.Token == "" {
+		f.Token = token
+	}
+	handler, err := admin.NewFleet(t.Context(), f, admin.Options{Token: token, Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	synctest.Wait()
+	return &fixture{T: t, handler: handler}
+}
+
+func (f *fixture) change(action, body string) adminapi.Settings {
+	f.Helper()
+	return decode[adminapi.Settings](f, f.do(http.MethodPost, "api/v1/"+action, body), http.StatusOK)
+}
+
+func (f *fixture) refusal(action, body string, status int) string {
+	f.Helper()
+	return decode[adminapi.Problem](f, f.do(http.MethodPost, "api/v1/"+action, body), status).Error
+}
+
+func receiptOf(s adminapi.Settings) string { return fmt.Sprintf(`{"id": %q}`, s.Receipt.ID) }
+
+func valuesIn(replicas []*replica, name, key string) (values []string) {
+	for _, r := range replicas {
+		values = append(values, r.value(name, key))
+	}
+	return values
+}
+
+func feedKinds(f *fixture) (kinds []string) {
+	for _, e := range get[adminapi.Feed](f, "feed").Events {
+		kinds = append(kinds, e.Kind)
+	}
+	return kinds
+}
