@@ -12,6 +12,7 @@ ROUNDS ?= 7
 # the simulator, the browser tests and the builds of the benchmarks' peers, so those run without it.
 test:
 	@[ -n "$(RACE)" ] || echo "No C compiler: testing without the race detector."
+	@for s in redis valkey; do command -v $$s-server >/dev/null || echo "No $$s-server on the PATH: skipping the tests that need it."; done
 	go test $(RACE) $(addsuffix /...,$(filter-out ./bench ./e2e,$(MODULES)))
 	go test ./internal/testutil/sim
 	go test -run Alloc $(addsuffix /...,$(LIBRARIES))
