@@ -5,7 +5,7 @@ import "time"
 // Status is the registry at one moment.
 type Status struct {
 	Time        time.Time `json:"time"`
-	Started     time.Time `json:"started"` // when the handler was made; a new time means a restart
+	Started     time.Time `json:"started,omitzero"` // when the handler was made; a new time means a restart
 	AllowsChaos bool      `json:"allows_chaos"`
 	Summary     Summary   `json:"summary"`            // of all commands, whatever the filter
 	Matched     int       `json:"matched"`            // by the filter, before offset and limit

@@ -104,6 +104,9 @@ func (p *process) adopt(c *adminapi.Command) {
 	if c.Trouble != nil && c.Trouble.Error != nil {
 		c.Trouble.Error.Process = p.name
 	}
+	if c.Stats == nil {
+		c.Stats = make(adminapi.Values)
+	}
 	if c.Outcomes.Calls() == 0 {
 		c.Outcomes = estimateOutcomes(c.Recent)
 	}

@@ -30,7 +30,7 @@ its settings, sorted and with anchors resolved, or its errors with exit status 1
 			if err != nil {
 				return cli.Failure{Err: err}
 			}
-			if client.address != "" {
+			if len(client.given) > 0 {
 				if err := noteUnknownSections(cmd, client, doc); err != nil {
 					return err
 				}

@@ -1,36 +1,23 @@
 package operate
 
 import (
-	"bufio"
 	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/ops/adminapi"
-)
-
-const (
-	streamSilence = adminapi.HeartbeatEvery + adminTimeout
-	streamPause   = time.Second // before connecting again
+	"github.com/resilient/resilient/internal/ops/fleet"
 )
 
 type eventStream struct {
 	client adminClient
 	kinds  []string
 	asJSON bool
-
-	connections int
-	connected   bool
 }
 
 func eventsCommand() *cobra.Command {
@@ -59,66 +46,46 @@ reported and made again.`,
 	return cmd
 }
 
-// outputError is a failure to print, which no new connection would mend.
-type outputError struct{ error }
-
 func (s *eventStream) run(cmd *cobra.Command, args []string) error {
-	for ctx := cmd.Context(); ; _ = clock.Sleep(ctx, streamPause) {
-		err := s.readEvents(cmd, url.Values{"name": args, "kind": s.kinds})
-		// A program that has just restarted may not know the name yet, so 404 is not final.
-		refusal, _ := errors.AsType[apiError](err)
-		switch _, unprintable := errors.AsType[outputError](err); {
-		case ctx.Err() != nil:
-			return nil
-		case s.connections == 0, unprintable, refusal.status == http.StatusUnauthorized, refusal.status == http.StatusForbidden:
-			return err
-		case s.connected:
-			s.connected = false
-			cli.PrintNote(cmd, fmt.Sprintf("the connection is lost, and events with it (%v); trying again", err))
-		}
-	}
+	_, err := ask(cmd.Context(), &s.client, func(f *fleet.Fleet) (none struct{}, _ error) {
+		return none, f.Follow(cmd.Context(), url.Values{"name": args, "kind": s.kinds}, func(e adminapi.Event) error { return s.print(cmd, e) })
+	})
+	return err
 }
 
-// readEvents prints the events of one connection, and returns why that ended.
-func (s *eventStream) readEvents(cmd *cobra.Command, query url.Values) error {
-	ctx, cancel := context.WithCancelCause(cmd.Context())
-	defer cancel(nil)
-	silence := time.AfterFunc(adminTimeout, func() { cancel(errors.New("the program has gone silent")) })
-	defer silence.Stop()
-	body, err := s.client.open(ctx, adminapi.PathEvents, query, nil)
-	if err != nil {
-		return err
+// connectionNote words an event about a process's stream, and returns "" for any other.
+func connectionNote(e adminapi.Event) string {
+	switch e.Kind {
+	case adminapi.ProcessReachable:
+		return "connected; waiting for events"
+	case adminapi.ProcessUnreachable:
+		return fmt.Sprintf("the connection is lost, and events with it (%s); trying again", e.Error)
+	case adminapi.ProcessLeft:
+		return "its address has left the DNS record"
 	}
-	defer body.Close()
-	lines := bufio.NewScanner(body)
-	for lines.Buffer(nil, 1<<20); lines.Scan(); silence.Reset(streamSilence) {
-		silence.Stop() // a pager may hold up the printing
-		var e adminapi.Event
-		if json.Unmarshal(lines.Bytes(), &e) != nil || e.Kind == "" {
-			return errNotAdmin
-		}
-		if !s.connected {
-			s.connected, s.connections = true, s.connections+1
-			cli.PrintNote(cmd, "connected; waiting for events")
-		}
-		if err := s.print(cmd, e); err != nil {
-			return outputError{err}
-		}
-	}
-	return cmp.Or(context.Cause(ctx), lines.Err(), errors.New("the stream has ended"))
+	return ""
 }
 
 func (s *eventStream) print(cmd *cobra.Command, e adminapi.Event) error {
-	if e.Dropped > 0 {
-		cli.PrintNote(cmd, fmt.Sprintf("%d events were dropped, because they came faster than they were read", e.Dropped))
+	var process, prefix string
+	if s.client.isOne() {
+		e.Processes = nil
+	} else {
+		process, prefix = strings.Join(e.Processes, ",")+" ", strings.Join(e.Processes, ", ")+": "
 	}
-	switch {
+	if e.Dropped > 0 {
+		cli.PrintNote(cmd, fmt.Sprintf("%s%d events were dropped, because they came faster than they were read", prefix, e.Dropped))
+	}
+	switch note := connectionNote(e); {
+	case note != "":
+		cli.PrintNote(cmd, prefix+note)
+		return nil
 	case e.Kind == adminapi.Heartbeat:
 		return nil
 	case s.asJSON:
 		return cli.PrintJSONLine(cmd.OutOrStdout(), e)
 	}
-	line := fmt.Sprintf("%s %s %s", e.Time.Local().Format("15:04:05.000"), cmp.Or(e.Command, "-"), e.Kind)
+	line := fmt.Sprintf("%s %s%s %s", e.Time.Local().Format("15:04:05.000"), process, cmp.Or(e.Command, "-"), e.Kind)
 	if e.Partition != "" {
 		line += fmt.Sprintf(" partition=%q", e.Partition)
 	}

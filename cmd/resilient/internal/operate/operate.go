@@ -9,6 +9,6 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		statusCommand(), getCommand(), setCommand(), unsetCommand(),
 		switchCommand("enable", "on"), switchCommand("disable", "off"),
-		resetCommand(), eventsCommand(), configCommand(),
+		resetCommand(), eventsCommand(), dashboardCommand(), configCommand(),
 	}
 }

@@ -21,7 +21,8 @@ import (
 const changeHelp = `
 
 NAME is a command, a group, or '*' for every command. The change is an override
-in one process, until that ends; the token comes from $RESILIENT_TOKEN. With
+in each process that --addr names, until that ends, and the exit status is not 0
+if one was missed. The token comes from $RESILIENT_TOKEN. With
 --etcd or --redis it is stored for every process that watches the document, and
 '*' is the document's defaults, which a command's own settings beat.`
 
@@ -75,7 +76,12 @@ all of it.`,
 		if all.Settings, err = pickSettings(all, args[1:]); err != nil {
 			return err
 		}
-		all.Settings = slices.DeleteFunc(all.Settings, func(s adminapi.Setting) bool { return changed && s.Level == config.BuiltIn.String() })
+		all.Settings = slices.DeleteFunc(all.Settings, func(s adminapi.Setting) bool {
+			return changed && s.Level == config.BuiltIn.String() && len(s.Variants) == 0
+		})
+		for _, miss := range all.Missed {
+			cli.PrintNote(cmd, miss.Process+" is left out: "+miss.Error)
+		}
 		if asJSON {
 			return cli.PrintJSONLine(cmd.OutOrStdout(), all)
 		}
@@ -160,16 +166,7 @@ func (t *settingsTarget) setAndShow(cmd *cobra.Command, name string, values map[
 	if len(all.Members) > 1 && !all.IsGroup && slices.ContainsFunc(all.Settings, func(s adminapi.Setting) bool { return s.Shared }) {
 		cli.PrintNote(cmd, fmt.Sprintf("this changes every command of group %q", all.Group))
 	}
-	return printSettings(cmd.OutOrStdout(), all)
-}
-
-// someOf names the first few commands, and counts the rest.
-func someOf(names []string) string {
-	const most = 5
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	return errors.Join(printSettings(cmd.OutOrStdout(), all), t.admin.report(cmd, all.Reach, true))
 }
 
 func (t *settingsTarget) forbidsChaos(ctx context.Context) bool {
@@ -178,97 +175,6 @@ func (t *settingsTarget) forbidsChaos(ctx context.Context) bool {
 	}
 	status, err := t.admin.status(ctx, "")
 	return err == nil && !status.AllowsChaos
-}
-
-func unsetCommand() *cobra.Command {
-	return changeCommand(&cobra.Command{
-		Use:   "unset NAME [KEY...]",
-		Short: "Undo changes, so that the levels below apply again",
-		Long:  "Undo what set, enable and disable did to the keys, or with no KEY to all of NAME's.\nFor a command, what was set on its group stays." + changeHelp,
-		Example: `  resilient unset users.get timeout.limit
-  resilient unset '*'
-  resilient unset users.get --etcd etcd://localhost`,
-		Args: cli.Operands(1, cli.AnyNumber, "give a name"),
-	}, completeKeys, func(cmd *cobra.Command, target *settingsTarget, args []string) error {
-		before, err := target.get(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
-		after, err := target.unset(cmd.Context(), args[0], args[1:])
-		if err != nil {
-			return err
-		}
-		noteOthersOverrides(cmd, after, args[1:])
-		undone := removedOverrides(before, after)
-		if len(undone.Settings) == 0 {
-			cli.PrintNote(cmd, "nothing was set there to undo; resilient get shows the level that sets each key")
-			return nil
-		}
-		return printSettings(cmd.OutOrStdout(), undone)
-	})
-}
-
-// noteOthersOverrides says which of the keys an unset has left overridden,
-// because they were set for another name.
-func noteOthersOverrides(cmd *cobra.Command, after adminapi.Settings, keys []string) {
-	picked, _ := pickSettings(after, keys) // the unset has accepted the keys
-	for _, s := range picked {
-		where := fmt.Sprintf("%q", s.SetFor.Name)
-		if s.SetFor.IsGroup && slices.Contains(after.Members, s.SetFor.Name) {
-			where += " --group"
-		}
-		if s.SetFor.Name != "" {
-			cli.PrintNote(cmd, fmt.Sprintf("%s is %s by an override that stays: to remove that, run resilient unset %s %[1]s", s.Key, s.Value, where))
-		}
-	}
-}
-
-// removedOverrides returns, as they are after, the keys that have lost an override.
-func removedOverrides(before, after adminapi.Settings) (undone adminapi.Settings) {
-	for _, old := range before.Settings {
-		now := adminapi.Setting{Key: old.Key, Value: "-", Level: "removed"}
-		if i := slices.IndexFunc(after.Settings, func(s adminapi.Setting) bool { return s.Key == old.Key }); i >= 0 {
-			now = after.Settings[i]
-		}
-		if old.Overridden && !now.Overridden || lostOverride(after.Receipt, old.Key) {
-			undone.Settings = append(undone.Settings, now)
-		}
-	}
-	return undone
-}
-
-// lostOverride reports whether a change removed an override of key, even one that was not in force.
-func lostOverride(r *adminapi.Receipt, key string) bool {
-	count := func(list []config.Assignment) int {
-		return len(slices.DeleteFunc(slices.Clone(list), func(a config.Assignment) bool { return a.Key != key }))
-	}
-	return r != nil && count(r.After) < count(r.Before)
-}
-
-func resetCommand() *cobra.Command {
-	client := new(adminClient)
-	cmd := &cobra.Command{
-		Use:   "reset NAME",
-		Short: "Close a circuit now",
-		Long: `Close the circuits of a command or group in one process, and empty their windows.
-The token comes from $RESILIENT_TOKEN.`,
-		Example:           "  resilient reset payments",
-		Args:              cli.Operands(1, 1, "give one name"),
-		ValidArgsFunction: completeOperands(client.names, nil),
-		RunE: cli.EscapeErrors(func(cmd *cobra.Command, args []string) error {
-			all, err := postChange(cmd.Context(), client, adminapi.PathReset, adminapi.ResetRequest{Scope: config.Scope{Name: args[0]}})
-			if err != nil {
-				return err
-			}
-			if slices.ContainsFunc(all.Settings, func(s adminapi.Setting) bool { return s.Key == "circuit.mode" && s.Value == "force_open" }) {
-				return cli.Failure{Err: errors.New("the circuit stays open, because circuit.mode is force_open: unset that key, or set it to auto")}
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "closed the circuits of %s\n", cli.Escape(all.Group))
-			return err
-		}),
-	}
-	client.addFlags(cmd)
-	return cmd
 }
 
 // pickSettings returns the settings that the keys and features name, or with none, all.
@@ -289,10 +195,23 @@ func pickSettings(all adminapi.Settings, wanted []string) ([]adminapi.Setting, e
 	return slices.DeleteFunc(kept, func(s adminapi.Setting) bool { return len(wanted) > 0 && !picked[s.Key] }), nil
 }
 
+// printSettings gives a key a row for each value that it has in the processes.
 func printSettings(w io.Writer, all adminapi.Settings) error {
 	rows := [][]string{{"KEY", "VALUE", "LEVEL"}}
 	for _, s := range all.Settings {
-		rows = append(rows, []string{s.Key, s.Value, s.Level})
+		if len(s.Variants) == 0 {
+			rows = append(rows, []string{s.Key, s.Value, s.Level, ""})
+			continue
+		}
+		rows[0] = append(rows[0][:3], "PROCESSES")
+		processes := 0
+		for _, v := range s.Variants {
+			processes += len(v.Processes)
+		}
+		rows = append(rows, []string{s.Key, s.Value, s.Level, fmt.Sprintf("%d of %d", len(s.Variants[0].Processes), processes)})
+		for _, v := range s.Variants[1:] {
+			rows = append(rows, []string{"", v.Value, v.Level, someOf(v.Processes)})
+		}
 	}
 	return cli.PrintRows(w, rows)
 }

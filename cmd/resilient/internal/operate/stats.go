@@ -15,7 +15,7 @@ import (
 
 // statusNotes says what is out of the ordinary.
 func statusNotes(c adminapi.Command, catalog *adminapi.Catalog) string {
-	var notes []string
+	notes := spreadNotes(c)
 	if t := c.Trouble; t != nil {
 		notes = append(notes, fmt.Sprintf("%s since %s", impactText(c), t.Since.Local().Format(time.TimeOnly)))
 	}

@@ -29,7 +29,8 @@ func statusCommand() *cobra.Command {
 		Use:   "status [WORD...]",
 		Short: "Show a program's commands, worst first",
 		Long: `Show a program's commands, worst first, or those whose name or group holds each
-WORD. Rates and latencies are of the last 5 to 10 seconds.`,
+WORD. Rates and latencies are of the last 5 to 10 seconds. With several processes,
+counts are summed, and a command has the health of its worst process.`,
 		Example: `  resilient status --addr localhost:8080/admin
   resilient status users --watch
   resilient status --json | jq -r '.commands[] | select(.circuit == "open").name'`,
@@ -111,8 +112,14 @@ func (v *statusView) print(w io.Writer, status adminapi.Status) error {
 	heading := fmt.Sprintf("%s  %d failing, %d degraded, %d healthy, %d idle  %.1f calls/s, %s errors",
 		status.Time.Local().Format(time.TimeOnly), all.Health[adminapi.Failing], all.Health[adminapi.Degraded],
 		all.Health[adminapi.Healthy], all.Health[adminapi.Idle], all.Rate, percentText(all.ErrorRate))
+	if status.Fleet == nil {
+		fmt.Fprintln(w, heading)
+	} else {
+		fmt.Fprintln(w, heading+"  "+countProcesses(status.Fleet))
+		printProcesses(w, status.Fleet)
+	}
 	if len(status.Commands) == 0 {
-		_, err := fmt.Fprintf(w, "%s\nno command to show: the program has %d\n", heading, all.Commands)
+		_, err := fmt.Fprintf(w, "no command to show: the program has %d\n", all.Commands)
 		return err
 	}
 	described := catalog.Describe()
@@ -120,7 +127,6 @@ func (v *statusView) print(w io.Writer, status adminapi.Status) error {
 	for _, c := range status.Commands {
 		rows = append(rows, append(statusRow(c), statusNotes(c, described)))
 	}
-	fmt.Fprintln(w, heading)
 	if err := cli.PrintRows(w, rows); err != nil || !v.details {
 		return err
 	}

@@ -10,11 +10,12 @@ import (
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/internal/ops/fleet"
 	"github.com/resilient/resilient/internal/setting"
 )
 
-// settingsTarget is where settings are read and changed: one program, or the
-// document of a fleet.
+// settingsTarget is where settings are read and changed: the processes of a
+// program, or the document that they watch.
 type settingsTarget struct {
 	admin               adminClient
 	fleet               cli.FleetFlags
@@ -25,7 +26,7 @@ func (t *settingsTarget) addFlags(cmd *cobra.Command) {
 	t.admin.addFlags(cmd)
 	cmd.Flags().BoolVar(&t.isGroup, "group", false, "NAME is a group, even if a command has the same name")
 	t.fleet.Add(cmd)
-	cli.ExcludeFleet(cmd, "addr", "group")
+	cli.ExcludeFleet(cmd, "addr", "wait", "group")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return t.fleet.Validate(cmd) }
 }
 
@@ -70,14 +71,16 @@ func (t *settingsTarget) editSection(ctx context.Context, name string, edit func
 
 func (t *settingsTarget) get(ctx context.Context, name string) (adminapi.Settings, error) {
 	if !t.fleet.Given() {
-		return t.admin.settings(ctx, t.request(name).Scope)
+		return ask(ctx, &t.admin, func(f *fleet.Fleet) (adminapi.Settings, error) { return f.Settings(ctx, t.request(name).Scope) })
 	}
 	return t.editSection(ctx, name, nil)
 }
 
 func (t *settingsTarget) set(ctx context.Context, name string, values map[string]string) (adminapi.Settings, error) {
 	if !t.fleet.Given() { // the program judges: it may know keys that this tool does not
-		return postChange(ctx, &t.admin, adminapi.PathSet, adminapi.SetRequest{ChangeRequest: t.request(name), Values: values})
+		return ask(ctx, &t.admin, func(f *fleet.Fleet) (adminapi.Settings, error) {
+			return f.Set(ctx, adminapi.SetRequest{ChangeRequest: t.request(name), Values: values})
+		})
 	}
 	if _, err := config.ParseValues(values); err != nil {
 		return adminapi.Settings{}, cli.Failure{Err: err}
@@ -87,7 +90,9 @@ func (t *settingsTarget) set(ctx context.Context, name string, values map[string
 
 func (t *settingsTarget) unset(ctx context.Context, name string, keys []string) (adminapi.Settings, error) {
 	if !t.fleet.Given() {
-		return postChange(ctx, &t.admin, adminapi.PathUnset, adminapi.UnsetRequest{ChangeRequest: t.request(name), Keys: keys})
+		return ask(ctx, &t.admin, func(f *fleet.Fleet) (adminapi.Settings, error) {
+			return f.Unset(ctx, adminapi.UnsetRequest{ChangeRequest: t.request(name), Keys: keys})
+		})
 	}
 	if _, err := setting.Without(config.Values{}, keys...); err != nil {
 		return adminapi.Settings{}, cli.Failure{Err: err}
