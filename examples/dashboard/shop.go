@@ -29,9 +29,7 @@ func simulate(ctx context.Context, reg *command.Registry, extra int) {
 	}})
 	add(90, spec{Name: "sessions.load", Run: steady(4 * time.Millisecond), CacheKey: byID, CacheStore: flakyStore{}})
 	add(80, spec{Name: "search.query", Run: search, Hedge: true, Settings: func(s *config.Settings) { s.Hedge.Enabled = true }})
-	add(120, spec{Name: "inventory.check", Run: inventory(), Settings: func(s *config.Settings) {
-		s.Bulkhead.Adaptive, s.Bulkhead.Limit, s.Timeout.Limit = true, 64, time.Second
-	}})
+	add(120, spec{Name: "inventory.check", Run: inventory(), Settings: func(s *config.Settings) { s.Timeout.Limit = time.Second }})
 	add(60, spec{Name: "recommendations.list", Run: recommendations(), Fallback: fallback.Value[int]("bestsellers"), Settings: func(s *config.Settings) {
 		s.Circuit.Mode = circuit.Throttle
 	}})
@@ -116,4 +114,18 @@ func prices(ctx context.Context, ids []int) (map[int]collapser.Result[string], e
 		results[id] = collapser.Result[string]{Value: price}
 	}
 	return results, err
+}
+
+// simulateCart makes a command whose dependency at times hangs for the odd replica
+// alone, which also has an override that somebody has forgotten.
+func simulateCart(ctx context.Context, reg *command.Registry, odd bool) {
+	drive(ctx, 40, command.Must(command.New(reg, spec{Name: "cart.load", Run: func(ctx context.Context, _ int) (string, error) {
+		if odd && during(10, 100) {
+			return respond(ctx, time.Hour)
+		}
+		return respond(ctx, 6*time.Millisecond)
+	}})).Execute)
+	if odd {
+		command.Must(reg.Change(config.Change{Scope: config.Scope{Name: "users.get"}, Set: map[string]string{"timeout.limit": "2s"}}))
+	}
 }
