@@ -12,12 +12,12 @@ ROUNDS ?= 7
 # the simulator, the browser tests and the builds of the benchmarks' peers, so those run without it.
 test:
 	@[ -n "$(RACE)" ] || echo "No C compiler: testing without the race detector."
-	@for s in redis valkey; do command -v $$s-server >/dev/null || echo "No $$s-server on the PATH: skipping the tests that need it."; done
 	go test $(RACE) $(addsuffix /...,$(filter-out ./bench ./e2e,$(MODULES)))
 	go test ./internal/testutil/sim
 	go test -run Alloc $(addsuffix /...,$(LIBRARIES))
 	go test -count=1 ./bench/... ./e2e/...
 	@for missing in $$(bash .ci/missing-packages); do echo "Skipped the tests that need $$missing, which is not installed."; done
+	@command -v valkey-server >/dev/null || echo "Skipped the tests that need valkey-server, which is not installed."
 
 # The workspace builds with the newest version of each dependency. This tests
 # each library with the oldest, which its go.mod names.
