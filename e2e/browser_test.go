@@ -204,3 +204,12 @@ func (p *tab) prefer(scheme string) {
 	})
 	require.NoError(p.t, err)
 }
+
+// fitsAnyWidth checks that the page never scrolls sideways, and leaves it at its widest.
+func (p *tab) fitsAnyWidth() {
+	p.t.Helper()
+	for _, width := range []int64{320, 360, 800, 1000, 1300, 1440} {
+		p.do(chromedp.EmulateViewport(width, 900))
+		assert.Zero(p.t, evaluate[int](p, "document.documentElement.scrollWidth - document.documentElement.clientWidth"), "overflow at %d", width)
+	}
+}

@@ -145,19 +145,13 @@ func TestFitsAnyWidthWithLongNames(t *testing.T) {
 	app, long := start(t, anybody), strings.Repeat("W", 250)
 	call(app.add(spec{Name: long, Group: "g" + long, Partition: func(context.Context, error) string { return long }}), 30, errors.New(long))
 	p := app.overview()
-	fits := func() {
-		for _, width := range []int64{320, 390, 800, 1000, 1300} {
-			p.do(chromedp.EmulateViewport(width, 800))
-			assert.Zero(t, evaluate[int](p, "document.documentElement.scrollWidth - document.documentElement.clientWidth"), "overflow at %d", width)
-		}
-	}
 	p.sees(".feed li")
-	fits()
+	p.fitsAnyWidth()
 	p.click("a.name")
 	p.click("#section-circuit")
 	p.fill(control("circuit.window"), "soon", kb.Enter)
 	p.sees(".setting .problem")
-	fits()
+	p.fitsAnyWidth()
 }
 
 func TestThemeFollowsTheSystemUntilSwitched(t *testing.T) {

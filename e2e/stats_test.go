@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/resilient/resilient/internal/eventbus"
 	"github.com/resilient/resilient/internal/ops/adminapi"
 	"github.com/resilient/resilient/internal/ops/catalog"
+	"github.com/resilient/resilient/retrypolicy"
 )
 
 func TestPageShowsAStatisticFromItsRowAloneAndAnEventsReason(t *testing.T) {
@@ -44,4 +46,36 @@ func TestPageShowsAStatisticFromItsRowAloneAndAnEventsReason(t *testing.T) {
 	p.sees(".vitals", "Time to type", "1.8 s", "Why: <b>connection refused")
 	p.sees(".partitions", "Time to type: 500 ms", "Why: <b><nil>")
 	p.sees(".feed li", "Circuit opened", "17 failures in a row")
+}
+
+func TestPageShowsWhatWasLearnedAndStreamsQuotasAndEndpoints(t *testing.T) {
+	app := start(t, admin.Options{})
+	learner := app.add(spec{Name: "learner"})
+	call(learner, 200, nil)
+	call(learner, 40, errDown)
+
+	chat := command.Must(command.NewStream(app.reg, command.Spec[int, iter.Seq2[int, error]]{
+		Name: "chat",
+		Run: func(context.Context, int) (iter.Seq2[int, error], error) {
+			return func(yield func(int, error) bool) { _ = yield(1, nil) && yield(2, nil) }, nil
+		},
+	}))
+	next, stop := iter.Pull2(chat.Execute(t.Context(), 0))
+	defer stop()
+	next()
+
+	slowDown := command.Classified(retrypolicy.After(errDown, time.Hour), command.Throttled)
+	call(app.add(spec{Name: "quota", Quota: func(context.Context, error) string { return "key" }}), 1, slowDown)
+	app.drive(app.add(spec{Name: "regions", Endpoints: []command.Endpoint[error]{{Name: "eu"}, {Name: "us", Rank: 1}}}), nil)
+	app.set("regions", "endpoints.drained", "eu")
+
+	p := app.overview()
+	p.sees(row("learner"), "Circuit: opened after", "usually")
+	p.sees(row("chat"), "1 open stream")
+	p.sees(row("quota"), "1 quota")
+	p.sees(row("regions"), "1 drained")
+	p.click(row("learner") + " a")
+	p.sees(".vitals", "Usually failing", "Opens after", "Circuit: opened after")
+	p = app.page("regions")
+	p.sees(".vitals", "eu: rank 0", "drained", "us: rank 1")
 }

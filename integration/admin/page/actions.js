@@ -2,7 +2,7 @@
 // page showed, and asks first if it reaches far or forces a circuit open.
 import * as api from './api.js';
 import * as format from './format.js';
-import {circuitScope, differing, extent, find, isEvery, sameScope, scopeOf, sharers, siblings} from './scope.js';
+import {circuitScope, differing, extent, find, isEvery, isStoring, sameScope, scopeOf, sharers, siblings} from './scope.js';
 import {send} from './send.js';
 import {state} from './state.js';
 
@@ -10,11 +10,8 @@ const [mode, forced] = ['circuit.mode', 'force_open'];
 
 export const forcedOpen = (settings = state.settings) => find(settings, mode).value === forced;
 
-/** A fleet's processes that disagree on a key have no one value to make a condition of. */
-const seenValues = all => Object.fromEntries(all.filter(s => !s.variants).map(s => [s.key, state.drafts.get(s.key)?.seen ?? s.value]));
-
-/** In a fleet that stores its changes, only a temporary change can remove an override. */
-const removesOverrides = all => Boolean(state.status.fleet?.store) && all.every(s => s.level.includes('override'));
+/** Returns the values that the user took to be in force: for a draft, the one that it was typed over. */
+const seenValues = all => Object.fromEntries(all.map(s => [s.key, state.drafts.get(s.key)?.seen ?? s.value]));
 
 const forceQuestion = (settings, why) => ({
   title: isEvery(settings) ? 'Force every circuit open?' : 'Force the circuit open?', verb: 'Force open',
@@ -54,7 +51,7 @@ const everyQuestion = (...lines) => ({title: 'Change every command?', lines: [..
 function setQuestion(settings, s, value, everywhere) {
   if (s.key === mode && value === forced) return forceQuestion(settings);
   const removes = everywhere && 'Overrides of this key on single groups and commands are removed.';
-  if (isEvery(settings)) return everyQuestion(`${s.key} will be ${value} for every command${everywhere ? '' : ' that has no override of its own'}.`, removes);
+  if (isEvery(settings)) return everyQuestion(`${s.key} will be ${value} for every command${everywhere ? '' : ` that has no ${isStoring() ? 'value' : 'override'} of its own`}.`, removes);
   return everywhere && {title: 'Change every member?', lines: [`${s.key} will be ${value} for ${sharers(settings)}.`, removes, extent()], verb: 'Change all'};
 }
 
@@ -86,7 +83,7 @@ function remove(all, {key, id}, done) {
   const before = state.settings;
   const scope = scopeOf(before);
   return send({scope, key, id}, () => ({
-    path: 'unset', body: {...scope, keys: all.map(s => s.key), seen: seenValues(all), temporary: removesOverrides(all)},
+    path: 'unset', body: {...scope, keys: all.map(s => s.key), seen: seenValues(all), temporary: state.temporary},
     question: unsetQuestion(before, all), done, undo: undoer(before),
   }));
 }
@@ -107,10 +104,11 @@ export const forceOpen = () => set(mode, forced, {scope: circuitScope(state.sett
 export function release() {
   const before = state.settings;
   const s = find(before, mode);
-  const [holder, temporary] = [s.set_for, removesOverrides([s])];
+  const holder = s.set_for;
+  const temporary = state.temporary || s.level.includes('override'); // releasing an override stores nothing
   const previous = holder && before.overrides?.find(o => o.key === mode && sameScope(o.scope, holder))?.previous;
   // What "*", a file or the code forces open is released for this group alone.
-  if (!holder || isEvery(holder)) return set(mode, previous ?? 'auto', {scope: circuitScope(before), temporary: temporary || state.temporary, id: 'force'});
+  if (!holder || isEvery(holder)) return set(mode, previous ?? 'auto', {scope: circuitScope(before), temporary, id: 'force'});
   if (previous) return set(mode, previous, {scope: scopeOf(holder), temporary, id: 'force'});
   return send({scope: holder, id: 'force'}, () => ({
     path: 'unset', body: {...holder, keys: [mode], seen: seenValues([s]), temporary}, done: outcome(mode, before), undo: undoer(before),

@@ -37,7 +37,7 @@ function heading({route, settings, detail: d}) {
 }
 
 function lastError(d) {
-  const title = d.trouble?.error ? 'Last error' : d.trouble ? 'An earlier error, not part of this trouble' : 'An earlier error';
+  const title = d.trouble && !d.trouble.error ? 'An earlier error, not part of this trouble' : 'Last error';
   return h('div.last-error', {}, h('span.faint', {}, title), errorLine(d.trouble?.error ?? d.last_error, d.time));
 }
 

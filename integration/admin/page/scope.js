@@ -26,11 +26,14 @@ export function differing(s) {
   return format.some(named, 5);
 }
 
+/** Reports whether changes go to a fleet's store, and are no overrides. */
+export const isStoring = () => Boolean(state.status.fleet?.store) && !state.temporary;
+
 /** Says which kind of change the page makes: where it takes effect, and for how long. */
-export function extent(temporary = state.temporary) {
+export function extent() {
   const {fleet} = state.status;
   if (!fleet) return 'A change acts at once, in this process only, until it restarts.';
-  if (fleet.store && !temporary) return `A change is stored in ${fleet.store} for the whole fleet, and also reaches processes that start later.`;
+  if (isStoring()) return `A change is stored in ${fleet.store} for the whole fleet, and also reaches processes that start later.`;
   const up = format.plural(fleet.processes.filter(p => !p.error).length, 'process', 'processes');
   return `A change is an override in the ${up} that can be reached now. One that restarts or starts later will not have it.`;
 }

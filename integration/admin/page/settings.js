@@ -4,7 +4,7 @@ import * as actions from './actions.js';
 import {byId, h} from './dom.js';
 import * as format from './format.js';
 import {actionButton, tag} from './parts.js';
-import {differing, extent, isEvery, scopeName, siblings} from './scope.js';
+import {differing, extent, isEvery, isStoring, scopeName, siblings} from './scope.js';
 import {render, state, update} from './state.js';
 
 const idOf = s => `setting-${s.key}`;
@@ -16,10 +16,12 @@ function common(s) {
   };
 }
 
-/** A switch whose commands disagree stands in the middle, and a press turns them all off. */
+const useForAll = s => actions.set(s.key, s.value, {everywhere: true});
+
+/** A switch whose commands disagree stands in the middle, and a press makes them agree with it. */
 const toggle = s => h('button.switch', {
   ...common(s), type: 'button', role: s.differing ? 'checkbox' : 'switch', 'aria-checked': s.differing ? 'mixed' : s.value === 'true', 'aria-label': s.key,
-  onclick: () => s.differing ? actions.set(s.key, 'false', {everywhere: true}) : actions.set(s.key, String(s.value !== 'true')),
+  onclick: () => s.differing ? useForAll(s) : actions.set(s.key, String(s.value !== 'true')),
 });
 
 function draft(s, text) {
@@ -65,15 +67,15 @@ const origin = s => h('div.origin', {},
 
 const refusal = s => state.refusals.has(s.key) && h('p.problem', {id: `${idOf(s)}-problem`, role: 'alert'}, state.refusals.get(s.key).text);
 
-const help = s => h('span.help', {id: `${idOf(s)}-help`}, s.help, s.auto && ' It takes auto.');
+const help = s => h('span.help', {id: `${idOf(s)}-help`}, s.help);
 
 /** Says whom else a change of the key reaches, and whom it does not. */
 function reach(s) {
   const others = s.shared ? siblings(state.settings) : [];
   if (others.length) return h('p.reach', {}, `Also changes ${format.some(others, 5)}.`);
-  const value = s.type === 'switch' ? 'true' : s.value;
+  const offer = s.type === 'switch' ? `Switch ${s.value === 'true' ? 'on' : 'off'} for all` : `Use ${s.value} for all`;
   return s.differing && h('p.reach.differs', {}, `Differs for ${differing(s)}. `,
-    h('button.quiet', {disabled: readOnly(), onclick: () => actions.set(s.key, value, {everywhere: true})}, s.type === 'switch' ? 'Switch on for all' : `Use ${value} for all`));
+    h('button.quiet', {disabled: readOnly(), onclick: () => useForAll(s)}, offer));
 }
 
 /** Shows the values of a key on which a fleet's processes disagree. */
@@ -102,18 +104,20 @@ function section([name, all]) {
   if (!state.expanded.has(name) && rest.some(s => s.overridden || s.variants || s.differing && state.settings.is_group)) state.expanded.set(name, true);
   const open = rest.length > 0 && (words.length > 0 || state.expanded.get(name) === true);
   const unusual = rest.filter(s => s.level !== 'built-in').map(s => `${s.key.slice(name.length + 1)} ${s.value}`).join(', ');
+  const differ = rest.filter(s => s.differing || s.variants).length;
   const expand = () => update({expanded: state.expanded.set(name, !open)});
   return h('section.feature', {'data-key': name},
     h('div.setting', {},
       h('div.about', {},
         h('h3', {}, rest.length ? h('button.disclose', {id: `section-${name}`, 'aria-expanded': open, onclick: expand}, name) : h('span', {}, name)),
-        h('div.notes', {}, power && help(power), ability(name, power), !open && unusual && h('span.code', {}, unusual))),
+        h('div.notes', {}, power && help(power), ability(name, power),
+          !open && [unusual && h('span.code', {}, unusual), differ > 0 && tag('warn', format.plural(differ, 'key differs', 'keys differ'))])),
       power && [h('div.control', {}, toggle(power)), origin(power), reach(power), variants(power), refusal(power)]),
     open && h('div.keys', {'data-key': 'keys'}, rest.map(setting)));
 }
 
 function meaning(scope) {
-  const beaten = state.status.fleet?.store && !state.temporary ? '' : 'An override here wins over code and files, but not over a group’s or a command’s override. ';
+  const beaten = isStoring() ? 'A stored value does not reach one that has a value in its code. ' : 'An override here wins over code and files, but not over a group’s or a command’s override. ';
   if (isEvery(scope)) return `These are the values of a command with no settings of its own. ${beaten}`;
   return scope.is_group && 'These are the group’s own values. A change here reaches every member that has no override of its own. ';
 }
