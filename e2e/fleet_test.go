@@ -125,7 +125,8 @@ func TestCircuitForcedOpenInOneProcessCanBeReleased(t *testing.T) {
 	p.click(setting(mode) + " .differs p:last-child button")
 	p.sees("#confirm", "Force the circuit open?", "3 processes")
 	p.click("#confirm .cancel")
-	p.click(setting(mode) + " .differs button")
+	p.sees("#release-some", "Release on 1 process")
+	p.click("#release-some")
 	p.sees("#notice", "is now auto")
 	assert.Equal(t, circuit.Auto, f.users[1].Settings().Circuit.Mode)
 }

@@ -72,9 +72,10 @@ func (v *vitals) health() (adminapi.Health, adminapi.Impact) {
 	return adminapi.Idle, adminapi.Unaffected
 }
 
-// rejectsAll reports whether the command's only circuit is open, and acts on that.
+// rejectsAll reports whether the command's circuits are forced open, or its only one
+// is open and acts on that.
 func (v *vitals) rejectsAll() bool {
-	return v.Circuit == circuit.Open && len(v.Partitions) == 0 && v.mode != circuit.Observe
+	return v.mode == circuit.ForceOpen || v.Circuit == circuit.Open && len(v.Partitions) == 0 && v.mode != circuit.Observe
 }
 
 func isTroubled(h adminapi.Health) bool { return h == adminapi.Failing || h == adminapi.Degraded }

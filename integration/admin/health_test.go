@@ -151,6 +151,14 @@ func TestOldErrorIsNotTheCauseOfNewTrouble(t *testing.T) {
 	}
 }
 
+func TestForcedOpenPartitionsFailBeforeAnyCallIsRejected(t *testing.T) {
+	f := newFixture(t)
+	call(f.add(spec{Name: "a", Partition: func(context.Context, error) string { return "host" }}), 10, nil)
+	require.NoError(t, f.reg.Set("a", map[string]string{"circuit.mode": "force_open"}))
+	d := f.detail("a")
+	assert.Equal(t, []any{adminapi.Failing, adminapi.Affected}, []any{d.Health, d.Trouble.Callers})
+}
+
 func TestTroubleOfProcessesMerges(t *testing.T) {
 	at := func(seconds int64) time.Time { return time.Unix(seconds, 0) }
 	early := &adminapi.Trouble{Since: at(1), Callers: adminapi.Covered, Error: &adminapi.LastError{Time: at(9)}}

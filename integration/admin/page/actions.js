@@ -115,6 +115,11 @@ export function release() {
   }));
 }
 
+/** Counts the processes of a fleet whose circuit is forced open while that of most is not. */
+export const forcedOnSome = () => find(state.settings, mode).variants?.slice(1).find(v => v.value === forced)?.processes.length ?? 0;
+
+export const releaseSome = () => set(mode, find(state.settings, mode).value, {scope: circuitScope(state.settings), temporary: true, id: 'release-some'});
+
 export function reset() {
   const [scope, reached] = [scopeOf(state.settings), sharers(state.settings)];
   return send({scope, id: 'reset'}, () => ({path: 'reset', body: scope, done: () => `the circuit of ${reached} is reset`}));

@@ -16,7 +16,9 @@ import {errorLine, troubleLine} from './trouble.js';
 function buttons(settings) {
   if (isEvery(settings)) return actionButton('button.danger', {id: 'stop-retries', onclick: actions.stopRetries}, 'Stop all retries');
   const forced = actions.forcedOpen();
+  const some = actions.forcedOnSome();
   return [
+    some > 0 && actionButton('button.primary', {id: 'release-some', onclick: actions.releaseSome}, `Release on ${format.plural(some, 'process', 'processes')}`),
     forced ? actionButton('button.primary', {id: 'force', onclick: actions.release}, 'Release circuit')
       : actionButton('button.danger', {id: 'force', onclick: actions.forceOpen}, 'Force open'),
     actionButton('button', {id: 'reset', disabled: readOnly() || forced, onclick: actions.reset, title: 'Close the circuit and empty its window'}, 'Reset circuit'),

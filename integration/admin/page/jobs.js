@@ -114,5 +114,5 @@ export function jobsView() {
   return h('div.single', {'data-key': 'jobs'},
     viewHeading('Jobs'),
     state.status && !state.status.has_jobs ? h('p.card.empty', {}, 'The program has not given its queue to the dashboard: set Jobs in admin.Options.')
-      : [doubts(state.jobs), counts ? [job && jobCard(job), kindsTable(counts), list && jobsTable(list)] : h('p.empty', {}, 'Loading…')]);
+      : [doubts(state.jobs), counts ? [job && jobCard(job), kindsTable(counts), list && jobsTable(list)] : !state.jobs.failure && h('p.empty', {}, 'Loading…')]);
 }
