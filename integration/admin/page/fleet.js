@@ -3,7 +3,7 @@ import {h} from './dom.js';
 import * as format from './format.js';
 import {circuitState, errorShare, healthMark, listing, permits, tag, viewHeading} from './parts.js';
 import {linkTo, state} from './state.js';
-import {errorLine, troubleLine} from './trouble.js';
+import {causeLine, isTroubled, troubleLine} from './trouble.js';
 
 const reachable = ({processes}) => processes.filter(p => !p.error);
 
@@ -58,9 +58,10 @@ export function processesView() {
 }
 
 /** Says on how many processes a command is in trouble, and whether their settings differ. */
-export function spreadTags({health, spread, trouble}) {
+export function spreadTags({health, spread}) {
   if (!spread) return null;
   const {processes, worst = [], differing_keys: keys} = spread;
+  const trouble = isTroubled({health});
   const where = spread.health[health] === processes ? `all ${processes}` : `${spread.health[health]} of ${processes}`;
   return [
     trouble && processes > 1 && tag(health === 'failing' ? 'alarm' : 'warn', `${health} on ${where}`, worst.join(', ')),
@@ -74,7 +75,7 @@ export function commandProcesses(d) {
   const byName = new Map(state.status.fleet?.processes.map(p => [p.name, p]));
   const row = c => [
     [h('div.line', {}, healthMark(c.health), h('strong', {}, c.process), c.differs && tag('warn', 'differs'), processTags(byName.get(c.process) ?? {})),
-      troubleLine(c, d.time), c.trouble?.error && errorLine(c.trouble.error, d.time, 200),
+      troubleLine(c, d.time), causeLine(c, d.time),
       Object.entries(c.own_settings ?? {}).map(([key, value]) => h('p.code', {}, `${key} ${value}`))],
     circuitState(c), format.rate(c.rate), errorShare(c), format.duration(c.latency?.p50_ms), format.duration(c.latency?.p99_ms), permits(c),
   ];

@@ -6,7 +6,7 @@ import {seconds, sparkline, trafficChart} from './graph.js';
 import {jobsNote} from './jobs.js';
 import {activityTags, circuitState, errorShare, errorTone, figure, healthMark, permits} from './parts.js';
 import {link, listIsCurrent, maxFilter, pageSize, refresh, replaceRoute, state, update} from './state.js';
-import {errorLine, reasons, troubleLine} from './trouble.js';
+import {causeLine, reasons, troubleLine} from './trouble.js';
 
 // Rows keep their places for a moment after the pointer or an arrow key moves
 // over them, so that a click or Enter lands on the one that was aimed at.
@@ -65,7 +65,7 @@ function row(c) {
     h('div.line', {},
       h('a.name', {href, onfocus() { state.chosen = c.name; }}, c.name),
       c.group !== c.name && h('span.faint.group', {}, 'in ', h('bdi', {}, c.group)), spreadTags(c), activityTags(c, now)),
-    troubleLine(c, now), reasons(c), c.trouble?.error && errorLine(c.trouble.error, now, 150)),
+    troubleLine(c, now), reasons(c), causeLine(c, now)),
   cell('circuit', '', circuitState(c)),
   cell('traffic', '', sparkline(c.history)),
   cell(`number${c.rate ? '' : '.faint'}`, 'Calls/s', format.rate(c.rate)),

@@ -1,7 +1,6 @@
 // Says since when a command is in trouble, what its callers notice, and why.
 import {h} from './dom.js';
 import * as format from './format.js';
-import {state} from './state.js';
 
 function impact({trouble, outcomes}) {
   const {covered, failed, gave_up} = outcomes;
@@ -17,7 +16,16 @@ export const errorLine = (error, now, most = Infinity) => h('p.error', {title: e
   h('span.age', {}, format.ago(error.time, now), error.partition && [', in ', h('bdi', {}, format.ends(error.partition, 60))], error.process && `, on ${error.process}`, ': '),
   format.ends(error.error, most));
 
-export function troubleLine(c, now = state.status.time) {
+export const isTroubled = ({health}) => health === 'failing' || health === 'degraded';
+
+/** Shows the error behind a command's trouble. The old admin API tells only the last one, which counts if it is recent. */
+export function causeLine(c, now) {
+  const isRecent = isTroubled(c) && c.last_error && format.secondsBetween(c.last_error.time, now) < 10;
+  const error = c.trouble ? c.trouble.error : isRecent && c.last_error;
+  return error && errorLine(error, now, 150);
+}
+
+export function troubleLine(c, now) {
   const since = c.trouble?.since;
   return c.trouble && h('p.impact', {}, impact(c),
     ' since ', h('time', {datetime: since, title: format.date(since)}, format.moment(since, now)), ` (${format.span(format.secondsBetween(since, now))})`);
