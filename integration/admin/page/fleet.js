@@ -20,7 +20,7 @@ const processTags = p => [
   p.error && tag('alarm', 'unreachable'),
   p.restarted && tag('warn', `restarted ${ago(p.restarted)}`, 'Its overrides are gone, and its circuits and figures began anew'),
   p.joined && tag('override', `new ${ago(p.joined)}`),
-  p.old_api && tag('info', 'old admin API', 'It has no histograms, jobs, conditional changes or undo'),
+  p.old_api && tag('info', 'old admin API', 'It sends no histograms or jobs, and does not say since when it is in trouble'),
 ];
 
 /** Sums up the processes that are out of the ordinary, with what that means for the figures. */
@@ -33,7 +33,7 @@ export function fleetNotes(fleet) {
     note('alarm', p => p.error, 'unreachable', 'Left out of every figure.'),
     note('warn', p => p.restarted, 'restarted', 'Overrides there are gone, and circuits began anew.'),
     note('override', p => p.joined, 'new', fleet.store ? 'Has the stored settings, but no earlier override.' : 'Has no earlier override.'),
-    note('info', p => p.old_api, 'on the old admin API', 'Percentiles are estimates, and changes there cannot be undone.'),
+    note('info', p => p.old_api, 'on the old admin API', 'Percentiles are estimates, and its jobs are not counted.'),
     (fleet.unresolved ?? []).map(miss => h('p', {}, tag('warn', 'not looked up'), ` ${miss.process}: ${miss.error}`)),
   ].flat().filter(Boolean);
   return notes.length > 0 && h('section.card.strip.fleet', {'aria-label': 'Processes', 'data-key': 'fleet'},

@@ -127,7 +127,7 @@ function unknownName() {
 
 export const overview = () => h('div.overview', {'data-key': 'overview'},
   h('h1.unseen', {}, 'Commands'),
-  h('div.summaries', {}, state.status?.fleet && fleetNotes(state.status.fleet), state.list?.summary && totals(state.list.summary), state.status?.has_jobs && jobsNote()),
+  h('div.summaries', {}, state.status?.fleet && fleetNotes(state.status.fleet), state.list?.summary?.history && totals(state.list.summary), state.status?.has_jobs && jobsNote()),
   h('section.card.commands', {'aria-label': 'Commands', 'data-key': 'commands', onkeydown: onKey},
     state.missing && unknownName(),
     h('div.toolbar', {},
