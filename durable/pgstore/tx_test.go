@@ -17,9 +17,9 @@ import (
 	"github.com/resilient/resilient/durable"
 )
 
-func items(n int, input string) (all []durable.Item[string]) {
+func items(n int) (all []durable.Item[string]) {
 	for i := range n {
-		all = append(all, durable.Item[string]{ID: strconv.Itoa(i), Input: input})
+		all = append(all, durable.Item[string]{ID: strconv.Itoa(i), Input: "a"})
 	}
 	return all
 }
@@ -87,7 +87,7 @@ func TestRepeatedIDLeavesTheTransactionUsable(t *testing.T) {
 				require.NoError(t, r.kind.EnqueueTx(t.Context(), r.store.Tx(tx), id, "a"), id)
 				require.ErrorIs(t, r.kind.EnqueueTx(t.Context(), r.store.Tx(tx), id, "other"), durable.ErrConflict, id)
 			}
-			many := append(items(600, "a"), durable.Item[string]{ID: "newer", Input: "other"}, durable.Item[string]{ID: "7", Input: "a"}, durable.Item[string]{ID: "8", Input: "other"})
+			many := append(items(600), durable.Item[string]{ID: "newer", Input: "other"}, durable.Item[string]{ID: "7", Input: "a"}, durable.Item[string]{ID: "8", Input: "other"})
 			err := r.kind.EnqueueManyTx(t.Context(), r.store.Tx(tx), many)
 			require.ErrorIs(t, err, durable.ErrConflict)
 			require.ErrorContains(t, err, "2 of 603 jobs")
@@ -110,10 +110,10 @@ func TestSerializableTransactionsThatEnqueueDoNotConflict(t *testing.T) {
 
 func TestTransactionsThatEnqueueTheSameIDsInOppositeOrdersBothCommit(t *testing.T) {
 	r := newRig(t)
-	backwards := items(1000, "a")
+	backwards := items(1000)
 	slices.Reverse(backwards)
 	var group errgroup.Group
-	for _, many := range [][]durable.Item[string]{items(1000, "a"), backwards} {
+	for _, many := range [][]durable.Item[string]{items(1000), backwards} {
 		group.Go(func() error {
 			return pgx.BeginFunc(t.Context(), r.pool, func(tx pgx.Tx) error { return r.kind.EnqueueManyTx(t.Context(), r.store.Tx(tx), many) })
 		})
@@ -167,7 +167,7 @@ func TestEnqueueTxRefusesBadInput(t *testing.T) {
 		require.ErrorContains(t, r.kind.EnqueueTx(t.Context(), none, "a", "a"), "transaction is nil")
 	}
 	require.ErrorIs(t, r.kind.EnqueueTx(t.Context(), r.store.Tx(tx), "a", strings.Repeat("a", durable.MaxPayload)), durable.ErrTooLarge)
-	require.ErrorContains(t, r.kind.EnqueueManyTx(t.Context(), r.store.Tx(tx), append(items(3, "a"), durable.Item[string]{})), "item 3")
+	require.ErrorContains(t, r.kind.EnqueueManyTx(t.Context(), r.store.Tx(tx), append(items(3), durable.Item[string]{})), "item 3")
 	require.NoError(t, r.kind.EnqueueManyTx(t.Context(), r.store.Tx(tx), nil))
 	require.NoError(t, tx.Commit(t.Context()))
 	require.Zero(t, r.jobs())
