@@ -72,7 +72,7 @@ func (f *FleetFlags) Levels() (defaults, section config.Level) {
 }
 
 // Editor returns the document's editor, and a function that closes its connection.
-func (f *FleetFlags) Editor() (_ config.Editor, closeEditor func() error, _ error) {
+func (f *FleetFlags) Editor() (_ config.Editor, closeEditor func(), _ error) {
 	if f.redis != "" {
 		fleet, err := resilientredis.New(resilientredis.Config{
 			URL: withScheme("redis", f.redis), Password: os.Getenv("RESILIENT_REDIS_PASSWORD"), Prefix: f.prefix,
@@ -80,7 +80,7 @@ func (f *FleetFlags) Editor() (_ config.Editor, closeEditor func() error, _ erro
 		if err != nil {
 			return nil, nil, err
 		}
-		return fleet.Editor(), fleet.Close, nil
+		return fleet.Editor(), func() { fleet.Close() }, nil
 	}
 	c := f.credentials.Config(withScheme("etcd", f.etcd))
 	editor, err := etcdconfig.NewEditor(etcdconfig.Config{
@@ -89,7 +89,7 @@ func (f *FleetFlags) Editor() (_ config.Editor, closeEditor func() error, _ erro
 	if err != nil {
 		return nil, nil, err
 	}
-	return editor, editor.Close, nil
+	return editor, func() { editor.Close() }, nil
 }
 
 func withScheme(scheme, url string) string {
