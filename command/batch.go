@@ -24,8 +24,8 @@ type Batch[K comparable, V any] struct {
 
 // batchScope is what callers must have in common to share a batch.
 type batchScope struct {
-	partition string
-	priority  bulkhead.Priority
+	partition, quota string
+	priority         bulkhead.Priority
 	// What the Spec's key functions give for the sample key under the caller's
 	// context. These differ between callers if the functions read, say, the user.
 	cacheKey, collapseKey string
@@ -42,7 +42,7 @@ type fetched[K comparable, V any] struct {
 // error in a result goes only to that key's callers, and is never cached.
 //
 // Run gets the context values of a batch's first caller. Callers share a batch
-// only if Partition, CacheKey and CollapseKey cannot tell their contexts apart,
+// only if Partition, Quota, CacheKey and CollapseKey cannot tell them apart,
 // so whatever else differs between them belongs in the key.
 func NewBatch[K comparable, V any](reg *Registry, spec Spec[[]K, map[K]collapser.Result[V]]) (*Batch[K, V], error) {
 	if run := spec.Run; run != nil { // it may sort its keys, while a hedge or a retry reads them
@@ -122,6 +122,9 @@ func (b *Batch[K, V]) scopeOf(ctx context.Context, key K) batchScope {
 	scope := batchScope{priority: bulkhead.PriorityOf(ctx)}
 	if b.spec.Partition != nil {
 		scope.partition = b.spec.Partition(ctx, []K{key})
+	}
+	if b.spec.Quota != nil {
+		scope.quota = b.spec.Quota(ctx, []K{key})
 	}
 	for b.flights != nil {
 		sample := b.sample.Load()

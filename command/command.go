@@ -37,7 +37,7 @@ type Command[In, Out any] struct {
 	// The cache and collapser belong to this value, which the registry does not
 	// know of, so they catch up with the settings as calls pass.
 	cache     *caching.Cache[Out]
-	flights   *flight.Group[outcome[Out]]
+	flights   *flight.Group[sharedOutcome[Out]]
 	keyPrefix string
 	applied   atomic.Pointer[snapshot]
 	applying  sync.Mutex
@@ -107,7 +107,7 @@ func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 		c.cache.SetName(c.keyPrefix)
 	}
 	if spec.CacheKey != nil || spec.CollapseKey != nil {
-		c.flights = flight.New[outcome[Out]](e.reg.clock)
+		c.flights = flight.New[sharedOutcome[Out]](e.reg.clock)
 		c.flights.SetWindow(s.Collapser.Window)
 	}
 	c.hasKeys = c.flights != nil || spec.Partition != nil || spec.Cost != nil || spec.Quota != nil

@@ -49,6 +49,7 @@ func (c *call[In, Out]) routeTo(choice balance.Choice) route {
 func (c *call[In, Out]) admitToEndpoint(t try) (l lease, err error) {
 	var buffer [8]balance.Choice
 	choices := c.choices(buffer[:0], t.tried|t.barred, c.cmd.entry.reg.clock.Now())
+	t.joins = c.collapseKey != "" && c.cmd.flights.CanJoin(c.collapseKey)
 	l, ok := c.admitAtOnce(t, choices)
 	if ok {
 		return l, nil
@@ -56,15 +57,24 @@ func (c *call[In, Out]) admitToEndpoint(t try) (l lease, err error) {
 	l, err = lease{origin: c.origin(t.number)}, ErrDrained
 	for _, asksToWait := range [...]bool{false, true} {
 		for _, choice := range choices {
-			if r := c.routeTo(choice); c.asksToWait(r) == asksToWait {
-				l, err = c.admitTo(t, r)
+			r := c.routeTo(choice)
+			if c.asksToWait(r) != asksToWait {
+				continue
 			}
-			if err == nil {
-				return l, nil
+			l, err = c.admitTo(t, r)
+			l.failedOver = t.failsOver(choice, choices)
+			if err == nil || c.ctx.Err() != nil {
+				return l, err
 			}
 		}
 	}
 	return l, err
+}
+
+// failsOver reports whether choice is a step away from an endpoint that has had
+// the call, or from the best rank of the choices.
+func (t *try) failsOver(choice balance.Choice, choices []balance.Choice) bool {
+	return t.tried != 0 || choice.Rank > choices[0].Rank
 }
 
 // asksToWait reports whether the endpoint has asked for a wait that has not passed.
@@ -83,9 +93,9 @@ func (c *call[In, Out]) admitAtOnce(t try, choices []balance.Choice) (lease, boo
 			continue
 		}
 		l, err := c.admitTo(t, r)
-		acquired := err == nil && l.tryAcquire(c.ctx, c.settings, c.cost)
+		acquired := err == nil && (t.joins || l.tryAcquire(c.ctx, c.settings, c.cost))
 		if acquired {
-			l.failedOver = t.tried != 0 || choice.Rank > choices[0].Rank
+			l.failedOver = t.failsOver(choice, choices)
 			return l, true
 		}
 		l.release()

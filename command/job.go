@@ -78,7 +78,7 @@ func (j *job[In, Out]) prepareAndRun(scope *attempt.Context) (none Out, err erro
 		}
 	}
 	if err != nil {
-		return none, NotSent(err)
+		return none, NotSent(Classified(err, Failure)) // Classify knows only the errors of Run
 	}
 	if j.stream != nil {
 		j.stream.Start(ctx, scope)

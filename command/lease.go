@@ -26,6 +26,7 @@ type try struct {
 	until  time.Duration // when timeout.total ends
 	tried  endpointSet   // which this attempt must not go to
 	atOnce bool          // it must not be held by the circuit
+	joins  bool          // it will share a run that has begun, and so needs no turn or permit
 	barred endpointSet   // which no later attempt may go to either
 }
 
@@ -264,9 +265,11 @@ func (l *lease) tellFailure(ctx context.Context, s *status) {
 	}
 }
 
-// refusedByCircuit tells and returns the end of an attempt that admit refused.
+// refusedByCircuit tells and returns the end of an attempt that admit refused, or
+// that had no endpoint to go to.
 func (l *lease) refusedByCircuit(ctx context.Context, reason error) (verdict, error) {
-	if _, open := reason.(*circuit.OpenError); !open && !errors.Is(reason, circuit.ErrOpen) { //nolint:errorlint // the common case, before the walk
+	_, open := reason.(*circuit.OpenError) //nolint:errorlint // the common case, before the walk
+	if !open && !errors.Is(reason, circuit.ErrOpen) && !errors.Is(reason, ErrDrained) {
 		return interrupted, reason // ctx ended while the circuit held the caller
 	}
 	layer := events.CircuitRejected

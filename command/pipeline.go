@@ -91,7 +91,11 @@ func (c *call[In, Out]) attempt(t *try, held *outcome[Out]) (o outcome[Out]) {
 		return o
 	}
 	if c.collapseKey != "" {
-		o = c.share(l)
+		var applies bool
+		o, applies = c.share(l)
+		if !applies {
+			return c.alone().attempt(t, held)
+		}
 	} else {
 		defer func() {
 			if !l.finished {

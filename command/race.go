@@ -59,9 +59,16 @@ func (c *call[In, Out]) race(l *lease) outcome[Out] {
 // admit takes a lease and a share of the retry budget for a further run, if all
 // of that is to be had at once. If not, it takes nothing.
 func (r *race[In, Out]) admit() bool {
+	// The budget is that of the call's own partition, wherever the run goes. It is
+	// asked first, because the tokens of a fleet's rate limit cannot be given back.
+	own := r.call.cmd.entry.group.partitions.enter(r.call.partition)
+	defer own.leave()
+	if own.budget.Spent() {
+		return false
+	}
 	l, ok := r.lease()
 	l.deadline = r.first.deadline
-	admitted := ok && l.now < l.deadline && r.withdraw()
+	admitted := ok && l.now < l.deadline && own.budget.Withdraw()
 	if !admitted {
 		l.release()
 		return false
@@ -70,13 +77,6 @@ func (r *race[In, Out]) admit() bool {
 	defer r.mu.Unlock()
 	r.hedges, r.tried = append(r.hedges, l), r.tried|1<<l.index
 	return true
-}
-
-// withdraw takes from the budget of the call's own partition, wherever the run goes.
-func (r *race[In, Out]) withdraw() bool {
-	p := r.call.cmd.entry.group.partitions.enter(r.call.partition)
-	defer p.leave()
-	return p.budget.Withdraw()
 }
 
 // lease takes a whole lease from an endpoint that has no run of this race yet,

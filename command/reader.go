@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"iter"
 
@@ -53,6 +54,9 @@ func (r *reader[Item]) produce() {
 			if err != nil {
 				errs.Walk(err)
 				last.err = err
+				if err == io.EOF { //nolint:errorlint // bare, it would pass for the sequence's end
+					last.err = fmt.Errorf("the stream failed: %w", err)
+				}
 				return
 			}
 			r.next <- pair[Item]{item: item}

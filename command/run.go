@@ -45,7 +45,7 @@ func (c *call[In, Out]) runOnce(l *lease) outcome[Out] {
 		}
 	}
 	j.took, j.runs, j.entered, j.tried = l.now-limits.Now, 1, true, 1<<l.index
-	ok := j.verdict == succeeded && (scope.End() == attempt.Returned || c.cmd.spec.AtMostOnce)
+	ok := j.verdict == succeeded && (scope.End() == attempt.Returned || c.takesLate(l))
 	if !ok || l.stream == nil { // a stream's time runs until its first data
 		c.cmd.entry.latency.Record(j.took)
 	}
@@ -54,6 +54,12 @@ func (c *call[In, Out]) runOnce(l *lease) outcome[Out] {
 	}
 	l.deadline = scope.Due() // progress may have moved it
 	return c.judge(l, &j, scope)
+}
+
+// takesLate reports whether a success that came after its attempt's end is
+// returned. A stream that has yet to give its first data has ended with the attempt.
+func (c *call[In, Out]) takesLate(l *lease) bool {
+	return c.cmd.spec.AtMostOnce && (l.stream == nil || !l.stream.HasFirst())
 }
 
 func (c *call[In, Out]) drawFault(l *lease) fault.Fault {

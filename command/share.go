@@ -19,8 +19,9 @@ var errPartial = errors.New("part of the result is an error")
 const joinerPatience = time.Second
 
 // share makes the attempt a wait for a shared run. If there is none, it starts
-// one and hands it the lease.
-func (c *call[In, Out]) share(l lease) outcome[Out] {
+// one and hands it the lease. It returns false if the run was throttled on another
+// quota than this call's, which says nothing of how this call would go.
+func (c *call[In, Out]) share(l lease) (_ outcome[Out], applies bool) {
 	run := &sharedRun[In, Out]{call: *c, lease: l}
 	run.call.background = true
 	// The run belongs to all its waiters, so one caller's total does not bound it.
@@ -42,27 +43,37 @@ func (c *call[In, Out]) share(l lease) outcome[Out] {
 	case !share.Started && !share.Ready():
 		until = clock.Add(runEnd, joinerPatience)
 	}
-	o := c.await(&share, &l, until)
+	o, quota := c.await(&share, &l, until)
+	if o.throttled && quota != c.quota {
+		return outcome[Out]{}, false
+	}
 	if !share.Started {
 		o.runs, o.source = 0, FromCollapser
 	}
 	if o.verdict == succeeded || o.checked {
 		o.value = c.cmd.clone(o.value)
 	}
-	return o
+	return o, true
+}
+
+// alone returns the call as one that shares no run.
+func (c *call[In, Out]) alone() *call[In, Out] {
+	next := *c
+	next.collapseKey = ""
+	return &next
 }
 
 // await waits for a shared run's outcome, at most until the given time.
-func (c *call[In, Out]) await(share *flight.Share[outcome[Out]], l *lease, until time.Duration) outcome[Out] {
+func (c *call[In, Out]) await(share *flight.Share[sharedOutcome[Out]], l *lease, until time.Duration) (o outcome[Out], quota string) {
 	waiting := c.ctx
 	if until != clock.Never {
 		var cancel context.CancelFunc
 		waiting, cancel = context.WithTimeout(c.ctx, until-l.now)
 		defer cancel()
 	}
-	o, received, err := share.Wait(waiting)
-	if o.verdict != pending {
-		return o
+	shared, received, err := share.Wait(waiting)
+	if shared.verdict != pending {
+		return shared.outcome, shared.quota
 	}
 	o.runs, o.entered = 1, true // for all that this caller can know
 	switch {
@@ -74,7 +85,13 @@ func (c *call[In, Out]) await(share *flight.Share[outcome[Out]], l *lease, until
 		o.verdict, o.err = timedOut, l.timeout(c.settings, nil)
 		l.tell(c.ctx, events.TimedOut, l.entry.reg.clock.Now()-l.now, o.err)
 	}
-	return o
+	return o, c.quota
+}
+
+// sharedOutcome is what each waiter of a shared run gets.
+type sharedOutcome[Out any] struct {
+	outcome[Out]
+	quota string // of the call that started the run
 }
 
 // sharedRun is an attempt that is made on behalf of all its waiters.
@@ -85,14 +102,14 @@ type sharedRun[In, Out any] struct {
 }
 
 // Run makes the attempt, and stores its success in the cache.
-func (r *sharedRun[In, Out]) Run(ctx context.Context) (outcome[Out], error) {
+func (r *sharedRun[In, Out]) Run(ctx context.Context) (sharedOutcome[Out], error) {
 	c := &r.call
 	c.ctx = ctx
 	var fill *caching.Fill[Out]
 	if c.cacheKey != "" {
 		value, ok := c.cachedMeanwhile()
 		if ok {
-			return outcome[Out]{value: value, status: status{verdict: succeeded}}, nil
+			return sharedOutcome[Out]{outcome: outcome[Out]{value: value, status: status{verdict: succeeded}}}, nil
 		}
 		fill = c.cmd.cache.Begin(c.cacheKey, c.cacheVersion)
 		defer fill.End()
@@ -111,7 +128,7 @@ func (r *sharedRun[In, Out]) Run(ctx context.Context) (outcome[Out], error) {
 		c.cmd.discard(c.in, &o)
 	}
 	o.checked, o.scope, o.holding = o.holding, nil, false // no one waiter may dispose of it
-	return o, err
+	return sharedOutcome[Out]{outcome: o, quota: c.quota}, err
 }
 
 // After finishes the lease, now that a call which an observer makes cannot join

@@ -20,7 +20,8 @@ var standInKinds = [...]events.Kind{
 func (c *call[In, Out]) standIn(a *answer[Out], value Out, from Source, age time.Duration) {
 	c.cmd.discard(c.in, &a.outcome)
 	a.cause, a.age = a.err, age
-	a.value, a.scope, a.err, a.verdict, a.source = value, nil, nil, succeeded, from
+	a.value, a.scope, a.holding = value, nil, false
+	a.err, a.verdict, a.source = nil, succeeded, from
 	if kind := standInKinds[from]; c.cmd.entry.reg.bus.Wants(kind) { // it is counted with the call's ending
 		c.origin(int(a.runs)).publish(c.ctx, kind, age, a.cause)
 	}

@@ -212,7 +212,7 @@ func (c *Context) Err() error {
 // context package attach children to it directly, with no goroutine.
 func (c *Context) Value(key any) any {
 	switch key.(type) {
-	case attemptKey, NumberKey:
+	case KeepKey, NumberKey:
 		return c
 	}
 	if r := c.real.Load(); r != nil {

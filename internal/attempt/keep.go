@@ -2,15 +2,15 @@ package attempt
 
 import "context"
 
-type (
-	attemptKey struct{}
-	// kept is a list of the contexts that Keep made in one attempt.
-	kept struct {
-		cancel context.CancelCauseFunc
-		alarm  *alarm
-		next   *kept
-	}
-)
+// KeepKey is the context key under which [Keep] finds the attempt.
+type KeepKey struct{}
+
+// kept is a list of the contexts that Keep made in one attempt.
+type kept struct {
+	cancel context.CancelCauseFunc
+	alarm  *alarm
+	next   *kept
+}
 
 // dropped stands in for the list once the attempt has failed.
 var dropped = new(kept)
@@ -24,7 +24,7 @@ func Keep(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // KeepCause is Keep with a cancel function that takes a cause.
 func KeepCause(ctx context.Context) (context.Context, context.CancelCauseFunc) {
-	c, ok := ctx.Value(attemptKey{}).(*Context)
+	c, ok := ctx.Value(KeepKey{}).(*Context)
 	if !ok {
 		return context.WithCancelCause(ctx)
 	}

@@ -108,6 +108,8 @@ func (s *Stream) Value(k any) any {
 		return s
 	case attempt.NumberKey{}:
 		return s.scope
+	case attempt.KeepKey{}: // a stream outlasts its attempt already, so what is kept ends with the stream
+		return nil
 	}
 	return s.Context.Value(k)
 }
@@ -158,6 +160,13 @@ func (s *Stream) Opened() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.opened
+}
+
+// HasFirst reports whether the stream was opened with [Options.First].
+func (s *Stream) HasFirst() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.options.First != nil
 }
 
 // AwaitFirst calls [Options.First], if there is one, and returns the step that

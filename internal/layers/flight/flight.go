@@ -74,6 +74,22 @@ type Share[T any] struct {
 // Ready reports whether the run had ended, so that Wait returns at once.
 func (s Share[T]) Ready() bool { return s.result == nil }
 
+// CanJoin reports whether a Join for key would now share a run, and start none.
+func (g *Group[T]) CanJoin(key string) bool {
+	now := g.clock.Now()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	f := g.flights[key]
+	return f != nil && g.canJoin(f, now)
+}
+
+func (g *Group[T]) canJoin(f *flight[T], now time.Duration) bool {
+	if f.success != nil {
+		return now-f.began < g.window
+	}
+	return now < f.until
+}
+
 // Join joins the run for key, or starts job if there is none. The caller must go
 // on to [Share.Wait]. A new run has ctx's values, and takes no more callers
 // after limit.
@@ -84,13 +100,13 @@ func (g *Group[T]) Join(ctx context.Context, key string, limit time.Duration, jo
 	g.sweep(now)
 	switch f := g.flights[key]; {
 	case f == nil:
-	case f.success != nil && now-f.began < g.window:
+	case !g.canJoin(f, now):
+		g.drop(f)
+	case f.success != nil:
 		return Share[T]{flight: f}
-	case f.success == nil && now < f.until:
+	default:
 		f.waiters++
 		return Share[T]{group: g, flight: f, result: g.calls.DoChan(key, nil)}
-	default:
-		g.drop(f)
 	}
 	f := &flight[T]{key: key, began: now, until: clock.Add(now, limit), waiters: 1}
 	f.ctx, f.cancel = context.WithCancelCause(context.WithoutCancel(ctx))

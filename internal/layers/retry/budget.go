@@ -52,12 +52,24 @@ func (b *Budget) Withdraw() bool {
 	now := time.Since(b.epoch)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.deposits.Advance(now, depositSpan)
-	b.withdrawals.Advance(now, withdrawalSpan)
-	allowed := b.share*float64(b.deposits.Sum()[0]) + float64(b.floor)
-	if b.share > 0 && float64(b.withdrawals.Sum()[0]+1) > allowed {
+	if b.spentAt(now) {
 		return false
 	}
 	b.withdrawals.Add([1]int64{1})
 	return true
+}
+
+// Spent reports whether Withdraw would refuse now.
+func (b *Budget) Spent() bool {
+	now := time.Since(b.epoch)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.spentAt(now)
+}
+
+func (b *Budget) spentAt(now time.Duration) bool {
+	b.deposits.Advance(now, depositSpan)
+	b.withdrawals.Advance(now, withdrawalSpan)
+	allowed := b.share*float64(b.deposits.Sum()[0]) + float64(b.floor)
+	return b.share > 0 && float64(b.withdrawals.Sum()[0]+1) > allowed
 }
