@@ -1,8 +1,8 @@
-// Package collapser makes many calls cost one.
+// Package collapser turns many calls into one call to the dependency.
 //
 // A [Collapser] lets calls with equal keys share one run. The run has its own
-// goroutine and belongs to nobody: any caller may leave, and it is cancelled
-// only when the last one has. A success is shared for a short window more.
+// goroutine, so any caller may stop waiting, and the run is cancelled only when
+// all of them have. A success is also given to later callers for a short window.
 //
 // A [Batcher] gathers calls with different keys into one call for all of them.
 package collapser

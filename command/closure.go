@@ -81,7 +81,8 @@ func closureCommands[C any](reg *Registry, name string, build func(*entry) *C) (
 	}
 	if e == nil {
 		var err error
-		if e, err = reg.register(name, "", nil); err != nil {
+		e, err = reg.register(name, "", nil)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -10,10 +10,9 @@
 //	}))
 //	user, err := getUser.Execute(ctx, 42)
 //
-// A call travels through the layers from the outside in; those in brackets are
-// further ones, off by default:
+// A call travels through the layers from the outside in:
 //
-//	fallback( cache( retry( [endpoint(] circuit( timeout( collapser( [hedge( ratelimit(] bulkhead( [chaos(] Run
+//	fallback( cache( retry( endpoint( circuit( timeout( collapser( hedge( ratelimit( bulkhead( chaos( Run
 //
 // [NewBatch] gathers single keys into one call, and [NewStream] protects an
 // answer that comes in pieces.

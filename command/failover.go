@@ -63,8 +63,8 @@ func (c *call[In, Out]) admitToEndpoint(t try) (l lease, err error) {
 			}
 			l, err = c.admitTo(t, r)
 			l.failedOver = t.failsOver(choice, choices)
-			if err == nil || c.ctx.Err() != nil {
-				return l, err
+			if err == nil {
+				return l, nil
 			}
 		}
 	}
@@ -89,7 +89,7 @@ func (c *call[In, Out]) admitAtOnce(t try, choices []balance.Choice) (lease, boo
 	t.atOnce = true
 	for _, choice := range choices {
 		r := c.routeTo(choice)
-		if !c.isOpenForBusiness(r) {
+		if !c.isAvailable(r) {
 			continue
 		}
 		l, err := c.admitTo(t, r)
@@ -103,10 +103,10 @@ func (c *call[In, Out]) admitAtOnce(t try, choices []balance.Choice) (lease, boo
 	return lease{}, false
 }
 
-// isOpenForBusiness reports whether an endpoint has asked for no wait, and its
+// isAvailable reports whether an endpoint has asked for no wait, and its
 // circuit would admit a call now. Probes of one that hangs are spaced out, since
 // each keeps a caller from an endpoint that works.
-func (c *call[In, Out]) isOpenForBusiness(r route) bool {
+func (c *call[In, Out]) isAvailable(r route) bool {
 	p := c.cmd.entry.group.partitions.enter(r.partition)
 	defer p.leave()
 	if r.Awaited && p.circuit.Probing() {
@@ -124,14 +124,14 @@ func (c *call[In, Out]) admitTo(t try, r route) (lease, error) {
 	return l, err
 }
 
-// canMove reports whether an endpoint that is not among tried is open for business.
+// canMove reports whether an endpoint that is not among tried is available.
 func (c *call[In, Out]) canMove(tried endpointSet) bool {
 	if c.cmd.endpoints == nil {
 		return false
 	}
 	var buffer [8]balance.Choice
 	return slices.ContainsFunc(c.choices(buffer[:0], tried, c.cmd.entry.reg.clock.Now()), func(choice balance.Choice) bool {
-		return c.isOpenForBusiness(c.routeTo(choice))
+		return c.isAvailable(c.routeTo(choice))
 	})
 }
 

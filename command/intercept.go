@@ -17,7 +17,8 @@ func (r *Registry) Intercept(fn Interceptor) (stop func()) { return r.intercepto
 func (r *Registry) intercept(ctx context.Context, name string, all []*Interceptor) context.Context {
 	for _, fn := range all {
 		r.guard.Contain("an interceptor", func() {
-			if next := (*fn)(ctx, name); next != nil {
+			next := (*fn)(ctx, name)
+			if next != nil {
 				ctx = next
 			}
 		})

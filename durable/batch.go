@@ -81,7 +81,8 @@ func (b *batcher[In, Out]) drain() {
 	}
 }
 
-// take returns the next batch. If there is none, the sender has left.
+// take returns the next batch. If there is none, the calling goroutine no longer
+// counts as a sender.
 func (b *batcher[In, Out]) take() []*request[In, Out] {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -81,7 +81,7 @@ func (r *record) counted(a Attempt, crashed bool) *record {
 	return next
 }
 
-// snoozed takes back the count of a, and puts the job off.
+// snoozed puts the job off, and does not count the attempt a.
 func (r *record) snoozed(a Attempt, owner string) *record {
 	next := r.successor()
 	next.Attempt--

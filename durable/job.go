@@ -144,7 +144,7 @@ func (j Job) failures() []retrypolicy.Attempt {
 	last := j.Failure.Last
 	var run []retrypolicy.Attempt
 	add := func(a Attempt) {
-		// A count that starts anew was retried by hand.
+		// The numbers start again where Queue.Retry was called.
 		run = slices.DeleteFunc(run, func(earlier retrypolicy.Attempt) bool { return earlier.Number >= a.Number })
 		run = append(run, retrypolicy.Attempt{Number: a.Number, Err: a.Err(), Wait: a.Wait})
 	}

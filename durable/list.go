@@ -97,7 +97,7 @@ func (q *Queue) candidates(ctx context.Context, f Filter) iter.Seq2[[]string, er
 	}
 }
 
-// storedKinds yields only, or if that is empty each kind in the index.
+// storedKinds yields each kind in the index. If only is set, it yields that kind alone.
 func (q *Queue) storedKinds(ctx context.Context, only string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		if only != "" {

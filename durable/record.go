@@ -14,7 +14,8 @@ import (
 // record is one version of a stored job. It is immutable once it has been written.
 type record struct {
 	Job
-	// Write names the write that stored it, so that a write sent twice knows itself.
+	// Write identifies the write that stored it, so that a write which is sent again
+	// can tell that it was already applied.
 	Write string
 	// Began is when the first attempt of the step started, if it has.
 	Began time.Time

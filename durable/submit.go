@@ -91,7 +91,8 @@ func (q *Queue) create(ctx context.Context, k handler, t task, fresh *record) (*
 	}
 	h := q.hold(k, fresh.ID)
 	for delay := (pollDelay{}); h == nil; h = q.hold(k, fresh.ID) {
-		if r, err := q.poll(ctx, fresh.ID, &delay); r != nil || err != nil {
+		r, err := q.poll(ctx, fresh.ID, &delay)
+		if r != nil || err != nil {
 			return r, err
 		}
 	}

@@ -80,7 +80,7 @@ func (h *Hedger) record(took time.Duration) {
 	} else {
 		h.recent[h.seen%remembered] = took
 	}
-	// Sorting is the cost, and a full ring changes slowly.
+	// Sorting is expensive, so it is done less often once the ring is full and changes slowly.
 	h.seen++
 	if h.seen%refresh == 0 && (h.seen < remembered || h.seen%(4*refresh) == 0) {
 		h.takeQuantile()

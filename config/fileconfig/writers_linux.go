@@ -28,7 +28,8 @@ func (w *writers) busy(path string) bool {
 	}
 	for {
 		var raw [unix.SizeofInotifyEvent]byte // the events of a file carry no name
-		if n, _ := unix.Read(w.fd, raw[:]); n != len(raw) {
+		n, _ := unix.Read(w.fd, raw[:])
+		if n != len(raw) {
 			return w.writing
 		}
 		from, mask := int32(binary.NativeEndian.Uint32(raw[:])), binary.NativeEndian.Uint32(raw[4:])

@@ -13,7 +13,8 @@ import (
 // allowList holds the hosts that may be called. An empty one allows all.
 type allowList []allowed
 
-// allowed is one entry. An empty scheme is either; an empty port, the scheme's.
+// allowed is one entry of the allow-list. An empty scheme matches both http and
+// https, and an empty port means the scheme's default port.
 type allowed struct {
 	Scheme     string `json:"scheme,omitempty"`
 	Host       string `json:"host"`
@@ -47,8 +48,9 @@ func parseAllowed(entry string) (a allowed, ok bool) {
 
 var hostName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
 
-// canonicalHost is empty for a host that the dialer might read otherwise than
-// we do: one that is not ASCII, or an address with a zone.
+// canonicalHost returns u's host in the form in which hosts are compared. It returns
+// "" for a host that the dialer might read differently: one that is not ASCII, or
+// an address with a zone.
 func canonicalHost(u *url.URL) string {
 	if address, err := netip.ParseAddr(u.Hostname()); err == nil && address.Zone() == "" {
 		return address.String()
@@ -73,7 +75,8 @@ func (l allowList) check(u *url.URL) error {
 	return fmt.Errorf("%+.200q is %w", u.Scheme+"://"+u.Host, ErrNotAllowed)
 }
 
-// checkCall passes a call with no valid URL, which requests nothing.
+// checkCall checks the URL of a call. A call with no valid URL passes, because it
+// requests nothing.
 func (l allowList) checkCall(c Call) error {
 	if u, err := parseURL(c.URL); err == nil {
 		return l.check(u)

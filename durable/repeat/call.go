@@ -73,7 +73,8 @@ func (c Call) normalized() Call {
 	if len(c.Body) == 0 {
 		c.Body, method = nil, http.MethodGet
 	}
-	if c.URL = strings.TrimSpace(c.URL); c.URL != "" {
+	c.URL = strings.TrimSpace(c.URL)
+	if c.URL != "" {
 		c.Method = cmp.Or(strings.ToUpper(c.Method), method)
 		c.Status = cmp.Or(strings.ToLower(strings.ReplaceAll(c.Status, " ", "")), "2xx")
 	}

@@ -81,10 +81,12 @@ func New(q *durable.Queue, options Options) (*Repeater, error) {
 		r.transport = newTransport()
 	}
 	var err error
-	if r.allow, err = parseAllowList(options.Allow); err != nil {
+	r.allow, err = parseAllowList(options.Allow)
+	if err != nil {
 		return nil, err
 	}
-	if r.messenger, err = newMessenger(options.Notifiers); err != nil {
+	r.messenger, err = newMessenger(options.Notifiers)
+	if err != nil {
 		return nil, err
 	}
 	r.kind, err = durable.Register(q, durable.Spec[input, Answer]{

@@ -25,7 +25,8 @@ func (s suite) queuesShareJobs() {
 		Kind:   "square",
 		Policy: retrypolicy.New[int]().Every(time.Millisecond),
 		Run: func(_ context.Context, n int) (int, error) {
-			if runs[n].Add(1) == 1 {
+			run := runs[n].Add(1)
+			if run == 1 {
 				return 0, errors.New("not yet")
 			}
 			return n * n, nil

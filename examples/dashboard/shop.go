@@ -90,7 +90,8 @@ func inventory() func(context.Context, int) (string, error) {
 func recommendations() func(context.Context, int) (string, error) {
 	capacity := rate.NewLimiter(15, 5)
 	return func(ctx context.Context, _ int) (string, error) {
-		if during(35, 70) && !capacity.Allow() {
+		throttled := during(35, 70) && !capacity.Allow()
+		if throttled {
 			return "", errors.New("429 Too Many Requests")
 		}
 		return respond(ctx, 45*time.Millisecond)

@@ -41,7 +41,8 @@ func Attach(reg *command.Registry, options ...Option) (stop func(), err error) {
 	p := chooseProviders(options)
 	stopMetrics, stopSpans := func() {}, func() {}
 	if p.meter != nil {
-		if stopMetrics, err = measure(reg, p.meter.Meter(scope)); err != nil {
+		stopMetrics, err = measure(reg, p.meter.Meter(scope))
+		if err != nil {
 			return nil, fmt.Errorf("resilientotel: making the instruments: %w", err)
 		}
 	}

@@ -141,7 +141,8 @@ func (c *Context) Running() bool { return c.End() == running }
 
 // stop ends the attempt, unless it has ended.
 func (c *Context) stop(why End) {
-	if !c.end.CompareAndSwap(uint32(running), uint32(why)) {
+	first := c.end.CompareAndSwap(uint32(running), uint32(why))
+	if !first {
 		return
 	}
 	if r := c.real.Load(); r != nil {
@@ -241,7 +242,8 @@ func (c *Context) current() context.Context {
 
 // install makes r the real context, unless another goroutine was quicker.
 func (c *Context) install(r *realContext) *realContext {
-	if c.real.CompareAndSwap(nil, r) {
+	installed := c.real.CompareAndSwap(nil, r)
+	if installed {
 		return r
 	}
 	if r.cancel != nil {

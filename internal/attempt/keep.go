@@ -42,7 +42,8 @@ func KeepCause(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 			cancel(c.dropCause())
 			break
 		}
-		if c.kept.CompareAndSwap(k.next, k) {
+		added := c.kept.CompareAndSwap(k.next, k)
+		if added {
 			break
 		}
 	}

@@ -136,7 +136,8 @@ func (f *frame[J]) awaitGrace(grace time.Duration) bool {
 		select {
 		case <-f.wake:
 		case <-timer.C:
-			if !f.parted.Swap(true) {
+			jobEnded := f.parted.Swap(true)
+			if !jobEnded {
 				return false
 			}
 		}

@@ -2,7 +2,8 @@ package check
 
 import "strings"
 
-// Fold makes the spellings of a key equal: any letter case, and - for _.
+// Fold returns the one form for all spellings of a key, which may differ in letter
+// case and may have - in place of _.
 func Fold(name string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
 }

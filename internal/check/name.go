@@ -10,7 +10,8 @@ import (
 // MaxName bounds the bytes in the name of a command or group.
 const MaxName = 256
 
-// Name refuses what no command or group can be called. field says where it stood.
+// Name returns an error if name is not valid for a command or group. The error
+// names the field that held it.
 func Name(field, name string) error {
 	switch {
 	case strings.TrimSpace(name) == "":

@@ -41,7 +41,8 @@ func (q *Queue[T]) next(mine bool) (item T, ok bool) {
 	if q.draining && !mine {
 		return item, false
 	}
-	if q.draining = len(q.items) > 0; !q.draining {
+	q.draining = len(q.items) > 0
+	if !q.draining {
 		q.items = nil
 		return item, false
 	}

@@ -26,7 +26,7 @@ type sharedTimer struct {
 	set    atomic.Bool
 }
 
-// lend returns a timer that calls s.mature within youngFor.
+// lend returns a timer that calls s.promote within youngFor.
 func (ts *Timers) lend(s *Stream) *sharedTimer {
 	t, _ := ts.pool.Get().(*sharedTimer)
 	if t == nil {
@@ -48,7 +48,7 @@ func (ts *Timers) lend(s *Stream) *sharedTimer {
 func (t *sharedTimer) ring() {
 	t.set.Store(false)
 	if s := t.stream.Load(); s != nil {
-		s.mature()
+		s.promote()
 	}
 }
 
@@ -57,8 +57,8 @@ func (t *sharedTimer) giveBack() {
 	t.home.pool.Put(t)
 }
 
-// mature gives a young stream watches of its own.
-func (s *Stream) mature() {
+// promote gives a young stream watches of its own.
+func (s *Stream) promote() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.young != nil {

@@ -41,7 +41,8 @@ func Draw(s Settings) (f Fault) {
 
 // Inject waits out the delay, and returns [ErrInjected], ctx's error or nil.
 func (f Fault) Inject(ctx context.Context) error {
-	if err := clock.Sleep(ctx, f.Delay); err != nil || !f.Fail {
+	err := clock.Sleep(ctx, f.Delay)
+	if err != nil || !f.Fail {
 		return err
 	}
 	return ErrInjected

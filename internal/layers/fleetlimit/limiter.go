@@ -179,7 +179,8 @@ func (l *Limiter) decide(partition string, call ratelimit.Demand, mayAsk bool) (
 
 // decideAlone decides without the store, if it can. The lock is held.
 func (l *Limiter) decideAlone(a *account, call ratelimit.Demand, now time.Duration) (_ decision, decided bool) {
-	if wait, ok := a.takeStock(l.shared, call, now); ok {
+	wait, taken := a.takeStock(l.shared, call, now)
+	if taken {
 		return decision{wait: wait}, true
 	}
 	if l.outage != nil {

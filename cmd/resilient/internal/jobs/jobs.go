@@ -74,11 +74,13 @@ func listJobs(cmd *cobra.Command, s *jobStore, filter durable.Filter, asJSON boo
 			if listed == 0 {
 				fmt.Fprintln(table, jobColumns)
 			}
-			if fmt.Fprintln(table, view.row()); listed%block == block-1 {
+			fmt.Fprintln(table, view.row())
+			if listed%block == block-1 {
 				err = table.Flush()
 			}
 		}
-		if listed++; err != nil {
+		listed++
+		if err != nil {
 			return err
 		}
 	}

@@ -74,10 +74,12 @@ func (f *repeatFlags) resolve(cmd *cobra.Command, url string) (plan repeat.Plan,
 	if f.until.bodyFile == "-" && f.then.bodyFile == "-" {
 		return plan, errors.New("standard input can be the body of only one request")
 	}
-	if plan.Until, err = f.until.resolve(cmd, url); err != nil {
+	plan.Until, err = f.until.resolve(cmd, url)
+	if err != nil {
 		return plan, err
 	}
-	if plan.Then, err = f.then.resolve(cmd, f.thenURL); err != nil {
+	plan.Then, err = f.then.resolve(cmd, f.thenURL)
+	if err != nil {
 		return plan, err
 	}
 	return plan, plan.Validate()

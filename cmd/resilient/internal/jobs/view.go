@@ -111,7 +111,8 @@ const jobColumns = "ID\tSTATE\tSTEP\tATTEMPT\tTIME\tWHAT\tLAST ERROR"
 func (v jobView) row() string {
 	what, state := v.Kind, string(v.State)
 	if v.Plan != nil {
-		if what = v.Plan.Until.Request; v.Step == repeat.ThenStep {
+		what = v.Plan.Until.Request
+		if v.Step == repeat.ThenStep {
 			what = v.Plan.Then.Request
 		}
 	}
