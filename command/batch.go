@@ -141,7 +141,7 @@ func (b *Batch[K, V]) scopeOf(ctx context.Context, key K) batchScope {
 	return scope
 }
 
-func (b *Batch[K, V]) fetch(ctx context.Context, _ batchScope, keys []K) (*fetched[K, V], error) {
+func (b *Batch[K, V]) fetch(ctx context.Context, _ batchScope, keys []K) (*fetched[K, V], error) { //nolint:unparam // it is the Gatherer's Run
 	f := &fetched[K, V]{keys: keys}
 	b.execute(ctx, keys, &f.answer)
 	return f, nil

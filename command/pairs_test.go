@@ -231,8 +231,8 @@ func TestStreamsWithHedgesAndEndpointsLeaveNothingBehind(t *testing.T) {
 				time.Sleep(time.Duration(i) * 40 * ms)
 				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+i%10)*50*ms)
 				defer cancel()
-				for range r.Execute(ctx, nil) {
-					if i%7 == 0 {
+				for _, err := range r.Execute(ctx, nil) {
+					if err != nil || i%7 == 0 {
 						break
 					}
 				}

@@ -37,7 +37,7 @@ func measureFootprint() footprint {
 
 // readSome ranges over a call's items, and stops after n of them.
 func readSome(s *command.Stream[*ledger, int], l *ledger, n int) {
-	for range s.Execute(context.WithValue(context.Background(), ledgerKey{}, l), l) {
+	for range s.Execute(context.WithValue(context.Background(), ledgerKey{}, l), l) { //nolint:errcheck // any ending will do
 		n--
 		if n < 0 {
 			return

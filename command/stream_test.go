@@ -92,7 +92,8 @@ func TestStreamIsACallUntilItEnds(t *testing.T) {
 func TestHowAStreamEndsIsItsOutcome(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		r := newStreamRig(t, streamSpec{Classify: classify}, "circuit.min_calls", "3", "circuit.failure_rate", "0.5", "retry.enabled", "on")
-		for item := range r.Execute(t.Context(), func() script { return script{returns(1), hangs} }) {
+		for item, err := range r.Execute(t.Context(), func() script { return script{returns(1), hangs} }) {
+			assert.NoError(t, err)
 			assert.Equal(t, 1, item)
 			break
 		}
