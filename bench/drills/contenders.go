@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"time"
 
 	"github.com/afex/hystrix-go/hystrix"
 	"github.com/failsafe-go/failsafe-go"
 	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
+	fsbulkhead "github.com/failsafe-go/failsafe-go/bulkhead"
 	"github.com/failsafe-go/failsafe-go/circuitbreaker"
 	fstimeout "github.com/failsafe-go/failsafe-go/timeout"
 
@@ -25,16 +27,13 @@ type (
 	policy = failsafe.Policy[none]
 )
 
-// ours has the defaults, but for the time limit and what change does.
+// ours has the defaults, but for what change does.
 func ours(change func(*config.Settings)) contender {
 	return contender{"resilient", func(fn call) call {
 		cmd := command.Must(command.New(command.NewRegistry(), command.Spec[none, none]{
 			Name: "drill", Hedge: true,
-			Run: func(ctx context.Context, _ none) (none, error) { return none{}, fn(ctx) },
-			Settings: func(s *config.Settings) {
-				s.Timeout.Limit = patience
-				change(s)
-			},
+			Run:      func(ctx context.Context, _ none) (none, error) { return none{}, fn(ctx) },
+			Settings: change,
 		}))
 		return func(ctx context.Context) error {
 			_, err := cmd.Execute(ctx, none{})
@@ -61,24 +60,28 @@ func withFailsafe(name string, policies ...policy) contender {
 	}}
 }
 
-// failsafeLimiters start from a limit that suits the dependency, which ours is not told.
-func failsafeLimiters(limit int) []contender {
-	builder := func() adaptivelimiter.Builder[none] {
-		return adaptivelimiter.NewBuilder[none]().WithLimits(1, 256, uint(limit))
-	}
+// untuned are the contenders of the incidents. None is told anything about the
+// dependency: the peers have the classic numbers, or their adaptive limiter's defaults.
+func untuned() []contender {
 	return []contender{
-		withFailsafe("failsafe-go, adaptive", builder().Build()),
-		withFailsafe("failsafe-go, 100 ms windows", builder().WithRecentWindow(100*time.Millisecond, time.Second, 20).Build()),
+		ours(func(*config.Settings) {}), unprotected,
+		withFailsafe("failsafe-go, fixed", failsafeBreaker(), fsbulkhead.New[none](256)),
+		withFailsafe("failsafe-go, adaptive", failsafeBreaker(), adaptivelimiter.NewBuilder[none]().Build()),
+		withHystrix("hystrix-go", 256, true),
 	}
 }
 
-// failsafeBreaker has the thresholds that are our defaults and hystrix-go's.
+// failsafeBreaker has hystrix-go's default thresholds. It does not count the
+// rejections of a limiter behind it.
 func failsafeBreaker() policy {
-	return circuitbreaker.NewBuilder[none]().WithFailureRateThreshold(0.5, 20, 10*time.Second).WithDelay(5 * time.Second).Build()
+	return circuitbreaker.NewBuilder[none]().WithFailureRateThreshold(0.5, 20, 10*time.Second).WithDelay(5 * time.Second).
+		HandleIf(func(_ none, err error) bool {
+			return err != nil && !errors.Is(err, fsbulkhead.ErrFull) && !errors.Is(err, adaptivelimiter.ErrExceeded)
+		}).Build()
 }
 
-// withHystrix has a fixed limit. Its circuit counts its own rejections as
-// failures, so it is kept shut unless the drill is about circuits.
+// withHystrix has a fixed limit. Its circuit, if it is on, counts its own
+// rejections as failures, which cannot be changed.
 func withHystrix(name string, limit int, circuit bool) contender {
 	return contender{name, func(fn call) call {
 		c := hystrix.CommandConfig{Timeout: int(patience.Milliseconds()), MaxConcurrentRequests: limit}

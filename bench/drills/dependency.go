@@ -125,8 +125,8 @@ type request struct {
 
 func (d *dependency) serve(conn net.Conn) {
 	queue := make(chan request, 1<<19)
-	for i := range d.behave(0).workers {
-		go d.worker(i, queue)
+	for range d.behave(0).workers {
+		go d.worker(queue)
 	}
 	read(conn, func(frame uint64) {
 		d.received.Add(1)
@@ -138,16 +138,10 @@ func (d *dependency) serve(conn net.Conn) {
 	})
 }
 
-// worker keeps its own schedule, so that late timers cost no capacity. It rests
-// while the dependency has fewer workers than at the start.
-func (d *dependency) worker(i int, queue <-chan request) {
+// worker keeps its own schedule, so that late timers cost no capacity.
+func (d *dependency) worker(queue <-chan request) {
 	for free := time.Now(); d.ctx.Err() == nil; {
 		b := d.behave(time.Since(d.began))
-		if i >= b.workers {
-			time.Sleep(time.Millisecond)
-			free = time.Now()
-			continue
-		}
 		select {
 		case r := <-queue:
 			if r.arrived.After(free) {

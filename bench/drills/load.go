@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// patience is how long a caller waits, and every contender's time limit.
-const patience = time.Second
+// patience is how long a caller waits, and every contender's time limit. It is our default.
+const patience = 5 * time.Second
 
 type call = func(context.Context) error
 
@@ -23,14 +23,13 @@ type sample struct {
 
 // run is one contender's part in one drill.
 type run struct {
-	name     string
-	span     time.Duration
-	samples  []sample
-	received int64 // by the dependency
-	wasted   int64
-	early    int64 // of those wasted, the ones before the first rejection
-	peak     int64 // the most calls to the dependency under way at once
-	stuck    int   // callers still unanswered at the end
+	name        string
+	onset, span time.Duration
+	samples     samples
+	received    int64 // by the dependency
+	wasted      int64
+	peak        int64 // the most calls to the dependency under way at once
+	stuck       int   // callers still unanswered at the end
 }
 
 // offer makes calls at random times, rate a second on average, whatever becomes
@@ -41,11 +40,10 @@ func offer(d drill, c contender) (*run, error) {
 		return nil, err
 	}
 	defer dep.stop()
-	r := &run{name: c.name, span: d.span}
+	r := &run{name: c.name, onset: d.onset, span: d.span}
 	var mu sync.Mutex
-	var running, sent atomic.Int64
+	var running atomic.Int64
 	protected := c.wrap(func(ctx context.Context) error {
-		sent.Add(1)
 		n := running.Add(1)
 		defer running.Add(-1)
 		mu.Lock()
@@ -59,19 +57,15 @@ func offer(d drill, c contender) (*run, error) {
 
 	var callers sync.WaitGroup
 	arrivals, made := rand.New(rand.NewPCG(1, 2)), 0
-	for due := time.Duration(0); due < d.span; due += time.Duration(arrivals.ExpFloat64() * float64(time.Second) / d.rate) {
+	for due := time.Duration(0); due < d.span; due += time.Duration(arrivals.ExpFloat64() * float64(time.Second) / d.rateAt(due)) {
 		time.Sleep(due - time.Since(dep.began))
 		made++
 		at := due
 		callers.Go(func() {
-			before := sent.Load()
 			err := protected(context.Background())
 			mu.Lock()
 			defer mu.Unlock()
 			r.samples = append(r.samples, sample{due: at, took: time.Since(dep.began) - at, ok: err == nil})
-			if err != nil && r.early == 0 && sent.Load() == before {
-				r.early = dep.wasted.Load()
-			}
 		})
 	}
 	done := make(chan struct{})
@@ -81,7 +75,7 @@ func offer(d drill, c contender) (*run, error) {
 	}()
 	select {
 	case <-done:
-	case <-time.After(2 * patience):
+	case <-time.After(patience + time.Second):
 	}
 	mu.Lock()
 	defer mu.Unlock()
@@ -89,6 +83,22 @@ func offer(d drill, c contender) (*run, error) {
 	result.samples, result.stuck = slices.Clone(r.samples), made-len(r.samples)
 	result.received, result.wasted = dep.received.Load(), dep.wasted.Load()
 	return &result, nil
+}
+
+type samples []sample
+
+// since returns the calls that were due at or after a time.
+func (r *run) since(t time.Duration) samples {
+	return slices.DeleteFunc(slices.Clone(r.samples), func(s sample) bool { return s.due < t })
+}
+
+func (ss samples) count(which func(sample) bool) (n int) {
+	for _, s := range ss {
+		if which(s) {
+			n++
+		}
+	}
+	return n
 }
 
 func (r *run) calls() int { return len(r.samples) + r.stuck }
@@ -114,19 +124,3 @@ func (l latencies) quantile(q float64) time.Duration {
 }
 
 func (l latencies) perSecond(span time.Duration) float64 { return float64(len(l)) / span.Seconds() }
-
-// settles returns how long after from, and before to, a second begins in which
-// every 200 ms has 90% of capacity, in calls that took at most slowest.
-func (r *run) settles(from, to time.Duration, capacity float64, slowest time.Duration) (time.Duration, bool) {
-	const stretch, step = 200 * time.Millisecond, 10 * time.Millisecond
-	good := from
-	for at := from; at+stretch <= to; at += step {
-		took := r.successes(at, at+stretch)
-		if quick, _ := slices.BinarySearch(took, slowest); took[:quick].perSecond(stretch) < 0.9*capacity {
-			good = at + step
-		} else if at+stretch-good >= time.Second {
-			return good - from, true
-		}
-	}
-	return 0, false
-}

@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,37 +23,53 @@ var (
 
 func main() {
 	flag.Parse()
-	for _, d := range drills() {
-		if strings.Contains(d.id, *only) {
-			if err := perform(d); err != nil {
-				log.Fatal(err)
-			}
-		}
-	}
-	if strings.Contains(crowds.id, *only) {
-		if err := performStampedes(); err != nil {
-			log.Fatal(err)
-		}
+	if err := performAll(); err != nil {
+		log.Fatal(err)
 	}
 }
 
-func perform(d drill) error {
+// performAll runs the light drills together, then each of the others alone, and
+// publishes them in their order.
+func performAll() error {
+	chosen := slices.DeleteFunc(drills(), func(d drill) bool { return !strings.Contains(d.id, *only) })
+	runs := make([][]*run, len(chosen))
+	var together errgroup.Group
+	for i, d := range chosen {
+		if d.light() {
+			together.Go(func() (err error) {
+				runs[i], err = perform(d)
+				return err
+			})
+		}
+	}
+	err := together.Wait()
+	for i, d := range chosen {
+		if err == nil && !d.light() {
+			runs[i], err = perform(d)
+		}
+		if err != nil {
+			return err
+		}
+		d.about += fmt.Sprintf(" %.0f calls a second for %v.", d.rate, d.span-d.onset)
+		err = publish(d, runs[i], overTime(runs[i]))
+	}
+	if err != nil || !strings.Contains(crowds.id, *only) {
+		return err
+	}
+	return performStampedes()
+}
+
+// perform runs the drill's contenders side by side.
+func perform(d drill) ([]*run, error) {
 	runs := make([]*run, len(d.contenders))
 	var all errgroup.Group
-	if d.apart {
-		all.SetLimit(1)
-	}
 	for i, c := range d.contenders {
 		all.Go(func() (err error) {
 			runs[i], err = offer(d, c)
 			return err
 		})
 	}
-	if err := all.Wait(); err != nil {
-		return err
-	}
-	d.about += fmt.Sprintf(" %.0f calls a second for %v.", d.rate, d.span)
-	return publish(d, runs, overTime(runs))
+	return runs, all.Wait()
 }
 
 var crowds = drill{
@@ -97,10 +114,10 @@ func publish(d drill, runs []*run, panels []*plot.Plot) error {
 }
 
 func table(d drill, runs []*run) string {
-	measured := func(r *run) latencies { return r.successes(d.warmUp, r.span) }
+	measured := func(r *run) latencies { return r.successes(d.onset, r.span) }
 	columns := append([]column{
 		{"", func(r *run) string { return r.name }},
-		{"Successes/s", func(r *run) string { return fmt.Sprintf("%.0f", measured(r).perSecond(r.span-d.warmUp)) }},
+		{"Successes/s", func(r *run) string { return fmt.Sprintf("%.0f", measured(r).perSecond(r.span-d.onset)) }},
 		{"p50", func(r *run) string { return millis(measured(r).quantile(0.5)) }},
 		{"p99", func(r *run) string { return millis(measured(r).quantile(0.99)) }},
 		{"Requests a call", func(r *run) string { return fmt.Sprintf("%.3f", float64(r.received)/float64(r.calls())) }},
@@ -120,8 +137,11 @@ func table(d drill, runs []*run) string {
 }
 
 func millis(d time.Duration) string {
-	if d == 0 {
+	switch {
+	case d == 0:
 		return "-"
+	case d >= time.Second:
+		return fmt.Sprintf("%.2f s", d.Seconds())
 	}
 	return fmt.Sprintf("%.1f ms", 1000*d.Seconds())
 }

@@ -1,5 +1,5 @@
-// Command quickstart calls a flaky local HTTP server through a command, and
-// prints what happens as the server fails and recovers.
+// Command quickstart puts two clients of a local HTTP server through the same
+// incidents. One is bare. The other is a command with nothing but a name.
 package main
 
 import (
@@ -8,79 +8,97 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"sync/atomic"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/fallback"
 )
 
 func main() {
-	if err := tour(os.Stdout, 300*time.Millisecond); err != nil {
+	if err := tour(os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// tour makes one call each beat.
-func tour(out io.Writer, beat time.Duration) error {
-	var failEvery, requests atomic.Int64
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if n := failEvery.Load(); n > 0 && requests.Add(1)%n == 0 {
-			w.WriteHeader(http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprint(w, "21.5 °C")
-	}))
-	defer server.Close()
+// An act is a stretch of time in which the servers and the callers behave one way.
+type act struct {
+	title   string
+	length  time.Duration
+	rate    int     // calls a second
+	failing float64 // share of requests
+	retry   bool
+}
 
+var acts = []act{
+	{title: "The server is healthy.", length: time.Second, rate: 80},
+	{title: "It goes down. The circuit opens, and spares it.", length: 2 * time.Second, rate: 80, failing: 1},
+	{title: "It recovers. A few calls are lost until a probe finds that out.", length: time.Second, rate: 80},
+	{title: "60% of its answers fail. That is no outage, and the successes are kept.", length: 1500 * time.Millisecond, rate: 80, failing: 0.6},
+	{title: "10% fail, and retry is switched on with no restart.", length: time.Second, rate: 80, failing: 0.1, retry: true},
+	{title: "Callers want four times what it can serve. The limit finds its capacity.", length: 3 * time.Second, rate: 800},
+}
+
+func tour(out io.Writer) error {
 	reg := command.NewRegistry()
-	weather, err := command.New(reg, command.Spec[string, string]{
-		Name:     "weather",
-		Run:      get,
-		Fallback: fallback.Value[string]("no reading"),
-		Settings: func(s *config.Settings) {
-			s.Circuit.MinCalls, s.Circuit.OpenFor = 5, 6*beat
-			s.Retry.Delay = beat / 10
-		},
-	})
+	weather, err := command.New(reg, command.Spec[string, string]{Name: "weather", Run: get})
 	if err != nil {
 		return err
 	}
-	stop := reg.Events().Observe(func(_ context.Context, e events.Event) { fmt.Fprintln(out, "    event:", e) },
-		events.CircuitOpened, events.CircuitHalfOpened, events.CircuitClosed, events.Retrying, events.SettingsChanged)
-	defer stop()
+	changes := reg.Events().Subscribe(events.CircuitOpened, events.CircuitClosed, events.LimitLowered)
+	defer changes.Close()
 
-	act := func(title string, fail int64, calls int) {
-		fmt.Fprintf(out, "\n%s\n", title)
-		failEvery.Store(fail)
-		for range calls {
-			res := weather.ExecuteResult(context.Background(), server.URL)
-			fmt.Fprintf(out, "  %-10s  from %v", res.Value, res.Source)
-			if res.Cause != nil {
-				fmt.Fprintf(out, " (%v)", res.Cause)
+	bare, protected := newServer(), newServer()
+	defer bare.Close()
+	defer protected.Close()
+	for _, a := range acts {
+		fmt.Fprintf(out, "\n%s\n", a.title)
+		if a.retry {
+			if err := weather.Enable(config.Retry); err != nil {
+				return err
 			}
-			fmt.Fprintln(out)
-			time.Sleep(beat)
+		}
+		without := make(chan string)
+		go func() { without <- a.play(bare, get) }()
+		with := a.play(protected, weather.Execute)
+		fmt.Fprintf(out, "  bare       %s\n  resilient  %s\n", <-without, with)
+		for len(changes.C) > 0 {
+			fmt.Fprintf(out, "             > %s\n", (<-changes.C).Reason)
 		}
 	}
-	act("The server is healthy.", 0, 3)
-	act("It goes down. The fallback answers, and the circuit opens to spare it.", 1, 7)
-	act("It recovers. A probe finds that out and closes the circuit.", 0, 9)
-	act("It turns flaky: every third request fails.", 3, 6)
-	fmt.Fprintln(out, "\nRetry is switched on, with no restart.")
-	if err := weather.Enable(config.Retry); err != nil {
-		return err
-	}
-	act("The same flaky server, and no caller notices.", 3, 6)
-
-	st := weather.Stats()
-	fmt.Fprintf(out, "\n%d calls: %d succeeded, %d fell back, %d failed. p99 of a run: %v.\n",
-		st.Calls, st.Succeeded, st.Degraded, st.Failed, st.Latency.Quantile(0.99).Round(time.Microsecond))
 	return nil
+}
+
+// play makes the act's calls, each with a deadline of a second, and says how they went.
+func (a act) play(s *server, call func(context.Context, string) (string, error)) string {
+	s.begin(a.failing)
+	var mu sync.Mutex
+	var times []time.Duration // of the successes
+	var callers sync.WaitGroup
+	calls, began := int(a.length.Seconds()*float64(a.rate)), time.Now()
+	for i := range calls {
+		time.Sleep(time.Until(began.Add(time.Duration(i) * time.Second / time.Duration(a.rate))))
+		callers.Go(func() {
+			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+			defer cancel()
+			sent := time.Now()
+			if _, err := call(ctx, s.URL); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				times = append(times, time.Since(sent))
+			}
+		})
+	}
+	callers.Wait()
+	line := fmt.Sprintf("%4d of %d calls succeeded, %4d requests reached the server", len(times), calls, s.requests.Load())
+	if len(times) > 0 {
+		slices.Sort(times)
+		line += fmt.Sprintf(", median %v", times[len(times)/2].Round(time.Millisecond))
+	}
+	return line
 }
 
 func get(ctx context.Context, url string) (string, error) {

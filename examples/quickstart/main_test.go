@@ -3,14 +3,13 @@ package main
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-func TestTourShowsTheCircuitAndTheSwitch(t *testing.T) {
+func TestTourShowsBothClientsAndWhyTheCircuitActed(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, tour(&out, 10*time.Millisecond))
-	assert.Regexp(t, `(?s)from fallback.*CircuitOpened.*CircuitHalfOpened.*CircuitClosed.*retry.enabled=true.*Retrying.*31 calls.* 0 failed`, out.String())
+	require.NoError(t, tour(&out))
+	assert.Regexp(t, `(?s)goes down.*bare +0 of 160.*resilient +0 of 160.*> opened after.*> closed after.*retry is switched on.*resilient +\d+ of 2400`, out.String())
 }
