@@ -2,9 +2,10 @@
 // slow one cannot take all of a service's goroutines and connections.
 //
 // A call beyond the limit waits in a bounded queue, first come first served,
-// or gets [ErrFull]. The limit can change while calls run, and with
-// [Settings.Adaptive] the bulkhead finds it from latency and timeouts.
-// [WithPriority] decides who is shed first.
+// or gets [ErrFull]. By default the limit is learned: there is none until a
+// queue grows at the dependency, and then it is what the dependency can serve.
+// [Settings.Limit] fixes it, and can change while calls run. [WithPriority]
+// decides who is shed first.
 //
 // [Do] guards one function; [Bulkhead.Acquire] and [Bulkhead.Release] are its
 // two halves.
