@@ -67,7 +67,7 @@ func untuned() []contender {
 		ours(func(*config.Settings) {}), unprotected,
 		withFailsafe("failsafe-go, fixed", failsafeBreaker(), fsbulkhead.New[none](256)),
 		withFailsafe("failsafe-go, adaptive", failsafeBreaker(), adaptivelimiter.NewBuilder[none]().Build()),
-		withHystrix("hystrix-go", 256, true),
+		withHystrix(256, true),
 	}
 }
 
@@ -82,8 +82,8 @@ func failsafeBreaker() policy {
 
 // withHystrix has a fixed limit. Its circuit, if it is on, counts its own
 // rejections as failures, which cannot be changed.
-func withHystrix(name string, limit int, circuit bool) contender {
-	return contender{name, func(fn call) call {
+func withHystrix(limit int, circuit bool) contender {
+	return contender{"hystrix-go", func(fn call) call {
 		c := hystrix.CommandConfig{Timeout: int(patience.Milliseconds()), MaxConcurrentRequests: limit}
 		if !circuit {
 			c.ErrorPercentThreshold = 101

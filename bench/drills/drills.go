@@ -58,7 +58,7 @@ func slowTail(usual time.Duration) drill {
 			ours(func(s *config.Settings) { s.Hedge.Enabled = true }), unprotected,
 			withFailsafe("failsafe-go, delay picked by hand", hedgepolicy.NewWithDelay[none](2*usual)),
 			withFailsafe("failsafe-go, 95th percentile", hedgepolicy.NewWithDelayQuantile[none](0.95, 100, 32)),
-			withHystrix("hystrix-go", 256, true),
+			withHystrix(256, true),
 		},
 	}
 }
@@ -73,7 +73,7 @@ func totalOutage() drill {
 			ours(func(s *config.Settings) { s.Retry.Enabled, s.Circuit.Enabled = true, false }), unprotected,
 			withFailsafe("failsafe-go, default retry", fsretry.NewWithDefaults[none]()),
 			withFailsafe("failsafe-go, with its budget", fsretry.NewBuilder[none]().WithBudget(budget.New()).Build()),
-			withHystrix("hystrix-go", 256, false),
+			withHystrix(256, false),
 		},
 	}
 }
@@ -86,7 +86,7 @@ func randomErrors() drill {
 		behave: func(time.Duration) behaviour { return behaviour{work: 5 * ms, fails: rand.Float64() < 0.05} },
 		contenders: []contender{
 			ours(func(s *config.Settings) { s.Retry.Enabled = true }), unprotected,
-			withFailsafe("failsafe-go", fsretry.NewWithDefaults[none](), failsafeBreaker()), withHystrix("hystrix-go", 256, true),
+			withFailsafe("failsafe-go", fsretry.NewWithDefaults[none](), failsafeBreaker()), withHystrix(256, true),
 		},
 		columns: []column{{"Succeeded", func(r *run) string {
 			return fmt.Sprintf("%.2f%%", 100*float64(len(r.successes(0, time.Hour)))/float64(r.calls()))

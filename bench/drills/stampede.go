@@ -64,7 +64,7 @@ func stampedes() []stampede {
 			}
 		}},
 		keyless("either: ", unprotected),
-		keyless("either: ", withHystrix("hystrix-go", crowd, false)),
+		keyless("either: ", withHystrix(crowd, false)),
 	}
 }
 

@@ -172,94 +172,6 @@ func (b *Bulkhead) Load() (calls int, free bool) {
 	return int(n.running() + n.streams() + queued), queued == 0 && n.below(b.limit.Load(), b.total.Load())
 }
 
-// Sample is one call that succeeded or ran out of time. Other failures are left
-// out, because a quick error says nothing about capacity.
-type Sample struct {
-	Took     time.Duration
-	Now      time.Duration // when it ended
-	Deadline time.Duration // its own, or clock.Never; its context may have an earlier one
-	TimedOut bool
-
-	budget float64 // how long it could have taken, in seconds
-}
-
-// within returns the sample with its budget.
-func (s Sample) within(ctx context.Context) Sample {
-	left := min(s.Deadline-s.Now, clock.Left(ctx), assumedBudget)
-	s.budget = min(max(s.Took+left, time.Millisecond), assumedBudget).Seconds()
-	return s
-}
-
-// Observe learns from a call, just after its Release.
-func (b *Bulkhead) Observe(ctx context.Context, s Sample) {
-	if s.weight() > 0 || !b.watched.Load() {
-		b.observe(ctx, s)
-	}
-}
-
-func (b *Bulkhead) observe(ctx context.Context, s Sample) {
-	switch {
-	case b.watched.Load() && !s.TimedOut:
-		due := b.meter.add(s)
-		if due {
-			b.tryStep(s.within(ctx))
-		}
-	case b.learning():
-		s = s.within(ctx)
-		b.mu.Lock()
-		defer b.unlock()
-		b.learn(s)
-	}
-}
-
-// learning reports whether a call's time is of any use now.
-func (b *Bulkhead) learning() bool {
-	return b.tuned.Load() || !b.count.load().below(b.limit.Load()-1, b.total.Load()-1)
-}
-
-// tryStep lets one call in each step do the sums, if nobody holds the lock.
-func (b *Bulkhead) tryStep(s Sample) {
-	locked := b.mu.TryLock()
-	if locked {
-		defer b.unlock()
-		b.step(s)
-	}
-}
-
-// step ends a step of watching, if it is still due. The lock is held.
-func (b *Bulkhead) step(s Sample) {
-	if t := b.tuner; t != nil && t.control == nil && b.meter.due(s.Now) {
-		m := b.meter.collect()
-		if !s.TimedOut {
-			b.usual.add(m.mean(), s.Now)
-		}
-		t.watch(m, s, b.gauges(s.Now))
-		b.meter.schedule(s.Now + t.stepLength())
-		b.apply()
-	}
-}
-
-// learn takes a sample that needs the lock.
-func (b *Bulkhead) learn(s Sample) {
-	if !s.TimedOut {
-		b.usual.add(s.Took, s.Now)
-	}
-	switch t := b.tuner; {
-	case t == nil:
-	case s.TimedOut && s.Took.Seconds() <= raised*t.calm.latency: // its caller gave it too little time
-	case t.control == nil:
-		b.meter.add(s)
-		b.step(s)
-	default:
-		wasFirm := t.control.firm
-		t.steer(s, b.gauges(s.Now))
-		if c := t.control; c != nil && c.firm && !wasFirm {
-			b.dismiss()
-		}
-		b.apply()
-	}
-}
-
 // Stats returns the current counts and what has been learned.
 func (b *Bulkhead) Stats() Stats {
 	b.mu.Lock()
@@ -285,11 +197,6 @@ func (b *Bulkhead) age(now time.Duration) {
 		b.tuner.age(b.gauges(now))
 		b.apply()
 	}
-}
-
-// ObserveNow is Observe for a caller that has no clock of the bulkhead's.
-func (b *Bulkhead) ObserveNow(took time.Duration, timedOut bool) {
-	b.Observe(context.Background(), Sample{Took: took, Now: b.now(), Deadline: clock.Never, TimedOut: timedOut})
 }
 
 // Do is bulkhead.Do.

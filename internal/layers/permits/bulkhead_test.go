@@ -148,6 +148,8 @@ func TestObserveModeEnforcesNoNumber(t *testing.T) {
 	s := settings(1)
 	s.Mode = permits.Observe
 	b := permits.New(s, permits.Options{Epoch: time.Now()})
-	assert.True(t, b.TryAcquire() && b.TryAcquire())
+	for range 2 {
+		assert.True(t, b.TryAcquire())
+	}
 	assert.Equal(t, permits.Stats{InFlight: 2, Limit: 1}, b.Stats())
 }

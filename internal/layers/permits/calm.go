@@ -15,7 +15,7 @@ const raised = 1.05
 type calm struct {
 	latency float64 // the mean of successes
 	fastest float64 // the mean of the fastest call in a step
-	spread  float64 // their mean distance from it, as a share of it
+	spread  float64 // a success's mean distance from latency, as a share of it
 	rate    float64 // of callers; 0 until a whole block has been seen
 	share   float64 // of callers, those who succeed
 	budget  float64 // how long callers are prepared to wait
@@ -23,14 +23,14 @@ type calm struct {
 	workers float64 // that the dependency seems to have; 0 until it has been overloaded
 
 	blocks int // that have been learned from
-	steps  int // that spread and budget have been learned from, up to a bound
+	steps  int // that spread has been learned from, up to a bound
 	block  totals
 	sum    float64 // of the block's latencies
 }
 
 // target returns the latency at which to hold an overloaded dependency. The queue
-// must be long enough that no worker idles, and longer if calls vary and there are
-// few workers.
+// must be long enough that no worker idles: about half a call for each, more if they
+// are two or three, and more if calls vary. It must leave callers half their budget.
 func (c *calm) target() float64 {
 	few := max(c.workers, 1)
 	wanted := c.latency * (1.45 + 0.6*min(max(2*few-3, 0), 1)/few + 1.4*c.spread*min(max(2/math.Sqrt(few), 0.35), 1.4))
@@ -64,8 +64,12 @@ func (c *calm) sample(took float64) {
 	c.spread += (min(math.Abs(took/c.latency-1), 8) - c.spread) / float64(c.steps)
 }
 
+// patience bounds what is taken for a caller's budget, which may be endless.
+func (c *calm) patience() float64 { return max(assumedBudget.Seconds(), 10*c.latency) }
+
 // allow learns how long a caller was prepared to wait. Short budgets weigh more.
 func (c *calm) allow(budget float64) {
+	budget = min(budget, c.patience())
 	if c.budget == 0 {
 		c.budget = budget
 	}

@@ -30,7 +30,7 @@ type dip struct {
 }
 
 // dipDue reports whether a time for a dip has passed since the latest. Dips cost
-// under 2% of the capacity, and come sooner if there is a sign of change.
+// about 2% of the capacity, and come sooner if there is a sign of change.
 func (c *control) dipDue(calm *calm) bool {
 	if c.latest.latency < queued*calm.latency { // there is no queue to empty
 		return false

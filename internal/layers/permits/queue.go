@@ -67,7 +67,8 @@ func (b *Bulkhead) enqueue(p priority.Priority, left time.Duration) (wait time.D
 	if c != nil {
 		limit, room = c.admit(p, room, now)
 	}
-	if b.waiting() == 0 && b.count.take(limit, b.total.Load()) {
+	took = b.waiting() == 0 && b.count.take(limit, b.total.Load())
+	if took {
 		return 0, true
 	}
 	if c != nil {
@@ -100,12 +101,12 @@ func mayJoin(p priority.Priority, queued, room int64) bool {
 // has a permit. While a learned limit is on trial, it refuses nobody whom the
 // dependency could still serve in time. The lock is held.
 func (b *Bulkhead) overflow(p priority.Priority, left time.Duration) bool {
-	c := b.control()
-	if c != nil && c.spares(b.count.load().running(), p, left) && b.count.take(b.ceiling(), b.total.Load()) {
-		return true
+	spared := b.control() != nil && b.tuner.spares(b.count.load().running(), p, left)
+	took := spared && b.count.take(b.ceiling(), b.total.Load())
+	if !took {
+		b.refused++
 	}
-	b.refused++
-	return false
+	return took
 }
 
 // waiting returns how many callers have no token yet. The lock is held.

@@ -50,7 +50,7 @@ func (r *round) add(s Sample, load, limit int64, c *calm) {
 		r.unsettled = s.Now-s.Took < r.fitAt || r.skipped < float64(load)*c.share || (s.Now-r.fitAt).Seconds() < c.latency*c.variation()
 		r.began = s.Now
 	default:
-		took := s.Took.Seconds()
+		took := max(s.Took, time.Microsecond).Seconds()
 		r.n++
 		r.sum += took
 		r.squares += took * took
@@ -81,7 +81,7 @@ func (r *round) complete(c *calm, limit int64, hurried bool, now time.Duration) 
 }
 
 func (r *round) reading(c *calm, now time.Duration) reading {
-	load, latency := r.loads/r.n, max(r.sum/r.n, 1e-6)
+	load, latency := r.loads/r.n, r.sum/r.n
 	return reading{load: load, latency: latency, flow: load / latency, rate: r.n / max((now-r.began).Seconds(), latency/2), doubt: r.doubt(c)}
 }
 

@@ -30,12 +30,13 @@ type trial struct {
 }
 
 // spares reports whether a caller with this much time left is sent in spite of the limit.
-func (c *control) spares(running int64, p priority.Priority, left time.Duration) bool {
+func (t *tuner) spares(running int64, p priority.Priority, left time.Duration) bool {
+	c := t.control
 	wait := c.wait(running)
 	if p == priority.Low {
 		wait *= 2
 	}
-	return !c.firm && wait < min(left, assumedBudget).Seconds()
+	return !c.firm && wait < min(left.Seconds(), t.calm.patience())
 }
 
 // wait returns how long the dependency takes to serve this many calls.

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// assumedBudget stands in for the time limit of calls that have none, or a longer one.
+	// assumedBudget stands in for the time limit of quick calls that have none, or a longer one.
 	assumedBudget = 5 * time.Second
 	// silence is how many timeouts in a row show that nothing gets through.
 	silence = 16

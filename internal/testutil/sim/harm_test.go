@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/testutil/sim"
 )
 
@@ -60,6 +61,10 @@ func TestDefaultsDoNoHarm(t *testing.T) {
 			Rate: steady(600), Length: 20 * sec, Deadline: 100 * ms,
 			Server: changed(working(3, 3*ms, logNormal(1.4)), func(r sim.Request, a *sim.Answer) { a.Hangs = r.Random.IntN(4) == 0 }),
 		}},
+		{"calls of 20 s triple, and take half as long again", sim.Scenario{
+			Rate: jump(20, 60), Length: 300 * sec, Server: slowing(working(0, 20*sec, normal), 1.5, 10*sec),
+			Settings: func(s *config.Settings) { s.Timeout.Limit = 2 * time.Minute },
+		}},
 		{"a pause of 0.5 s", sim.Scenario{Rate: steady(500), Length: 10 * sec, Server: paused(quick, 500*ms)}},
 		{"a pause of 2 s", sim.Scenario{Rate: steady(500), Length: 10 * sec, Server: paused(quick, 2*sec)}},
 		{"a pause of 2 s on 10 workers", sim.Scenario{Rate: steady(500), Length: 10 * sec, Server: paused(working(10, 10*ms, normal), 2*sec)}},
@@ -69,7 +74,7 @@ func TestDefaultsDoNoHarm(t *testing.T) {
 		{"latency rises tenfold within 2 s, from 200 ms", sim.Scenario{Rate: steady(200), Length: 10 * sec, Server: slowing(working(0, 200*ms, normal), 10, 2*sec)}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			c.Seed, c.Before = *seed, 20*sec
+			c.Seed, c.Before = *seed, max(20*sec, c.Length/3)
 			share, r := kept(t, c.Scenario)
 			t.Logf("%.1f%% of the successes", 100*share)
 			assert.GreaterOrEqual(t, share, 0.99, r.Story())
