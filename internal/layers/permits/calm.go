@@ -41,6 +41,14 @@ func (c *calm) target() float64 {
 // they spread, the more of it lies in a tail that the spread does not show.
 func (c *calm) variation() float64 { return c.spread * c.spread * (1 + 2*c.spread) }
 
+// widen takes the variation of a round. A short queue adds little to that, so a
+// large one shows a tail that the few calls of calm times had missed.
+func (c *calm) widen(variation float64) {
+	if variation > 1 {
+		c.spread = max(c.spread, min(0.6*math.Sqrt(variation), 1.3))
+	}
+}
+
 // delayed reports whether even the fastest call of the step was slow.
 func (c *calm) delayed(s step) bool {
 	bound := raised * c.latency

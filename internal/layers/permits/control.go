@@ -128,6 +128,7 @@ func (t *tuner) conclude(g gauges) {
 		return
 	}
 	c.resume = 0
+	t.calm.widen(r.variation())
 	now := r.reading(&t.calm, g.now)
 	if c.dip != nil {
 		c.dipped(t, now, (g.now - r.fitAt).Seconds())

@@ -58,10 +58,13 @@ func (r *round) add(s Sample, load, limit int64, c *calm) {
 	}
 }
 
+// variation returns the variance of the latencies over their mean squared.
+func (r *round) variation() float64 { return r.squares*r.n/(r.sum*r.sum) - 1 }
+
 // doubt returns the variance of the round's mean latency, over its square. Few
 // samples cannot show it, so it is at least what calm times suggest.
 func (r *round) doubt(c *calm) float64 {
-	return max(r.squares*r.n/(r.sum*r.sum)-1, c.variation()) / r.n
+	return max(r.variation(), c.variation()) / r.n
 }
 
 // complete reports whether the round has seen every permit used once, and either
