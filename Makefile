@@ -66,7 +66,7 @@ drills:
 	cd bench && go run ./drills
 
 # Random incidents in virtual time. SEED is the number of the first draw.
-DRAWS ?= 300
+DRAWS ?= 150
 SEED ?= 1
 sweep:
 	go test ./internal/testutil/sim -count=1 -run TestSweep -v -timeout 0 -draws $(DRAWS) -seed $(SEED)

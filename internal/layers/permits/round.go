@@ -49,6 +49,7 @@ func (r *round) add(s Sample, load, limit int64, c *calm) {
 		r.skipped++
 		r.unsettled = s.Now-s.Took < r.fitAt || r.skipped < float64(load)*c.share || (s.Now-r.fitAt).Seconds() < c.latency*c.variation()
 		r.began = s.Now
+	case s.Now-s.Took < r.fitAt: // it waited under the earlier limit, and was overtaken
 	default:
 		took := max(s.Took, time.Microsecond).Seconds()
 		r.n++
