@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"runtime"
 	"strconv"
 	"testing"
@@ -40,6 +38,18 @@ func commands(reg *command.Registry, n int) (all []*command.Command[error, int])
 	return all
 }
 
+// traffic calls each command three times. One call fails, and for every tenth command all do.
+func traffic(all []*command.Command[error, int]) {
+	for i, c := range all {
+		for _, outcome := range []error{errDown, nil, nil} {
+			if i%10 == 0 {
+				outcome = errDown
+			}
+			_, _ = c.Execute(context.Background(), outcome)
+		}
+	}
+}
+
 func liveHeap() int64 {
 	var m runtime.MemStats
 	runtime.GC()
@@ -60,22 +70,12 @@ func TestServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reg := command.NewRegistry()
 		all := commands(reg, n)
-		traffic := func() {
-			for i, c := range all {
-				for _, outcome := range []error{errDown, nil, nil} {
-					if i%10 == 0 {
-						outcome = errDown
-					}
-					_, _ = c.Execute(context.Background(), outcome)
-				}
-			}
-		}
-		traffic()
+		traffic(all)
 		before := liveHeap()
 		handler := admin.New(t.Context(), reg, admin.Options{})
 		for range 121 {
 			time.Sleep(5 * time.Second)
-			traffic()
+			traffic(all)
 		}
 		server := httptest.NewServer(handler) // waiting on a socket stops the fake clock
 		defer server.Close()
@@ -87,15 +87,7 @@ func TestServer(t *testing.T) {
 
 // startServer returns the server's address, and the bytes that its handler holds.
 func startServer(b *testing.B, n int) (address string, memory int) {
-	server := exec.Command(os.Args[0], "-test.run=^TestServer$")
-	server.Env = append(os.Environ(), fmt.Sprint(sizeVariable, "=", n))
-	stdin, err := server.StdinPipe()
-	require.NoError(b, err)
-	stdout, err := server.StdoutPipe()
-	require.NoError(b, err)
-	require.NoError(b, server.Start())
-	b.Cleanup(func() { require.NoError(b, errors.Join(stdin.Close(), server.Wait())) })
-	_, err = fmt.Fscanln(bufio.NewReader(stdout), &address, &memory)
+	_, err := fmt.Sscan(startChild(b, "TestServer", fmt.Sprint(sizeVariable, "=", n)), &address, &memory)
 	require.NoError(b, err)
 	return address, memory
 }
