@@ -110,3 +110,23 @@ func TestCallCostsWhatTheSpecSays(t *testing.T) {
 		assert.Equal(t, time.Second, limited.RetryAfter())
 	})
 }
+
+func TestStatsReaderReadsAGroupsPartitionsOnce(t *testing.T) {
+	reg := command.NewRegistry()
+	for i, name := range []string{"a", "b"} {
+		c := command.Must(command.New(reg, command.Spec[string, int]{
+			Name: name, Group: "hosts", Run: func(context.Context, string) (int, error) { return 0, nil },
+			Partition: func(_ context.Context, host string) string { return host },
+		}))
+		for range i + 1 {
+			command.Must(c.Execute(t.Context(), name))
+		}
+	}
+	reader := reg.StatsReader()
+	a, b := command.Must(reader.Stats("a")), command.Must(reader.Stats("b"))
+	assert.Equal(t, command.Must(reg.Stats("a")), a)
+	assert.Equal(t, command.Must(reg.Stats("b")), b)
+	assert.Same(t, &a.Partitions[0], &b.Partitions[0])
+	_, err := reader.Stats("c")
+	assert.ErrorIs(t, err, command.ErrUnknownName)
+}

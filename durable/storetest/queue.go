@@ -136,3 +136,24 @@ func (s suite) pauseAndStats() {
 	stats = awaitStats(false, map[durable.State]int{durable.Succeeded: 1, durable.Failed: 1, durable.Canceled: 1})
 	s.that(stats[0].OldestDue.IsZero(), "a job is still due")
 }
+
+func (s suite) queuesAgreeOnTheStoreID() {
+	var (
+		ids   [4]string
+		group errgroup.Group
+	)
+	for i := range ids {
+		q, _ := s.echoQueue(durable.Options{})
+		group.Go(func() (err error) {
+			ids[i], err = q.StoreID(s.Context())
+			return err
+		})
+	}
+	s.ok(group.Wait())
+	s.that(ids[0] != "", "the id is empty")
+	equal(s, "ids", ids, [4]string{ids[0], ids[0], ids[0], ids[0]})
+	q, _ := s.echoQueue(durable.Options{})
+	for job, err := range q.List(s.Context(), durable.Filter{}) {
+		s.that(false, "the id is listed as the job %q (%v)", job.ID, err)
+	}
+}

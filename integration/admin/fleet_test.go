@@ -106,6 +106,9 @@ func TestProcessThatHangsDelaysNothing(t *testing.T) {
 		require.Len(t, d.Missed, 1)
 		assert.Equal(t, rs[2].name, d.Missed[0].Process)
 
+		assert.Len(t, f.change("reset", `{"name": "users"}`).Reach.Missed, 1)
+		assert.LessOrEqual(t, time.Since(began), 250*time.Millisecond)
+
 		rs[2].use(rs[2].handler)
 		time.Sleep(20 * time.Second)
 		assert.Empty(t, f.status("").Fleet.Processes[2].Error)

@@ -7,7 +7,8 @@
 //
 //	GET  api/v1/status    ?filter= &offset= &limit= &history=true  → Status
 //	                      &catalog=true &names=true &name= &name=
-//	GET  api/v1/command   ?name=                                   → Detail
+//	                      &parts=true &since=
+//	GET  api/v1/command   ?name= &parts=true                       → Detail
 //	GET  api/v1/settings  ?name=                                   → Settings
 //	GET  api/v1/check     ?key= &value=                            → Checked
 //	GET  api/v1/feed      ?name= &limit=                           → Feed
@@ -47,11 +48,14 @@
 //	403  the handler is read-only, its function refused, or the request is cross-site
 //	404  an unknown name or path
 //	405  the wrong method
+//	409  another change came first, or a job is in the wrong state
 //	413  a body above MaxBody
 //	415  a body that is not declared as JSON
 //	422  a key or value is refused; nothing has changed
+//	424  a fleet's processes refuse its token
 //	500  a middleware keeps a stream from being flushed
-//	503  too many streams, or the handler's context has ended
+//	502  no process of a fleet has answered, or its store has not
+//	503  too many streams, the store of jobs fails, or the handler's context has ended
 //
 // Later versions may add fields to any response.
 package adminapi

@@ -80,9 +80,16 @@ func gather[T any](ctx context.Context, processes []*process, patience []time.Du
 	return all
 }
 
-// askAll is gather with the same patience for every process.
+// askAll is gather with the same patience for every process, but less for one that
+// is known to be unreachable.
 func askAll[T any](ctx context.Context, processes []*process, patience time.Duration, ask func(context.Context, *process) (T, error)) []answer[T] {
-	return gather(ctx, processes, slices.Repeat([]time.Duration{patience}, len(processes)), func(ctx context.Context, i int) (T, error) {
+	each := slices.Repeat([]time.Duration{patience}, len(processes))
+	for i, p := range processes {
+		if p.known().failing {
+			each[i] = p.fleet.config.Wait / 4
+		}
+	}
+	return gather(ctx, processes, each, func(ctx context.Context, i int) (T, error) {
 		return ask(ctx, processes[i])
 	})
 }

@@ -54,7 +54,7 @@ func mergeSettings(each []answer[adminapi.Settings]) adminapi.Settings {
 			current = append(current, a)
 		}
 	}
-	each = append(current, old...)
+	each = slices.Concat(current, old)
 	merged := adminapi.Settings{Scope: each[0].value.Scope, Group: each[0].value.Group}
 	var keys []string
 	members, overrides := make(map[string]bool), make(map[config.Assignment]bool)
