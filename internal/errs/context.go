@@ -23,7 +23,7 @@ func Ended(ctx context.Context) error {
 // Canceled reports whether ctx was cancelled. Unlike a caller whose deadline has
 // passed, such a caller wants no answer of any kind.
 func Canceled(ctx context.Context) bool {
-	return ctx.Err() == context.Canceled //nolint:errorlint // Err returns it bare
+	return ctx.Err() == context.Canceled
 }
 
 // Reason returns context.Canceled or context.DeadlineExceeded if ctx's owner
