@@ -127,7 +127,7 @@ func TestNamesAndErrorsStayText(t *testing.T) {
 
 	p := app.overview()
 	p.sees("a.name", name)
-	p.sees(".who .error", markup)
+	p.sees(".trouble .error", markup)
 	p.sees(".feed li", markup)
 	p.seesNo("main img, main b")
 	p.click("a.name")

@@ -84,10 +84,15 @@ function jobButton(job, verb, consequence) {
   return actionButton(verb === 'cancel' ? 'button.danger' : 'button.primary', {id, onclick}, question.verb);
 }
 
+function took({started, ended}) {
+  const ms = new Date(ended) - new Date(started);
+  return ms ? format.duration(ms) : '<1\u00a0ms';
+}
+
 const attemptsTable = attempts => listing('attempts.wide', 'Attempts', ['Oldest first', 'Started', 'Took', 'Then waited'],
   attempts.map(a => [
     [h('strong', {}, [a.step, `attempt ${a.number}`].filter(Boolean).join(', ')), h('p.error', {}, a.error ?? 'It succeeded.')],
-    format.moment(a.started, now()), format.duration(new Date(a.ended) - new Date(a.started)), format.duration(a.wait_ms),
+    format.moment(a.started, now()), took(a), format.duration(a.wait_ms),
   ]));
 
 function jobCard(job) {
@@ -102,7 +107,7 @@ function jobCard(job) {
       h('dl.further', {},
         job.step && figure('Step', job.step), figure('Attempt', job.attempt), figure('Created', when(job.created)),
         job.finished ? figure('Ended', when(job.finished)) : figure('Due', when(job.due))),
-      fact('Gave up', job.reason), fact('Error', job.error), fact('While giving up', job.give_up_error),
+      fact('Gave up', job.reason?.replaceAll('_', ' ')), fact('Error', job.error), fact('While giving up', job.give_up_error),
       fact(`Snoozed ${format.plural(job.snoozes ?? 0, 'time')}`, job.snoozes > 0 && (job.snooze_reason ?? 'no reason given')),
       payload('Input', job.input), payload('Result', job.result)),
     job.attempts && attemptsTable(job.attempts),

@@ -64,15 +64,15 @@ function row(c) {
     healthMark(c.health),
     h('div.line', {},
       h('a.name', {href, onfocus() { state.chosen = c.name; }}, c.name),
-      c.group !== c.name && h('span.faint.group', {}, 'in ', h('bdi', {}, c.group)), spreadTags(c), activityTags(c, now)),
-    troubleLine(c, now), reasons(c), causeLine(c, now)),
+      c.group !== c.name && h('span.faint.group', {}, 'in ', h('bdi', {}, c.group)), spreadTags(c), activityTags(c, now))),
   cell('circuit', '', circuitState(c)),
   cell('traffic', '', sparkline(c.history)),
   cell(`number${c.rate ? '' : '.faint'}`, 'Calls/s', format.rate(c.rate)),
   cell('number', 'Errors', errorShare(c)),
   latency('p50'), latency('p99'),
   cell('number.permits', 'Permits', permits(c)),
-  cell(`number${c.cache_hit_rate === undefined ? '.faint' : ''}`, 'Cache', format.percent(c.cache_hit_rate)));
+  cell(`number${c.cache_hit_rate === undefined ? '.faint' : ''}`, 'Cache', format.percent(c.cache_hit_rate)),
+  h('td.trouble', {}, troubleLine(c, now), reasons(c), causeLine(c, now)));
 }
 
 function whyEmpty({summary, fleet}, filter) {
