@@ -59,7 +59,7 @@ func TestEditorShowsLevelsRefusesInPlaceAndUndoes(t *testing.T) {
 	p := app.page("a")
 	holds := func(want time.Duration, level string) {
 		t.Helper()
-		p.holds(key, want.String())
+		p.limitIs(want.String())
 		p.sees(setting(key)+" .origin", level)
 		assert.Equal(t, want, c.Settings().Timeout.Limit)
 	}

@@ -114,7 +114,7 @@ func TestChangeNamesTheProcessThatItMissed(t *testing.T) {
 	p.sees("#notice .partial", "reached 2 of 3 processes", "Missed "+f.host(2), "read-only")
 	assert.Equal(t, []time.Duration{time.Second, time.Second, 5 * time.Second}, f.limits())
 	p.click("#undo")
-	p.holds(limit, "5s")
+	p.limitIs("5s")
 	assert.Empty(t, f.programs[0].overrides())
 }
 

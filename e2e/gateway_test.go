@@ -180,7 +180,7 @@ func TestSlowSaveShowsAndKeepsWhatIsTypedMeanwhile(t *testing.T) {
 	release()
 	p.sees("#notice", "is now 1s")
 	p.refreshes()
-	p.holds(limit, "2s")
+	p.limitIs("2s")
 	p.press(kb.Enter)
 	p.sees("#notice", "is now 2s")
 	assert.Equal(t, 2*time.Second, c.Settings().Timeout.Limit)

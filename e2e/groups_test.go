@@ -47,13 +47,13 @@ func TestGroupShowsItsOwnValuesAndWhoDiffers(t *testing.T) {
 	}
 	p := app.page("payments")
 	p.sees(".members", "payments.charge timeout.limit 300ms differ", "payments.refund the group’s")
-	p.holds(limit, "5s")
+	p.limitIs("5s")
 
 	p.fill(control(limit), "2s", kb.Enter)
 	p.sees("#notice", "is now 2s, but not for payments.charge (300ms)")
 	assert.Equal(t, []time.Duration{300 * time.Millisecond, 2 * time.Second}, limits())
 	p.click("#undo")
-	p.holds(limit, "5s")
+	p.limitIs("5s")
 	assert.Equal(t, before, app.overrides())
 
 	p.click(setting(limit) + " .reach button")

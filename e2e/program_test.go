@@ -131,10 +131,10 @@ func switched(key string, on bool) string {
 	return fmt.Sprintf("%s[aria-checked=%v]", control(key), on)
 }
 
-// holds waits until a key's field shows value.
-func (p *tab) holds(key, value string) {
+// limitIs waits until the field of timeout.limit shows value.
+func (p *tab) limitIs(value string) {
 	p.t.Helper()
-	p.until("document.querySelector(%q)?.value === %q", control(key), value)
+	p.until("document.querySelector(%q)?.value === %q", control(limit), value)
 }
 
 // choose picks one of a key's choices, and applies it.

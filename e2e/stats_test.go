@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/admin"
@@ -62,7 +64,8 @@ func TestPageShowsWhatWasLearnedAndStreamsQuotasAndEndpoints(t *testing.T) {
 	}))
 	next, stop := iter.Pull2(chat.Execute(t.Context(), 0))
 	defer stop()
-	next()
+	_, err, _ := next()
+	require.NoError(t, err)
 
 	slowDown := command.Classified(retrypolicy.After(errDown, time.Hour), command.Throttled)
 	call(app.add(spec{Name: "quota", Quota: func(context.Context, error) string { return "key" }}), 1, slowDown)
