@@ -49,7 +49,7 @@ func (r *round) add(s Sample, load, limit int64, c *calm) {
 		r.skipped++
 		r.unsettled = s.Now-s.Took < r.fitAt || r.skipped < float64(load)*c.share || (s.Now-r.fitAt).Seconds() < c.latency*c.variation()
 		r.began = s.Now
-	case s.Now-s.Took < r.fitAt: // it waited under the earlier limit, and was overtaken
+	case s.Now-s.Took < r.fitAt && s.Took.Seconds() > 3*c.target(): // it waited under the earlier limit, and was overtaken
 	default:
 		took := max(s.Took, time.Microsecond).Seconds()
 		r.n++
@@ -79,7 +79,7 @@ func (r *round) complete(c *calm, limit int64, hurried bool, now time.Duration) 
 		return false
 	}
 	if hurried {
-		return lasted > 0.06 && (r.doubt(c) < 0.015 || r.n >= stepSamples && lasted > 3*r.sum/r.n)
+		return lasted > 0.06 && (r.doubt(c) < 0.015 || r.n >= stepSamples && lasted > 3*max(r.sum/r.n, c.latency))
 	}
 	return r.n >= stepSamples && (r.doubt(c) < 0.005 || lasted > max(8*r.sum/r.n, 0.1))
 }
