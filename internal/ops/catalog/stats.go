@@ -151,7 +151,7 @@ var Stats = []Stat{
 		AcrossProcesses: adminapi.Sum,
 	},
 	{
-		Name: "paused_quotas", Unit: "{quota}", Title: "Paused quotas", Note: "{} quotas spent", Tone: adminapi.Warn,
+		Name: "paused_quotas", Unit: "{quota}", Title: "Paused quotas", Note: "quotas spent: {}", Tone: adminapi.Warn,
 		Help: "Quotas on which the dependency has asked for a wait that has not passed.",
 		OfGroup: func(s *Sample) Reading {
 			return number(s.PausedQuotas).when(s.Count(events.Throttled) > 0 || s.PausedQuotas > 0)
