@@ -5,8 +5,8 @@ go 1.26.0
 require (
 	github.com/chromedp/cdproto v0.162.7
 	github.com/chromedp/chromedp v0.25.0
-	github.com/resilient/resilient v0.0.0-00010101000000-000000000000
-	github.com/resilient/resilient/integration/resilientredis v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient v0.0.0-20270102182935-30e80b39be9b
+	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270102182938-f3657b0ef4cd
 	github.com/stretchr/testify v1.12.1
 )
 

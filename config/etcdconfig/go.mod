@@ -3,8 +3,8 @@ module github.com/resilient/resilient/config/etcdconfig
 go 1.26.0
 
 require (
-	github.com/resilient/resilient v0.0.0-00010101000000-000000000000
-	github.com/resilient/resilient/internal/etcd v0.0.0-00010101000000-000000000000
+	github.com/resilient/resilient v0.0.0-20270102182935-30e80b39be9b
+	github.com/resilient/resilient/internal/etcd v0.0.0-20270102182938-f3657b0ef4cd
 	github.com/stretchr/testify v1.10.0
 	go.etcd.io/etcd/client/v3 v3.5.16
 	go.uber.org/goleak v1.3.0
