@@ -74,8 +74,8 @@ func TestPageShowsWhatWasLearnedAndStreamsQuotasAndEndpoints(t *testing.T) {
 
 	p := app.overview()
 	p.sees(row("learner"), "Circuit: opened after", "usually")
-	p.sees(row("chat"), "1 open stream")
-	p.sees(row("quota"), "1 quota")
+	p.sees(row("chat"), "open streams: 1")
+	p.sees(row("quota"), "quotas spent: 1")
 	p.sees(row("regions"), "1 drained")
 	p.click(row("learner") + " a")
 	p.sees(".vitals", "Usually failing", "Opens after", "Circuit: opened after")

@@ -145,7 +145,7 @@ var Stats = []Stat{
 		AcrossProcesses: adminapi.Sum,
 	},
 	{
-		Name: "open_streams", Unit: "{stream}", Title: "Open streams", Note: "{} open streams", Tone: adminapi.Info,
+		Name: "open_streams", Unit: "{stream}", Title: "Open streams", Note: "open streams: {}", Tone: adminapi.Info,
 		Help:            "Calls whose stream or body is still being read.",
 		OfCommand:       func(s *Sample) Reading { return number(s.Streams) },
 		AcrossProcesses: adminapi.Sum,
