@@ -32,6 +32,8 @@ const (
 type history struct {
 	recruiting atomic.Bool // the run lacks witnesses; read without the lock
 	known      bool        // a call has been answered
+	// tolerated is twice the latest run that was over before the first probe, and decays.
+	tolerated float32
 
 	run    run
 	broken run // streams that failed after their first data
@@ -69,6 +71,7 @@ func (h *history) advance(r *rules, p *pulse, successes int64, now time.Duration
 		h.at = now
 		kept := math.Exp2(-float64(passed) / float64(usualHalfLife))
 		h.calls, h.failures = h.calls*kept, h.failures*kept
+		h.tolerated *= float32(kept)
 	}
 	enough := 0
 	if r.learnsRate {
@@ -91,11 +94,18 @@ func (h *history) weigh(r *rules, failures int) {
 	h.meanRun += runWeight * float64(min(failures, h.needed(r)))
 }
 
+// tolerate learns from a run that opened the circuit for nothing. Failures may
+// come in runs that their rate does not explain, as when a full server sheds
+// calls for a few milliseconds.
+func (h *history) tolerate(r *rules, failures int) {
+	h.tolerated = 2 * float32(min(failures, h.needed(r), 25*r.MinCalls))
+}
+
 // forget makes the dependency one with no history.
 func (h *history) forget(r *rules, p *pulse) {
 	p.peak.Store(0)
 	h.run, h.broken = run{answers: p.answer()}, run{}
-	h.known, h.meanRun, h.calls, h.failures = false, 0, 0, 0
+	h.known, h.tolerated, h.meanRun, h.calls, h.failures = false, 0, 0, 0, 0
 	h.recruiting.Store(r.learnsRate)
 }
 
@@ -105,7 +115,7 @@ func (h *history) needed(r *rules) int {
 		return r.MinCalls
 	}
 	rate := min(max(h.meanRun/(1+h.meanRun), leastRate), mostRate)
-	n := int(math.Ceil(min(float64(r.MinCalls)/-math.Log(rate), math.MaxInt32)))
+	n := int(math.Ceil(min(max(float64(r.MinCalls)/-math.Log(rate), float64(h.tolerated)), math.MaxInt32)))
 	if h.calls < float64(r.MinCalls) {
 		return max(n, r.MinCalls)
 	}

@@ -252,5 +252,8 @@ func (b *Breaker) recovered(p *phase, took, now time.Duration) *phase {
 	if now-p.began < briefOutage+took {
 		b.history.weigh(b.rules.Load(), p.failures)
 	}
+	if now-p.began < 2*firstWait+took {
+		b.history.tolerate(b.rules.Load(), p.failures)
+	}
 	return b.close(closedReason(now - p.began))
 }

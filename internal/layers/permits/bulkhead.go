@@ -95,7 +95,7 @@ func (b *Bulkhead) apply() {
 	open := limit
 	if c := b.control(); c != nil {
 		c.limit = min(c.limit, limit)
-		limit, open = c.limit, c.open()
+		limit, open = min(c.limit+c.answers.hung, limit), min(c.open()+c.answers.hung, limit)
 	}
 	b.limit.Store(limit)
 	b.open.Store(open)
@@ -134,7 +134,11 @@ func (b *Bulkhead) now() time.Duration { return time.Since(b.options.Epoch) }
 
 // gauges reads what the tuner needs to know. The lock is held.
 func (b *Bulkhead) gauges(now time.Duration) gauges {
-	return gauges{now: now, count: b.count.load(), waiting: b.waiting(), refused: b.refused, ceiling: b.ceiling()}
+	g := gauges{now: now, count: b.count.load(), waiting: b.waiting(), refused: b.refused, ceiling: b.ceiling()}
+	if c := b.control(); c != nil {
+		g.hung = c.answers.hung
+	}
+	return g
 }
 
 // TryAcquire takes a permit if one is free for a caller of any priority, and

@@ -88,6 +88,11 @@ func (c *calm) allow(budget float64) {
 // the latency faster than it raises it, so that a queue that creeps up is not
 // taken for the dependency's own time.
 func (c *calm) add(s step) {
+	if c.latency == 0 && s.successes > 0 {
+		// The first step may have begun long before the first call, so no block gets it.
+		c.latency, c.fastest, c.share, c.block = max(s.latency, 1e-6), s.fastest, 1, totals{}
+		return
+	}
 	b := &c.block
 	b.add(s)
 	c.fastest += (s.fastest - c.fastest) / float64(c.steps+1)

@@ -3,8 +3,6 @@ package permits
 import (
 	"math"
 	"time"
-
-	"github.com/resilient/resilient/internal/layers/priority"
 )
 
 // queued is the multiple of the calm latency above which calls have had to queue.
@@ -21,9 +19,13 @@ const fairShare = 0.5
 type control struct {
 	limit int64
 	exact float64 // the limit before it is rounded down
-	firm  bool    // its trial is over: callers beyond it are refused at once
-	trial trial
-	round round
+	firm  bool    // its trial is over: callers beyond it and the slack are refused at once
+	slack int64   // callers who are kept beyond a firm limit, to bridge the lulls
+
+	trial   trial
+	round   round
+	lulls   lulls
+	answers answers
 
 	share    float64 // of callers, those who would succeed if there were no overload
 	capacity float64 // successes a second while the dependency is saturated
@@ -33,61 +35,43 @@ type control struct {
 	frozen   bool    // the limit is not lowered until the next dip
 	resume   int64   // while calls only time out, the limit to go back to
 
+	drained   bool          // the backlog that the limit found is gone
+	drainFrom time.Duration // the first success under the limit
+
 	dip      *dip // the one under way
 	dippedAt time.Time
 	dipCost  float64 // of the latest, in seconds of capacity
 	measured reading // the round before the latest
 	doubted  bool    // the calm latency is a guess, which a dip should check soon
 
+	counted   gauges // when callers were last counted
 	sampledAt time.Duration
 	pressedAt time.Duration // when a caller last met the limit, or timed out
 	shedAt    time.Duration // when a caller above Low priority last met it
 }
 
-// open returns the part of the limit that Low callers may use while others are
-// being refused.
-func (c *control) open() int64 { return max(c.limit-(c.limit+3)/4, 1) }
-
-// admit returns the limit for a caller, and how many callers may wait before it.
-func (c *control) admit(p priority.Priority, room int64, now time.Duration) (int64, int64) {
-	switch {
-	case p == priority.Low && now-c.shedAt < time.Second:
-		return c.open(), 0
-	case !c.firm:
-		return c.limit, room
-	case p == priority.High:
-		return c.limit, min(room, max(c.limit/4, 1))
-	}
-	return c.limit, 0
-}
-
-// press notes a caller that found no permit.
-func (c *control) press(p priority.Priority, now time.Duration) {
-	c.pressedAt = now
-	if p != priority.Low {
-		c.shedAt = now
-	}
-}
-
 // mostDebt bounds the debt, so that the limit lifts soon after a long overload too.
-func (c *control) mostDebt() float64 { return 20 + float64(c.limit) + c.capacity/4 }
+func (c *control) mostDebt() float64 { return 20 + float64(c.limit+c.slack) + c.capacity/4 }
 
 // steer takes a sample while a limit is in force.
 func (t *tuner) steer(s Sample, g gauges) {
 	c := t.control
 	t.calm.allow(s.budget)
+	t.countArrivals(g)
 	c.sampledAt = g.now
-	if s.TimedOut {
+	if s.TimedOut || g.running() > c.limit {
 		c.pressedAt = g.now
 	}
-	c.round.add(s, max(min(g.count.running()+1, c.limit), g.count.running()), c.limit, &t.calm)
+	c.answers.add(s, &t.calm)
+	c.round.add(s, max(min(g.running()+1, c.limit), g.running()), c.limit, &t.calm)
 	if c.resume > 0 && !s.TimedOut && s.Took.Seconds() < t.calm.target() {
 		c.set(float64(c.resume))
 		c.resume = 0
 		c.round.unsettle()
-		c.firm, c.trial = c.trial.crowded, trial{began: g.now, crowded: c.trial.crowded, high: g}
+		c.firm, c.trial = c.trial.crowded, trial{began: g.now, crowded: c.trial.crowded, slow: c.trial.slow, high: g}
 	}
-	if c.latest.flow == 0 && c.round.fitAt == 0 && c.resume == 0 {
+	c.drained = c.drained || c.round.fitAt > 0
+	if !c.drained && !s.TimedOut {
 		c.drain(t, g)
 	}
 	if !c.firm {
@@ -105,11 +89,14 @@ func (t *tuner) steer(s Sample, g gauges) {
 // drain learns from the backlog that the limit found. Until that is gone the
 // dependency is saturated, so what it serves meanwhile is its capacity.
 func (c *control) drain(t *tuner, g gauges) {
-	lasted := (g.now - t.last.now).Seconds()
+	if c.round.successes == 1 { // a pause before that says nothing of it
+		c.drainFrom = g.now
+	}
+	lasted := (g.now - c.drainFrom).Seconds()
 	if c.round.successes < 16 || lasted < t.calm.latency {
 		return
 	}
-	c.capacity = c.round.successes / lasted
+	c.capacity = (c.round.successes - 1) / lasted
 	c.before.flow, c.before.rate = c.capacity, c.capacity
 	t.calm.workers = c.capacity * t.calm.latency
 	c.set(min(c.capacity*t.calm.target()+1, float64(g.ceiling)))
@@ -156,7 +143,7 @@ func (t *tuner) conclude(g gauges) {
 // most bounds the limit for calls that vary little. One that waits for each worker
 // keeps it busy, and a second would add the whole time of a call.
 func (c *control) most(calm *calm) float64 {
-	if calm.variation() > 0.05 || calm.workers < 1.5 || c.latest.latency < queued*calm.latency {
+	if c.frozen && !c.trial.founded() || calm.variation() > 0.05 || calm.workers < 1.5 || c.latest.latency < queued*calm.latency {
 		return fieldMax
 	}
 	return 2*math.Round(calm.workers) + fairShare
@@ -171,6 +158,7 @@ func (c *control) aim(t *tuner, now reading) {
 	if now.latency < 0.75*c.trial.latency && !now.fell(c.before, 0.8) {
 		c.trial.confirmed = true
 	}
+	unqueued := c.latest.latency > 0 && max(now.latency, c.latest.latency)*(1+2*math.Sqrt(now.doubt)) < queued*t.calm.latency
 	c.latest = now
 	wanted := c.exact*now.flow/float64(c.limit)*target + fairShare
 	gain := 1 / (1 + 10*now.doubt)
@@ -178,6 +166,9 @@ func (c *control) aim(t *tuner, now reading) {
 		gain /= 2 // a small move is not given time to settle, so it must not overshoot
 	}
 	wanted = c.exact + gain*(wanted-c.exact)
+	if unqueued && now.load > 0.8*float64(c.limit) {
+		wanted = 2 * c.exact // two rounds found no queue, so the capacity may be far off
+	}
 	noFaster := now.load < 0.8*c.before.load && now.fell(c.before, 0.8)
 	switch {
 	case now.latency <= target:

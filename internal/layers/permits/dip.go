@@ -26,13 +26,17 @@ type dip struct {
 	from   reading // the round before it
 	lowest float64 // of the latencies that it has found
 	doubt  float64 // the variance of that, over its square
-	bound  float64 // on the latency that it may find
+
+	least, most float64 // the latency that it may find
 }
 
 // dipDue reports whether a time for a dip has passed since the latest. Dips cost
 // about 2% of the capacity, and come sooner if there is a sign of change.
 func (c *control) dipDue(calm *calm) bool {
 	if c.latest.latency < queued*calm.latency { // there is no queue to empty
+		return false
+	}
+	if c.answers.hung > c.limit { // its few permits would be lost to calls that hang
 		return false
 	}
 	turn := calm.latency * (1 + 2*calm.variation())
@@ -50,11 +54,13 @@ func (c *control) dipDue(calm *calm) bool {
 
 func (c *control) beginDip(t *tuner) {
 	c.dipCost = 0
-	c.dip = &dip{from: c.latest, lowest: math.Inf(1), bound: math.Inf(1)}
+	c.dip = &dip{from: c.latest, lowest: math.Inf(1), most: math.Inf(1)}
 	if !c.doubted {
 		// A dependency that has become slower serves that much less. Without that
 		// sign, a higher latency is only the load of replicas that have not dipped.
-		c.dip.bound = t.calm.latency * max(1.1, c.measured.flow/c.latest.flow)
+		// And a much lower one only means that the slow calls had yet to end.
+		slower := c.measured.flow / c.latest.flow
+		c.dip.least, c.dip.most = t.calm.latency*min(0.8, slower), t.calm.latency*max(1.1, slower)
 	}
 	load := min(c.latest.load, c.latest.flow*t.calm.latency)
 	if c.frozen {
@@ -85,7 +91,7 @@ func (c *control) dipped(t *tuner, now reading, lasted float64) {
 	}
 
 	// A few calls that vary much say little, unless they differ beyond doubt.
-	found := min(d.lowest, d.bound)
+	found := min(max(d.lowest, d.least), d.most)
 	if d.lowest > d.from.latency*noise { // it rose with fewer calls, so it is not settled
 		found = min(found, t.calm.latency)
 	}

@@ -26,10 +26,12 @@ func shortfall(offered, successes, share float64) float64 {
 type episode struct {
 	raisedAt time.Duration // when the calls became slow; 0 if they are not
 	timeouts float64       // since the latest success
+	burst    burst         // of earlier episodes
 
 	// The rest is since the dependency last kept up.
 	began  time.Duration
 	totals totals
+	groups groups
 
 	rises  int
 	roseAt time.Duration
@@ -52,12 +54,13 @@ func (t *totals) add(s step) {
 
 // restart counts anew from the end of a step.
 func (e *episode) restart(s step, now time.Duration) {
-	*e = episode{raisedAt: e.raisedAt, timeouts: e.timeouts, began: now, roseAt: now, latency: s.latency}
+	*e = episode{raisedAt: e.raisedAt, timeouts: e.timeouts, burst: e.burst, began: now, roseAt: now, latency: s.latency}
 }
 
 // add takes a step. share is that of the calls which should succeed.
 func (e *episode) add(s step, share float64, now time.Duration) {
 	e.totals.add(s)
+	e.groups.add(s.offered, s.seconds)
 	e.timeouts += s.timeouts
 	if s.successes > 0 {
 		e.timeouts = 0

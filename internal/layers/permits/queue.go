@@ -63,16 +63,18 @@ func (b *Bulkhead) enqueue(p priority.Priority, left time.Duration) (wait time.D
 	b.mu.Lock()
 	defer b.unlock()
 	b.age(now)
-	limit, room, c := b.limit.Load(), int64(b.settings.Queue), b.control()
+	limit, room, c, g := b.limit.Load(), int64(b.settings.Queue), b.control(), b.gauges(now)
 	if c != nil {
-		limit, room = c.admit(p, room, now)
+		var learned int64
+		learned, room = c.admit(p, room, g)
+		limit = min(limit, learned+g.hung)
 	}
 	took = b.waiting() == 0 && b.count.take(limit, b.total.Load())
 	if took {
 		return 0, true
 	}
 	if c != nil {
-		c.press(p, now)
+		b.tuner.press(p, g)
 	}
 	usual := b.usual.at(now)
 	wait = min(left/2, left-usual-usual/4, b.settings.MaxWait)
@@ -98,10 +100,9 @@ func mayJoin(p priority.Priority, queued, room int64) bool {
 }
 
 // overflow decides on a caller that can wait no longer, and reports whether it
-// has a permit. While a learned limit is on trial, it refuses nobody whom the
-// dependency could still serve in time. The lock is held.
+// has a permit. A learned limit may send it anyway. The lock is held.
 func (b *Bulkhead) overflow(p priority.Priority, left time.Duration) bool {
-	spared := b.control() != nil && b.tuner.spares(b.count.load().running(), p, left)
+	spared := b.control() != nil && b.tuner.spares(p, left, b.gauges(b.now()))
 	took := spared && b.count.take(b.ceiling(), b.total.Load())
 	if !took {
 		b.refused++
@@ -147,11 +148,11 @@ func (b *Bulkhead) grant() {
 	}
 }
 
-// dismiss turns away all who wait: once overload has proved to last, they would
-// only delay everybody behind them. The lock is held.
+// dismiss turns away those who wait, but for the slack: once overload has proved
+// to last, they would only delay everybody behind them. The lock is held.
 func (b *Bulkhead) dismiss() {
-	n := b.waiting()
-	if n == 0 {
+	n := b.waiting() - b.control().slack
+	if n <= 0 {
 		return
 	}
 	b.granted += n

@@ -35,7 +35,11 @@ type gauges struct {
 	now                       time.Duration
 	count                     count
 	waiting, refused, ceiling int64
+	hung                      int64
 }
+
+// running returns the calls that count against a learned limit.
+func (g gauges) running() int64 { return max(g.count.running()-g.hung, 0) }
 
 // offeredSince returns how many callers have come, admitted or not.
 func (g gauges) offeredSince(earlier gauges) float64 {
@@ -70,15 +74,21 @@ func (t *tuner) lift(reason string) {
 	if t.control != nil && t.control.firm {
 		t.liftedAt = t.last.now
 	}
-	t.control, t.proposed = nil, 0
-	if t.episode != nil {
-		*t.episode = episode{}
+	if e := t.episode; e != nil {
+		if c := t.control; c != nil && !c.firm && float64(c.trial.deepest) > t.usualBurst(t.last.now) {
+			e.burst = burst{float64(c.trial.deepest), t.last.now}
+		}
+		*e = episode{burst: e.burst}
 	}
+	t.control, t.proposed = nil, 0
 }
 
 // age drops a limit that nobody has needed lately, or under which no call ends,
 // and all that was learned if no call has ended for a long time.
 func (t *tuner) age(g gauges) {
+	if c := t.control; c != nil {
+		c.answers.countHung(&t.calm, g.now, g.count.running())
+	}
 	quiet := seconds(max(2, 10*t.calm.target()))
 	switch c := t.control; {
 	case c != nil && g.waiting == 0 && g.now-c.pressedAt > quiet, t.proposed > 0 && g.now-t.last.now > quiet:

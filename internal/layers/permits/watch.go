@@ -75,7 +75,10 @@ func (t *tuner) follow(e *episode, s step, g gauges) {
 	switch {
 	case t.proposed > 0 && e.rises > 0:
 	case t.overloaded(e, s, share, crowded, g):
-		tr := trial{began: e.began, latency: s.latency, crowded: crowded, offered: e.totals.offered, served: e.totals.successes}
+		tr := trial{
+			began: e.began, latency: s.latency, crowded: crowded, slow: int(e.timeouts),
+			offered: e.totals.offered, served: e.totals.successes, groups: e.groups,
+		}
 		capacity, cause := e.totals.successes/e.totals.seconds, t.calm.roseTo(s.latency)
 		if crowded || s.successes == 0 { // it can still serve what it served before
 			capacity = max(capacity, t.calm.rate*share)
@@ -102,6 +105,10 @@ func (t *tuner) crowded(e *episode, s step, g gauges) bool {
 // would cost, or the more waiting would, the less evidence is needed.
 func (t *tuner) overloaded(e *episode, s step, share float64, crowded bool, g gauges) bool {
 	age, target, budget := (g.now - e.began).Seconds(), t.calm.target(), t.calm.budget
+	// The first calls to end are the quickest of all, and the others pile up meanwhile.
+	if t.calm.rate == 0 && s.successes > 0 && (e.climbs < 4 || s.fastest < 2*t.calm.latency) {
+		return false
+	}
 	// While calls are quick, a steady climb is enough. A replica among many sees
 	// that long before its own shortfall shows.
 	if e.climbedAt == g.now && e.climbs >= 4 && age >= 0.1 && s.latency > 2*target && s.latency < min(0.25, budget/4) {
@@ -115,13 +122,17 @@ func (t *tuner) overloaded(e *episode, s step, share float64, crowded bool, g ga
 	}
 	// By Little's law, this is how long a call that is sent now will take.
 	wait := float64(g.count.running()) * share * e.totals.seconds / e.totals.successes
+	// After a step in latency the answers first thin out, and then come as often as before.
+	if lately := s.successes - 2*math.Sqrt(s.successes); lately > 0 && !crowded {
+		wait = min(wait, float64(g.count.running())*share*s.seconds/lately)
+	}
 	switch {
 	case crowded:
 		return wait > budget/2 || s.latency > target && e.rises >= 2 && age >= 0.05
 	case s.latency < target || e.climbs == 0:
 		return false
 	case e.climbs == 1:
-		return wait > budget
+		return wait > budget && e.rises >= 2
 	}
 	return wait > 0.8*budget || e.climbs >= 3 && age >= 3+s.latency
 }
@@ -143,7 +154,7 @@ func (t *tuner) engage(capacity, share float64, tr trial, cause string, g gauges
 	now := reading{load: float64(g.count.running()), flow: capacity, rate: capacity}
 	c := &control{
 		trial: tr, round: round{unsettled: true}, share: share, capacity: capacity, before: now,
-		dippedAt: time.Now(), sampledAt: g.now, pressedAt: g.now, shedAt: g.now,
+		dippedAt: time.Now(), counted: g, sampledAt: g.now, pressedAt: g.now, shedAt: g.now,
 		// Calm times had some queue too, which matters most where workers are few and
 		// calls vary little.
 		doubted: !tr.crowded || t.calm.blocks < 3 || t.calm.variation() < 0.1 && t.calm.workers < 8,

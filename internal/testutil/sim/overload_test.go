@@ -98,6 +98,30 @@ func TestOverloadUnderShortDeadlines(t *testing.T) {
 	}
 }
 
+// A full server's errors come in runs that are far longer than their rate explains.
+func TestOverloadOfAServerThatShedsWithErrors(t *testing.T) {
+	for _, c := range []struct {
+		workers, sheds int
+		shape          shape
+	}{{2, 4, twoKinds}, {3, 15, logNormal(1.4)}} {
+		capacity := float64(c.workers) / 0.0012
+		s := sim.Scenario{Seed: *seed, Before: 5 * sec, Length: 15 * sec, Rate: jump(capacity/3, 2.5*capacity), Server: working(c.workers, 1200*time.Microsecond, c.shape)}
+		s.Server.Sheds = c.sheds
+		r := s.Run(t)
+		assert.GreaterOrEqual(t, r.Served, 0.95, r.Story())
+		assert.Less(t, steadyP99(r, s), 30*ms, r.Story())
+	}
+}
+
+func TestCallsThatHangDoNotUseUpALearnedLimit(t *testing.T) {
+	s := sim.Scenario{Seed: *seed, Before: 20 * sec, Length: 60 * sec, Rate: jump(40, 300), Server: working(4, 50*ms, normal)}
+	s.Server = changed(s.Server, func(r sim.Request, a *sim.Answer) { a.Hangs = r.Now > 10*sec && r.Random.IntN(3) == 0 })
+	r := s.Run(t)
+	perSecond := float64(len(r.Calls.Between(30*sec, s.Length).Successes())) / 30
+	t.Logf("%.0f successes a second", perSecond)
+	assert.Greater(t, perSecond, 0.6*80*2/3, r.Story())
+}
+
 func TestAdaptiveIsTheSameControllerUnderACeiling(t *testing.T) {
 	for _, ceiling := range []int{12, 40, 256} {
 		s := overloaded(10 * sec)

@@ -82,30 +82,30 @@ func (s *server) stop() {
 func (s *server) now() time.Duration { return time.Since(s.onset) }
 
 // serve is the Run of the commands.
-func (s *server) serve(ctx context.Context, c *Call) (none struct{}, err error) {
+func (s *server) serve(ctx context.Context, c *Call) error {
 	c.Sent++
 	random := rand.New(rand.NewPCG(s.seed<<8|uint64(c.Sent), c.number*0x9e3779b97f4a7c15))
 	switch {
 	case s.Down != nil && s.Down(s.now()):
-		return none, sleep(ctx, time.Millisecond, errFailed)
+		return sleep(ctx, time.Millisecond, errFailed)
 	case s.Sheds > 0 && s.held.Load() >= int64(s.Sheds):
-		return none, sleep(ctx, 200*time.Microsecond, errShed)
+		return sleep(ctx, 200*time.Microsecond, errShed)
 	case s.Workers == 0:
 		a := s.answer(random)
 		if a.Hangs {
 			<-ctx.Done()
-			return none, ctx.Err()
+			return ctx.Err()
 		}
-		return none, sleep(ctx, a.Work, a.err())
+		return sleep(ctx, a.Work, a.err())
 	}
 	j := job{random: random, done: make(chan error, 1), caller: ctx}
 	s.held.Add(1)
 	s.queue <- j
 	select {
 	case err := <-j.done:
-		return none, err
+		return err
 	case <-ctx.Done():
-		return none, ctx.Err()
+		return ctx.Err()
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"sort"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -38,8 +39,23 @@ type Scenario struct {
 	JoinEvery time.Duration // process i makes no call before i times this
 	Deadline  time.Duration // of each caller's context; 0 means none
 	LowShare  float64       // of calls, those of Low priority
+	// Stalls are the times at which the callers' machine has no CPU for them, in
+	// order. Calls begin, and answers are seen, only at the end of one.
+	Stalls []Stall
 	// Settings changes the defaults. It may be nil.
 	Settings func(*config.Settings)
+}
+
+// Stall is a stretch of time.
+type Stall struct{ From, Until time.Duration }
+
+// awake returns the first time from t at which the callers can run.
+func (s Scenario) awake(t time.Duration) time.Duration {
+	i := sort.Search(len(s.Stalls), func(i int) bool { return s.Stalls[i].Until > t })
+	if i < len(s.Stalls) && s.Stalls[i].From <= t {
+		return s.Stalls[i].Until
+	}
+	return t
 }
 
 // Unprotected returns the scenario with only the time limit, and any retries, left.
@@ -62,6 +78,11 @@ func (s Scenario) Run(t *testing.T) Result {
 		time.Sleep(time.Duration(rand.New(rand.NewPCG(s.Seed, 0)).Int64N(int64(time.Hour))))
 		onset := time.Now().Add(s.Before)
 		server := s.Server.start(onset, s.Length, s.Seed)
+		run := func(ctx context.Context, c *Call) (struct{}, error) {
+			err := server.serve(ctx, c)
+			time.Sleep(s.awake(server.now()) - server.now())
+			return struct{}{}, err
+		}
 		commands := make([]*command.Command[*Call, struct{}], max(s.Processes, 1))
 		var mu sync.Mutex
 		for i := range commands {
@@ -71,12 +92,12 @@ func (s Scenario) Run(t *testing.T) Result {
 				defer mu.Unlock()
 				r.Changes = append(r.Changes, Change{At: time.Since(onset), Process: i, Kind: e.Kind, Reason: e.Reason})
 			}, events.CircuitOpened, events.CircuitClosed, events.CircuitHolding, events.LimitLowered, events.LimitLifted)
-			commands[i] = command.Must(command.New(reg, command.Spec[*Call, struct{}]{Name: "sim", Run: server.serve, Settings: s.Settings}))
+			commands[i] = command.Must(command.New(reg, command.Spec[*Call, struct{}]{Name: "sim", Run: run, Settings: s.Settings}))
 		}
 		var callers sync.WaitGroup
 		for i := range r.Calls {
 			c := &r.Calls[i]
-			time.Sleep(c.At - time.Since(onset))
+			time.Sleep(s.awake(c.At) - time.Since(onset))
 			callers.Go(func() { s.call(t.Context(), commands[c.Process], c) })
 		}
 		r.Stats = commands[0].Stats()

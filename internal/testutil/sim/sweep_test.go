@@ -157,10 +157,13 @@ func overloading(seed uint64) *draw {
 	return d
 }
 
-func TestSweepDoesNoHarm(t *testing.T) {
+func TestSweepDoesNoHarm(t *testing.T)                { sweepForHarm(t, harmless) }
+func TestSweepDoesNoHarmToUnevenCallers(t *testing.T) { sweepForHarm(t, uneven) }
+
+func sweepForHarm(t *testing.T, next func(seed uint64) *draw) {
 	for n := *seed; n < *seed+*draws; n++ {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
-			d := harmless(n)
+			d := next(n)
 			share, r := kept(t, d.Scenario)
 			t.Logf("%.1f%% of the successes: %v", 100*share, d)
 			assert.GreaterOrEqual(t, share, 0.99, r.Story())
