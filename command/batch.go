@@ -106,7 +106,7 @@ func (b *Batch[K, V]) get(c *call[[]K, map[K]collapser.Result[V]], key K, own *a
 	}
 	c.in = []K{key}
 	c.begin()
-	c.keys = b.keysFor(c.ctx, c.in, c.settings)
+	c.findKeys()
 	own.status = status{verdict: interrupted, err: err, entered: true}
 	if c.cacheKey != "" {
 		c.stale(own)

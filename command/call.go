@@ -33,7 +33,7 @@ func (c *Command[In, Out]) execute(ctx context.Context, in In, a *answer[Out]) {
 		a.status = status{verdict: interrupted, err: markNotRun(errs.Ended(cl.ctx), true)}
 	} else {
 		if c.hasKeys {
-			cl.keys = c.keysFor(cl.ctx, in, cl.settings)
+			cl.findKeys()
 		}
 		a.begun = true
 		cl.answer(a)

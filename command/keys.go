@@ -15,20 +15,20 @@ type keys struct {
 	cost                  int    // in tokens of the rate limit
 }
 
-// keysFor asks the Spec about a call that runs under the settings s.
-func (c *Command[In, Out]) keysFor(ctx context.Context, in In, s *snapshot) keys {
-	k := keys{partition: c.partitionOf(ctx, in), cost: 1}
-	if c.spec.Cost != nil && s.RateLimit.Enabled {
-		k.cost = c.spec.Cost(ctx, in)
+// findKeys asks the Spec about the call.
+func (c *call[In, Out]) findKeys() {
+	cmd, s := c.cmd, c.settings
+	c.partition, c.cost = cmd.partitionOf(c.ctx, c.in), 1
+	if cmd.spec.Cost != nil && s.RateLimit.Enabled {
+		c.cost = cmd.spec.Cost(c.ctx, c.in)
 	}
-	if c.spec.Quota != nil {
-		k.quota = c.spec.Quota(ctx, in)
+	if cmd.spec.Quota != nil {
+		c.quota = cmd.spec.Quota(c.ctx, c.in)
 	}
-	if c.flights != nil {
-		c.catchUp()
-		k.cacheKey, k.collapseKey = c.sharingKeys(ctx, in, k.partition, s.Cache.Enabled, s.Collapser.Enabled)
+	if cmd.flights != nil {
+		cmd.catchUp()
+		c.cacheKey, c.collapseKey = cmd.sharingKeys(c.ctx, c.in, c.partition, s.Cache.Enabled, s.Collapser.Enabled)
 	}
-	return k
 }
 
 func (c *Command[In, Out]) partitionOf(ctx context.Context, in In) string {

@@ -12,13 +12,13 @@ import (
 //	fallback( cache( retry( endpoint( circuit( timeout( collapser( hedge( ratelimit( bulkhead( chaos( Run
 //
 // No step changes the call. The inner steps take what they need and return an
-// outcome. The outer two amend the caller's answer in place, so that a result is
+// outcome. The outer three amend the caller's answer in place, so that a result is
 // found there and discarded if a user's function panics.
 
 // answer is the fallback around the cache around the attempts.
 func (c *call[In, Out]) answer(a *answer[Out]) {
 	if c.cacheKey == "" {
-		a.outcome = c.attempts()
+		c.attempts(&a.outcome)
 	} else {
 		c.throughCache(a)
 	}
@@ -42,7 +42,7 @@ func (c *call[In, Out]) throughCache(a *answer[Out]) {
 		fill = c.cmd.cache.Begin(c.cacheKey, version)
 		defer fill.End()
 	}
-	a.outcome = c.attempts()
+	c.attempts(&a.outcome)
 	c.updateCache(fill, &a.outcome)
 	if c.needsAnswer(&a.status) {
 		c.stale(a)
@@ -50,7 +50,7 @@ func (c *call[In, Out]) throughCache(a *answer[Out]) {
 }
 
 // attempts makes the first attempt, and any retries.
-func (c *call[In, Out]) attempts() (o outcome[Out]) {
+func (c *call[In, Out]) attempts(o *outcome[Out]) {
 	first := try{number: 1, part: c.cmd.entry.group.partitions.enter(c.partition), until: clock.Never}
 	if c.partition != "" {
 		defer first.part.leave()
@@ -61,14 +61,13 @@ func (c *call[In, Out]) attempts() (o outcome[Out]) {
 	if c.settings.spendsBudget {
 		first.part.budget.Deposit()
 	}
-	o = c.attempt(&first, nil)
+	*o = c.attempt(&first, nil)
 	if o.mayRetry() && c.settings.Retry.Enabled {
-		o = c.retry(first, o)
+		*o = c.retry(first, *o)
 	}
 	if o.err != nil {
 		o.err = markNotRun(o.err, !o.entered)
 	}
-	return o
 }
 
 // attempt chooses an endpoint, takes a lease from its circuit and the timeout,

@@ -56,7 +56,7 @@ func (c *control) mostDebt() float64 { return 20 + float64(c.limit+c.slack) + c.
 // steer takes a sample while a limit is in force.
 func (t *tuner) steer(s Sample, g gauges) {
 	c := t.control
-	t.calm.allow(s.budget)
+	t.calm.allow(s.budget())
 	t.countArrivals(g)
 	c.sampledAt = g.now
 	if s.TimedOut || g.running() > c.limit {

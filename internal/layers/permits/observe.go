@@ -8,22 +8,23 @@ import (
 )
 
 // Sample is one call that succeeded or ran out of time. Other failures are left
-// out, because a quick error says nothing about capacity.
+// out, because a quick error says nothing about capacity. A fifth field would
+// take it out of registers, and cost every call.
 type Sample struct {
 	Took     time.Duration
 	Now      time.Duration // when it ended
 	Deadline time.Duration // its own, or clock.Never; its context may have an earlier one
 	TimedOut bool
-
-	budget float64 // how long it could have taken, in seconds
 }
 
-// within returns the sample with its budget.
+// within returns the sample with the deadline of ctx, if that is earlier.
 func (s Sample) within(ctx context.Context) Sample {
-	left := min(s.Deadline-s.Now, clock.Left(ctx))
-	s.budget = max(s.Took.Seconds()+left.Seconds(), 0.001)
+	s.Deadline = s.Now + min(s.Deadline-s.Now, clock.Left(ctx))
 	return s
 }
+
+// budget returns how long the call could have taken, in seconds.
+func (s Sample) budget() float64 { return max(s.Took.Seconds()+(s.Deadline-s.Now).Seconds(), 0.001) }
 
 // Observe learns from a call, just after its Release.
 func (b *Bulkhead) Observe(ctx context.Context, s Sample) {

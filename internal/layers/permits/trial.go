@@ -39,7 +39,7 @@ func (tr *trial) add(s Sample, c *calm) {
 	if !s.TimedOut {
 		tr.successes++
 	}
-	if s.TimedOut || s.Took.Seconds() > min(0.6*s.budget, 20*c.latency) {
+	if s.TimedOut || s.Took.Seconds() > min(0.6*s.budget(), 20*c.latency) {
 		tr.slow++
 	} else if tr.slow < silence {
 		tr.slow = 0

@@ -34,7 +34,7 @@ func (t *tuner) watch(b batch, last Sample, g gauges) {
 	}
 	overflowing := g.refused > t.last.refused && g.waiting > 0 && s.successes > s.timeouts
 	t.last = g
-	t.calm.allow(last.budget)
+	t.calm.allow(last.budget())
 	switch {
 	case overflowing && t.calm.latency > 0 && !t.calm.delayed(s):
 		// The ceiling keeps the dependency calm, and the queue has grown here instead.
