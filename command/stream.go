@@ -42,7 +42,7 @@ func NewStream[In, Item any](reg *Registry, spec Spec[In, iter.Seq2[Item, error]
 	if err != nil {
 		return nil, err
 	}
-	cmd.streams, s.Command = true, cmd
+	cmd.streams, cmd.runner.Deep, s.Command = true, true, cmd
 	return s, nil
 }
 

@@ -6,7 +6,7 @@ package attempt
 // Such a job's stack is grown at the start, while it has one frame.
 type Deep interface{ NeedsDeepStack() }
 
-// GrowStack does the same for a fresh goroutine that is about to run a command.
+// GrowStack does the same for a fresh goroutine that is about to run a command, or a shared run.
 func GrowStack() { growStack(false) }
 
 // growStack has a large frame, and never pays for clearing it.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
@@ -114,7 +115,10 @@ func (g *Group[T]) Join(ctx context.Context, key string, limit time.Duration, jo
 		g.flights = make(map[string]*flight[T])
 	}
 	g.flights[key] = f
-	result := g.calls.DoChan(key, func() (any, error) { return g.run(f, job) })
+	result := g.calls.DoChan(key, func() (any, error) {
+		attempt.GrowStack()
+		return g.run(f, job)
+	})
 	return Share[T]{Started: true, group: g, flight: f, result: result}
 }
 
