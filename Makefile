@@ -4,7 +4,7 @@ MODULES = $(patsubst $(CURDIR)%,.%,$(shell go list -m -f '{{.Dir}}'))
 LIBRARIES = $(filter-out ./bench ./cmd/% ./e2e% ./examples% %test,$(MODULES))
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 MAINTAIN := GOWORK=off go run ./internal/project/modules
-ROUNDS ?= 7
+ROUNDS ?= 31
 
 .PHONY: test test-oldest lint tidy pin check-pins api bench bench-postgres bench-postgres-sustained bench-postgres-backlog drills sweep chaos soak fuzz
 
@@ -41,12 +41,13 @@ check-pins:
 api:
 	go test ./internal/project -run TestPublicAPI -update
 
-# Contenders take turns in each round, so that a busy moment hits them alike.
+# Contenders take turns in many short rounds, so that a busy moment hits them alike.
 BENCH ?= Context|Done|Open|CacheHit|Retry
+BENCHTIME ?= 50ms
 bench:
 	cd bench && go build -o ../bin/ ./report && go test -c -o ../bin/calls.test ./calls
 	cd bench/calls && for i in $$(seq $(ROUNDS)); do \
-		../../bin/calls.test -test.bench '$(BENCH)' -test.cpu 1,2 -test.benchtime 200ms || echo FAIL; \
+		../../bin/calls.test -test.bench '$(BENCH)' -test.cpu 1,2 -test.benchtime $(BENCHTIME) || echo FAIL; \
 	done | ../../bin/report
 
 POSTGRES_BENCH = RESILIENT_REQUIRE_POSTGRES=1 go test ./bench/durable -run '^$$' -benchtime 1x -timeout 0 -v
