@@ -1,6 +1,7 @@
 package setting
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,8 +9,12 @@ import (
 	"github.com/resilient/resilient/internal/check"
 )
 
-// maxText bounds a value given as text.
-const maxText = 128
+// These bound a value given as text. A list has room for the longest names, but
+// aliases may repeat it in each section of a document.
+const (
+	maxText = 128
+	maxList = 4 * check.MaxName
+)
 
 // Key describes one setting.
 type Key struct {
@@ -36,12 +41,13 @@ func key[T comparable](name string, c codec[T], field func(*Settings) *T, help s
 		Shared: slices.ContainsFunc(shared, func(prefix string) bool { return strings.HasPrefix(name, prefix) }),
 		format: func(s *Settings) string { return c.format(*field(s)) },
 		parse: func(s *Settings, text string) error {
-			if len(text) > maxText {
-				return fmt.Errorf("%s: a value of %d bytes is not allowed: use at most %d", name, len(text), maxText)
+			most := cmp.Or(c.longest, maxText)
+			if len(text) > most {
+				return fmt.Errorf("%s: a value of %d bytes is not allowed: use at most %d", name, len(text), most)
 			}
 			v, err := c.parse(strings.ToLower(strings.TrimSpace(text)))
 			if err != nil {
-				return fmt.Errorf("%s: %q is not allowed: %w", name, text, err)
+				return fmt.Errorf("%s: %.128q is not allowed: %w", name, text, err)
 			}
 			*field(s) = v
 			return nil

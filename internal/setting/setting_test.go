@@ -127,6 +127,27 @@ func TestReferenceListsEveryKeyWithItsDefault(t *testing.T) {
 	assert.Equal(t, want, string(table.Find(page)), "run go test ./internal/setting -update")
 }
 
+func TestEndpointsWithLongNamesCanBeDrained(t *testing.T) {
+	drained := func(text string) (string, error) {
+		v, err := config.ParseValues(map[string]string{"endpoints.drained": text})
+		s := config.Default()
+		v.ApplyTo(&s)
+		return s.Endpoints.Drained, err
+	}
+	all := slices.Repeat([]string{strings.Repeat("e", 256)}, 3)
+	list, err := drained(strings.Join(all, ", "))
+	require.NoError(t, err)
+	assert.Equal(t, strings.Join(all, ","), list)
+
+	list, err = drained("none,")
+	require.NoError(t, err)
+	assert.Empty(t, list)
+	_, err = drained("e\xffu")
+	require.ErrorContains(t, err, "use names in UTF-8")
+	_, err = drained(strings.Repeat("Ⱥ", 500))
+	require.ErrorContains(t, err, "use a shorter list")
+}
+
 func FuzzValue(f *testing.F) {
 	keys := setting.Keys()
 	for i, text := range []string{"on", "1m 30s", "0", "5.", "1e-2%", "force-open", "33.3%", "-0", "1 µs", "\xff"} {

@@ -32,6 +32,7 @@ type codec[T comparable] struct {
 	kind    Type
 	choices []string
 	auto    bool
+	longest int                     // the bytes that its text may have, if not maxText
 	parse   func(string) (T, error) // of trimmed, lower-case text; the error says what to use
 	format  func(T) string
 	other   func(T) T // a different value that is as plausible, for Assigned
@@ -90,12 +91,18 @@ var duration = codec[time.Duration]{
 }
 
 var names = codec[string]{
-	kind: TypeNames,
+	kind: TypeNames, longest: maxList,
 	parse: func(text string) (string, error) {
-		if text == "none" {
+		list := strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }), ",")
+		switch {
+		case list == "none":
 			return "", nil
+		case strings.ContainsRune(list, unicode.ReplacementChar):
+			return "", errors.New("use names in UTF-8")
+		case len(list) > maxList: // a letter may be longer in lower case
+			return "", errors.New("use a shorter list")
 		}
-		return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }), ","), nil
+		return list, nil
 	},
 	format: func(v string) string { return cmp.Or(v, "none") },
 	other:  func(v string) string { return v + ",other" },
