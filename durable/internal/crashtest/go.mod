@@ -3,11 +3,11 @@ module github.com/resilient/resilient/durable/internal/crashtest
 go 1.26.0
 
 require (
-	github.com/resilient/resilient v0.0.0-20270102182935-30e80b39be9b
-	github.com/resilient/resilient/durable/etcdstore v0.0.0-20270102182938-c1c4f7bb76c4
-	github.com/resilient/resilient/durable/pgstore v0.0.0-20270102182938-f3657b0ef4cd
-	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270102182938-f3657b0ef4cd
-	github.com/resilient/resilient/internal/etcd v0.0.0-20270102182938-f3657b0ef4cd
+	github.com/resilient/resilient v0.0.0-20270104181526-b762c3130364
+	github.com/resilient/resilient/durable/etcdstore v0.0.0-20270104181536-09110ed2aded
+	github.com/resilient/resilient/durable/pgstore v0.0.0-20270104181536-69367c35d7f3
+	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270104181536-69367c35d7f3
+	github.com/resilient/resilient/internal/etcd v0.0.0-20270104181536-69367c35d7f3
 	github.com/stretchr/testify v1.12.1
 )
 
