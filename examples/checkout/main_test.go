@@ -102,9 +102,9 @@ func TestTwoReplicasAreOneShop(t *testing.T) {
 	}
 
 	t.Log("A price that one replica has cached serves the other, until either changes it.")
-	require.Contains(t, a.call("PUT", "/prices/tea", "cents=450"), "200")
 	eventually(t, "a hit in the shared cache", func() bool {
-		exec("UPDATE prices SET cents = 450")
+		// This also removes the wrong price, which b has cached if an earlier try missed.
+		require.Contains(t, a.call("PUT", "/prices/tea", "cents=450"), "200")
 		a.call("GET", "/prices/tea", "")
 		exec("UPDATE prices SET cents = 1")
 		return b.call("GET", "/prices/tea", "") == `200 {"product":"tea","cents":450}`

@@ -20,7 +20,7 @@ import (
 func TestClientThatLeavesAProxyIsACancellationAndNoPanic(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, h2 bool) {
 		backend := serve(t, h2, func(w http.ResponseWriter, r *http.Request, _ int64) {
-			assert.NoError(t, http.NewResponseController(w).Flush())
+			_ = http.NewResponseController(w).Flush() // which fails if the client leaves at once
 			<-r.Context().Done()
 			panic(http.ErrAbortHandler) // so that the response never ends well
 		})
