@@ -17,7 +17,7 @@ func (c *control) admit(p priority.Priority, room int64, g gauges) (int64, int64
 	switch {
 	case p == priority.Low && g.now-c.shedAt < time.Second:
 		return c.open(), 0
-	case !c.firm && !c.trial.founded() && c.trial.latency > shortestTrial.Seconds()/2:
+	case !c.trial.founded() && c.trial.latency > shortestTrial.Seconds()/2:
 		return c.limit, 0 // so short a wait would show nothing, and only use up their time
 	case !c.firm:
 		return c.limit, room
@@ -41,7 +41,7 @@ func (t *tuner) press(p priority.Priority, g gauges) {
 func (t *tuner) spares(p priority.Priority, left time.Duration, g gauges) bool {
 	c := t.control
 	switch {
-	case !c.firm && !c.trial.founded():
+	case !c.trial.founded():
 		return true
 	case c.firm && (p == priority.Low || g.running()+g.waiting >= c.limit+c.slack):
 		return false

@@ -50,7 +50,7 @@ func (b *Bulkhead) AcquireWithin(ctx context.Context, left time.Duration) error 
 	case ctx.Err() != nil:
 		b.refused++
 		return errs.Ended(ctx)
-	case b.overflow(p, left-wait):
+	case b.overflow(p, left-wait, b.now()):
 		return nil
 	}
 	return ErrFull
@@ -79,7 +79,7 @@ func (b *Bulkhead) enqueue(p priority.Priority, left time.Duration) (wait time.D
 	usual := b.usual.at(now)
 	wait = min(left/2, left-usual-usual/4, b.settings.MaxWait)
 	if wait <= 0 || !mayJoin(p, b.waiting(), room) {
-		return 0, b.overflow(p, left)
+		return 0, b.overflow(p, left, now)
 	}
 	if b.line == nil {
 		b.line = semaphore.NewWeighted(math.MaxInt64)
@@ -101,8 +101,8 @@ func mayJoin(p priority.Priority, queued, room int64) bool {
 
 // overflow decides on a caller that can wait no longer, and reports whether it
 // has a permit. A learned limit may send it anyway. The lock is held.
-func (b *Bulkhead) overflow(p priority.Priority, left time.Duration) bool {
-	spared := b.control() != nil && b.tuner.spares(p, left, b.gauges(b.now()))
+func (b *Bulkhead) overflow(p priority.Priority, left, now time.Duration) bool {
+	spared := b.control() != nil && b.tuner.spares(p, left, b.gauges(now))
 	took := spared && b.count.take(b.ceiling(), b.total.Load())
 	if !took {
 		b.refused++

@@ -32,7 +32,8 @@ type trial struct {
 
 // founded reports whether there is more than a growing backlog to go by. A
 // dependency that is only becoming slower shows one too, and looks just like an
-// overloaded one until it stops, or until fewer calls have been tried.
+// overloaded one until it stops, or until fewer calls have been tried. Only a
+// founded limit is ever firm.
 func (tr *trial) founded() bool { return tr.crowded || tr.confirmed || tr.slow >= silence }
 
 func (tr *trial) add(s Sample, c *calm) {
