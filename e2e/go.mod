@@ -5,8 +5,8 @@ go 1.26.0
 require (
 	github.com/chromedp/cdproto v0.162.7
 	github.com/chromedp/chromedp v0.25.0
-	github.com/resilient/resilient v0.0.0-20270104181526-b762c3130364
-	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270104181536-69367c35d7f3
+	github.com/resilient/resilient v0.0.0-20270104184627-c2bea5c148c6
+	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270104184629-22c954cf97ad
 	github.com/stretchr/testify v1.12.1
 )
 

@@ -3,8 +3,8 @@ module github.com/resilient/resilient/durable/etcdstore
 go 1.26.0
 
 require (
-	github.com/resilient/resilient v0.0.0-20270104181526-b762c3130364
-	github.com/resilient/resilient/internal/etcd v0.0.0-20270104181536-69367c35d7f3
+	github.com/resilient/resilient v0.0.0-20270104184627-c2bea5c148c6
+	github.com/resilient/resilient/internal/etcd v0.0.0-20270104184629-22c954cf97ad
 	github.com/stretchr/testify v1.10.0
 	go.etcd.io/etcd/api/v3 v3.5.16
 	go.etcd.io/etcd/client/v3 v3.5.16
