@@ -3,22 +3,24 @@ package bulkhead
 import (
 	"context"
 
-	"github.com/resilient/resilient/internal/layers/priority"
+	"github.com/resilient/resilient/internal/priority"
 )
 
 // Priority decides who is shed first when no permit is free. It never changes
 // the order of those who wait.
-type Priority = priority.Priority
+type Priority int8
 
 // The priorities.
 const (
-	Low    = priority.Low    // takes a free permit but never waits
-	Normal = priority.Normal // waits while the queue has room; the default
-	High   = priority.High   // waits in a queue twice as long
+	Low    Priority = iota - 1 // is shed first
+	Normal                     // the default
+	High                       // is shed last
 )
 
 // WithPriority gives the calls made under the returned context a priority.
-func WithPriority(ctx context.Context, p Priority) context.Context { return priority.With(ctx, p) }
+func WithPriority(ctx context.Context, p Priority) context.Context {
+	return priority.With(ctx, priority.Priority(p))
+}
 
 // PriorityOf returns the priority that ctx carries.
-func PriorityOf(ctx context.Context) Priority { return priority.Of(ctx) }
+func PriorityOf(ctx context.Context) Priority { return Priority(priority.Of(ctx)) }

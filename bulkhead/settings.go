@@ -6,19 +6,22 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/layers/permits"
 )
 
 // AutoLimit makes the limit learned, as "auto" does in text.
 const AutoLimit int = 0
 
+// Ceiling bounds the calls that run at once while the limit is auto. It is above
+// what 5,000 calls a second need at 3 s each.
+const Ceiling = 1 << 14
+
 // Mode is what a bulkhead does with its limit.
-type Mode = permits.Mode
+type Mode string
 
 // The modes.
 const (
-	Auto    = permits.Auto    // enforce it
-	Observe = permits.Observe // learn it and report it, but delay and reject nothing
+	Auto    Mode = "auto"    // enforce it
+	Observe Mode = "observe" // learn it and report it, but delay and reject nothing
 )
 
 // Settings are the bulkhead.* keys. Start from [DefaultSettings].

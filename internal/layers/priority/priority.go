@@ -1,28 +1,20 @@
-// Package priority carries a call's priority in its context, for every layer
-// that sheds calls.
+// Package priority is a temporary name for internal/priority.
 package priority
 
-import "context"
+import "github.com/resilient/resilient/internal/priority"
 
-// Priority decides who is shed first.
-type Priority int8
+// Priority is priority.Priority.
+type Priority = priority.Priority
 
 // The priorities.
 const (
-	Low Priority = iota - 1
-	Normal
-	High
+	Low    = priority.Low
+	Normal = priority.Normal
+	High   = priority.High
 )
 
-type key struct{}
-
-// With gives the calls made under the returned context a priority.
-func With(ctx context.Context, p Priority) context.Context {
-	return context.WithValue(ctx, key{}, min(max(p, Low), High))
-}
-
-// Of returns the priority that ctx carries.
-func Of(ctx context.Context) Priority {
-	p, _ := ctx.Value(key{}).(Priority)
-	return p
-}
+// With and Of are those of internal/priority.
+var (
+	With = priority.With
+	Of   = priority.Of
+)

@@ -1,4 +1,4 @@
-package permits
+package bulkhead
 
 import "time"
 
@@ -36,7 +36,7 @@ type trial struct {
 // founded limit is ever firm.
 func (tr *trial) founded() bool { return tr.crowded || tr.confirmed || tr.slow >= silence }
 
-func (tr *trial) add(s Sample, c *calm) {
+func (tr *trial) add(s sample, c *calm) {
 	if !s.TimedOut {
 		tr.successes++
 	}
@@ -49,7 +49,7 @@ func (tr *trial) add(s Sample, c *calm) {
 
 // judge takes a sample, and ends the trial if the backlog has gone on growing or
 // has long stopped.
-func (t *tuner) judge(s Sample, g gauges) {
+func (t *tuner) judge(s sample, g gauges) {
 	c, tr := t.control, &t.control.trial
 	tr.add(s, &t.calm)
 	age, longer, backlog := g.now-tr.began, g.waiting > tr.longest, g.running()+g.waiting

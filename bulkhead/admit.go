@@ -1,9 +1,7 @@
-package permits
+package bulkhead
 
 import (
 	"time"
-
-	"github.com/resilient/resilient/internal/layers/priority"
 )
 
 // This file decides on the callers who meet a learned limit.
@@ -13,41 +11,41 @@ import (
 func (c *control) open() int64 { return max(c.limit-(c.limit+3)/4, 1) }
 
 // admit returns the limit for a caller, and how many callers may wait before it.
-func (c *control) admit(p priority.Priority, room int64, g gauges) (int64, int64) {
+func (c *control) admit(p Priority, room int64, g gauges) (int64, int64) {
 	switch {
-	case p == priority.Low && g.now-c.shedAt < time.Second:
+	case p == Low && g.now-c.shedAt < time.Second:
 		return c.open(), 0
 	case !c.trial.founded() && c.trial.latency > shortestTrial.Seconds()/2:
 		return c.limit, 0 // so short a wait would show nothing, and only use up their time
 	case !c.firm:
 		return c.limit, room
-	case p == priority.High:
+	case p == High:
 		return c.limit, min(room, max(c.limit/4, 1)+c.slack)
 	}
 	return c.limit, min(room, c.slack-max(g.running()-c.limit, 0))
 }
 
 // press notes a caller that found no permit.
-func (t *tuner) press(p priority.Priority, g gauges) {
+func (t *tuner) press(p Priority, g gauges) {
 	c := t.control
 	c.pressedAt = g.now
-	if p != priority.Low {
+	if p != Low {
 		c.shedAt = g.now
 	}
 	t.countArrivals(g)
 }
 
 // spares reports whether a caller with this much time left is sent in spite of the limit.
-func (t *tuner) spares(p priority.Priority, left time.Duration, g gauges) bool {
+func (t *tuner) spares(p Priority, left time.Duration, g gauges) bool {
 	c := t.control
 	switch {
 	case !c.trial.founded():
 		return true
-	case c.firm && (p == priority.Low || g.running()+g.waiting >= c.limit+c.slack):
+	case c.firm && (p == Low || g.running()+g.waiting >= c.limit+c.slack):
 		return false
 	}
 	wait := c.wait(g.running())
-	if p == priority.Low {
+	if p == Low {
 		wait *= 2
 	}
 	if c.firm || c.answers.late(&t.calm, g.now) { // a margin for the error in the capacity

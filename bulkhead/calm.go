@@ -1,4 +1,4 @@
-package permits
+package bulkhead
 
 import (
 	"fmt"

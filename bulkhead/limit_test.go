@@ -1,4 +1,4 @@
-package permits_test
+package bulkhead_test
 
 import (
 	"context"
@@ -11,44 +11,43 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/bulkhead"
-	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/layers/permits"
-	"github.com/resilient/resilient/internal/layers/priority"
 )
 
 const ms = time.Millisecond
 
-func settings(limit int) permits.Settings {
-	s := permits.Settings(bulkhead.DefaultSettings())
+func settings(limit int) bulkhead.Settings {
+	s := bulkhead.Settings(bulkhead.DefaultSettings())
 	s.Limit = limit
 	return s
 }
 
-func newBulkhead(limit int) *permits.Bulkhead {
-	return permits.New(settings(limit), permits.Options{Epoch: time.Now()})
+func withLimit(limit int) *bulkhead.Bulkhead {
+	b, _ := bulkhead.New(settings(limit))
+	return b
 }
 
 func TestOpenStreamsCountOnlyAgainstANumber(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const streams = 2 * permits.Ceiling
-		b := newBulkhead(bulkhead.AutoLimit)
+		const streams = 2 * bulkhead.Ceiling
+		b := withLimit(bulkhead.AutoLimit)
+		var p bulkhead.Permit
 		for range streams {
-			require.True(t, b.TryAcquire())
-			b.OpenStream()
+			p, _ = b.TryAdmit(0, bulkhead.NoDeadline)
+			p = p.OpenStream()
 		}
-		assert.Equal(t, permits.Stats{Streams: streams, Limit: permits.Ceiling}, b.Stats())
+		assert.Equal(t, bulkhead.Stats{Streams: streams, Limit: bulkhead.Ceiling}, b.Stats())
 
 		b.Configure(settings(streams))
 		calls, free := b.Load()
 		assert.Equal(t, streams, calls)
 		assert.False(t, free)
-		time.AfterFunc(ms, b.CloseStream)
-		assert.NoError(t, b.AcquireWithin(t.Context(), clock.Never))
+		time.AfterFunc(ms, p.Release)
+		assert.NoError(t, b.Acquire(t.Context()))
 	})
 }
 
 func TestTheCeilingBoundsRunsThatHang(t *testing.T) {
-	b, taken := newBulkhead(bulkhead.AutoLimit), 0
+	b, taken := withLimit(bulkhead.AutoLimit), 0
 	for b.TryAcquire() {
 		taken++
 	}
@@ -56,32 +55,32 @@ func TestTheCeilingBoundsRunsThatHang(t *testing.T) {
 }
 
 func TestTheCountSurvivesItsWrapAndConcurrentStreams(t *testing.T) {
-	b := newBulkhead(4)
+	b := withLimit(4)
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() {
 			for range 300_000 {
-				if !b.TryAcquire() {
+				p, ok := b.TryAdmit(0, bulkhead.NoDeadline)
+				if !ok {
 					t.Error("four callers found no permit among four")
 					return
 				}
-				b.OpenStream()
-				b.CloseStream()
+				p.OpenStream().Release()
 			}
 		})
 	}
 	callers.Wait()
-	assert.Equal(t, permits.Stats{Limit: 4}, b.Stats())
+	assert.Equal(t, bulkhead.Stats{Limit: 4}, b.Stats())
 }
 
 // overloaded returns a bulkhead that has learned, alone, the limit of one worker at 10 ms.
-func overloaded(t *testing.T) *permits.Bulkhead {
-	b, worker := newBulkhead(bulkhead.AutoLimit), make(chan struct{}, 1)
+func overloaded(t *testing.T) *bulkhead.Bulkhead {
+	b, worker := withLimit(bulkhead.AutoLimit), make(chan struct{}, 1)
 	var callers sync.WaitGroup
 	offer := func(calls int, gap time.Duration) {
 		for range calls {
 			callers.Go(func() {
-				_, _ = permits.Do(t.Context(), b, func(context.Context) (int, error) {
+				_, _ = bulkhead.Do(t.Context(), b, func(context.Context) (int, error) {
 					worker <- struct{}{}
 					time.Sleep(10 * ms)
 					<-worker
@@ -105,7 +104,7 @@ func TestALearnedLimitAndTheLatencyAreForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := overloaded(t)
 		time.Sleep(3 * time.Second)
-		assert.Equal(t, permits.Stats{Limit: permits.Ceiling, UsualLatency: 10 * ms, Reason: "limit lifted: no call has needed it for 2 s"}, b.Stats())
+		assert.Equal(t, bulkhead.Stats{Limit: bulkhead.Ceiling, UsualLatency: 10 * ms, Reason: "limit lifted: no call has needed it for 2 s"}, b.Stats())
 		time.Sleep(6 * time.Minute)
 		assert.Zero(t, b.Stats().UsualLatency)
 	})
@@ -114,10 +113,10 @@ func TestALearnedLimitAndTheLatencyAreForgotten(t *testing.T) {
 func TestRunsThatNeverReturnDoNotKeepALearnedLimitFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := overloaded(t)
-		for b.AcquireWithin(t.Context(), clock.Never) == nil {
+		for b.Acquire(t.Context()) == nil {
 		}
 		began := time.Now()
-		for b.AcquireWithin(t.Context(), clock.Never) != nil {
+		for b.Acquire(t.Context()) != nil {
 			require.Less(t, time.Since(began), 8*time.Second)
 			time.Sleep(10 * ms)
 		}
@@ -128,11 +127,11 @@ func TestOnlyHighPriorityWaitsAtAFirmLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := overloaded(t)
 		began := time.Now()
-		for b.AcquireWithin(t.Context(), clock.Never) == nil {
+		for b.Acquire(t.Context()) == nil {
 		}
 		assert.Zero(t, time.Since(began))
 		time.AfterFunc(ms, b.Release)
-		assert.NoError(t, b.AcquireWithin(priority.With(t.Context(), priority.High), clock.Never))
+		assert.NoError(t, b.Acquire(bulkhead.WithPriority(t.Context(), bulkhead.High)))
 	})
 }
 
@@ -140,16 +139,16 @@ func TestANumberEndsALearnedLimitAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := overloaded(t)
 		b.Configure(settings(100))
-		assert.Equal(t, permits.Stats{Limit: 100}, b.Stats())
+		assert.Equal(t, bulkhead.Stats{Limit: 100}, b.Stats())
 	})
 }
 
 func TestObserveModeEnforcesNoNumber(t *testing.T) {
 	s := settings(1)
-	s.Mode = permits.Observe
-	b := permits.New(s, permits.Options{Epoch: time.Now()})
+	s.Mode = bulkhead.Observe
+	b, _ := bulkhead.New(s)
 	for range 2 {
 		assert.True(t, b.TryAcquire())
 	}
-	assert.Equal(t, permits.Stats{InFlight: 2, Limit: 1}, b.Stats())
+	assert.Equal(t, bulkhead.Stats{InFlight: 2, Limit: 1}, b.Stats())
 }

@@ -1,4 +1,4 @@
-package permits
+package bulkhead
 
 import (
 	"math"
@@ -54,7 +54,7 @@ type control struct {
 func (c *control) mostDebt() float64 { return 20 + float64(c.limit+c.slack) + c.capacity/4 }
 
 // steer takes a sample while a limit is in force.
-func (t *tuner) steer(s Sample, g gauges) {
+func (t *tuner) steer(s sample, g gauges) {
 	c := t.control
 	t.calm.allow(s.budget())
 	t.countArrivals(g)

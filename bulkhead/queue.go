@@ -1,4 +1,4 @@
-package permits
+package bulkhead
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/priority"
 )
 
 // The queue is a semaphore that is otherwise empty. It keeps the waiters in
@@ -20,16 +19,16 @@ import (
 // and a release lowers the count before it looks at queued, so one of the two
 // always sees the other.
 
-// AcquireWithin takes a permit for a call that has at most left to finish in.
+// acquire takes a permit for a call that has at most left to finish in.
 // The error is ErrFull or ctx's.
-func (b *Bulkhead) AcquireWithin(ctx context.Context, left time.Duration) error {
+func (b *Bulkhead) acquire(ctx context.Context, left time.Duration) error {
 	if ctx.Err() != nil {
 		return errs.Ended(ctx)
 	}
 	if b.TryAcquire() {
 		return nil
 	}
-	p := priority.Of(ctx)
+	p := PriorityOf(ctx)
 	left = min(left, clock.Left(ctx))
 	wait, took := b.enqueue(p, left)
 	if took {
@@ -58,7 +57,7 @@ func (b *Bulkhead) AcquireWithin(ctx context.Context, left time.Duration) error 
 
 // enqueue takes a permit that is free for this caller, or else joins the queue
 // and returns how long to wait, or else does neither.
-func (b *Bulkhead) enqueue(p priority.Priority, left time.Duration) (wait time.Duration, took bool) {
+func (b *Bulkhead) enqueue(p Priority, left time.Duration) (wait time.Duration, took bool) {
 	now := b.now()
 	b.mu.Lock()
 	defer b.unlock()
@@ -92,16 +91,16 @@ func (b *Bulkhead) enqueue(p priority.Priority, left time.Duration) (wait time.D
 
 // mayJoin reports whether a caller may wait behind queued others, in a queue
 // that holds room callers of normal priority.
-func mayJoin(p priority.Priority, queued, room int64) bool {
-	if p == priority.High {
+func mayJoin(p Priority, queued, room int64) bool {
+	if p == High {
 		queued /= 2
 	}
-	return p != priority.Low && queued < room
+	return p != Low && queued < room
 }
 
 // overflow decides on a caller that can wait no longer, and reports whether it
 // has a permit. A learned limit may send it anyway. The lock is held.
-func (b *Bulkhead) overflow(p priority.Priority, left, now time.Duration) bool {
+func (b *Bulkhead) overflow(p Priority, left, now time.Duration) bool {
 	spared := b.control() != nil && b.tuner.spares(p, left, b.gauges(now))
 	took := spared && b.count.take(b.ceiling(), b.total.Load())
 	if !took {

@@ -1,4 +1,4 @@
-package permits
+package bulkhead
 
 import "time"
 
@@ -16,7 +16,7 @@ type answers struct {
 	hung       int64
 }
 
-func (a *answers) add(s Sample, c *calm) {
+func (a *answers) add(s sample, c *calm) {
 	if s.TimedOut {
 		a.timedOutAt = s.Now
 	} else {

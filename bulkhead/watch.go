@@ -1,4 +1,4 @@
-package permits
+package bulkhead
 
 import (
 	"math"
@@ -24,7 +24,7 @@ func (t *tuner) stepLength() time.Duration {
 }
 
 // watch takes a step while no limit is in force. last is its latest sample.
-func (t *tuner) watch(b batch, last Sample, g gauges) {
+func (t *tuner) watch(b batch, last sample, g gauges) {
 	t.age(g)
 	s := step{
 		seconds: max((g.now - t.last.now).Seconds(), 1e-6), offered: g.offeredSince(t.last),

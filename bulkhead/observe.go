@@ -1,4 +1,4 @@
-package permits
+package bulkhead
 
 import (
 	"context"
@@ -7,10 +7,10 @@ import (
 	"github.com/resilient/resilient/internal/clock"
 )
 
-// Sample is one call that succeeded or ran out of time. Other failures are left
+// sample is one call that succeeded or ran out of time. Other failures are left
 // out, because a quick error says nothing about capacity. A fifth field would
 // take it out of registers, and cost every call.
-type Sample struct {
+type sample struct {
 	Took     time.Duration
 	Now      time.Duration // when it ended
 	Deadline time.Duration // its own, or clock.Never; its context may have an earlier one
@@ -18,22 +18,22 @@ type Sample struct {
 }
 
 // within returns the sample with the deadline of ctx, if that is earlier.
-func (s Sample) within(ctx context.Context) Sample {
+func (s sample) within(ctx context.Context) sample {
 	s.Deadline = s.Now + min(s.Deadline-s.Now, clock.Left(ctx))
 	return s
 }
 
 // budget returns how long the call could have taken, in seconds.
-func (s Sample) budget() float64 { return max(s.Took.Seconds()+(s.Deadline-s.Now).Seconds(), 0.001) }
+func (s sample) budget() float64 { return max(s.Took.Seconds()+(s.Deadline-s.Now).Seconds(), 0.001) }
 
 // Observe learns from a call, just after its Release.
-func (b *Bulkhead) Observe(ctx context.Context, s Sample) {
+func (b *Bulkhead) report(ctx context.Context, s sample) {
 	if s.weight() > 0 || !b.watched.Load() {
 		b.observe(ctx, s)
 	}
 }
 
-func (b *Bulkhead) observe(ctx context.Context, s Sample) {
+func (b *Bulkhead) observe(ctx context.Context, s sample) {
 	switch {
 	case b.watched.Load() && !s.TimedOut:
 		due := b.meter.add(s)
@@ -54,7 +54,7 @@ func (b *Bulkhead) learning() bool {
 }
 
 // tryStep lets one call in each step do the sums, if nobody holds the lock.
-func (b *Bulkhead) tryStep(s Sample) {
+func (b *Bulkhead) tryStep(s sample) {
 	locked := b.mu.TryLock()
 	if locked {
 		defer b.unlock()
@@ -63,7 +63,7 @@ func (b *Bulkhead) tryStep(s Sample) {
 }
 
 // step ends a step of watching, if it is still due. The lock is held.
-func (b *Bulkhead) step(s Sample) {
+func (b *Bulkhead) step(s sample) {
 	if t := b.tuner; t != nil && t.control == nil && b.meter.due(s.Now) {
 		m := b.meter.collect()
 		if !s.TimedOut {
@@ -76,7 +76,7 @@ func (b *Bulkhead) step(s Sample) {
 }
 
 // learn takes a sample that needs the lock.
-func (b *Bulkhead) learn(s Sample) {
+func (b *Bulkhead) learn(s sample) {
 	if !s.TimedOut {
 		b.usual.add(s.Took, s.Now)
 	}
@@ -94,9 +94,4 @@ func (b *Bulkhead) learn(s Sample) {
 		}
 		b.apply()
 	}
-}
-
-// ObserveNow is Observe for a caller that has no clock of the bulkhead's.
-func (b *Bulkhead) ObserveNow(took time.Duration, timedOut bool) {
-	b.Observe(context.Background(), Sample{Took: took, Now: b.now(), Deadline: clock.Never, TimedOut: timedOut})
 }

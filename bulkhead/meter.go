@@ -1,4 +1,4 @@
-package permits
+package bulkhead
 
 import (
 	"math"
@@ -38,7 +38,7 @@ func (b batch) mean() time.Duration { return b.sum / time.Duration(max(b.success
 
 // weight returns for how many calls a sample stands. The clock's reading, well
 // stirred, picks the quick ones that count.
-func (s Sample) weight() uint64 {
+func (s sample) weight() uint64 {
 	switch {
 	case s.Took >= quick || s.TimedOut:
 		return 1
@@ -49,7 +49,7 @@ func (s Sample) weight() uint64 {
 }
 
 // add counts a sample, and reports whether the step is due to end.
-func (m *meter) add(s Sample) bool {
+func (m *meter) add(s sample) bool {
 	if fastest := m.fastest.Load(); fastest == 0 || int64(s.Took) < fastest-1 {
 		m.fastest.Store(int64(s.Took) + 1)
 	}

@@ -1,4 +1,4 @@
-package permits
+package bulkhead
 
 import (
 	"math"
@@ -28,7 +28,7 @@ type reading struct{ load, latency, flow, rate, doubt float64 }
 func (r *round) unsettle() { *r = round{unsettled: true, successes: r.successes} }
 
 // add takes a sample. load is the calls that ran, this one too.
-func (r *round) add(s Sample, load, limit int64, c *calm) {
+func (r *round) add(s sample, load, limit int64, c *calm) {
 	if !s.TimedOut {
 		r.successes++
 	}
