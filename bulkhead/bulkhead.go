@@ -52,6 +52,12 @@ type Bulkhead struct {
 func (b *Bulkhead) configure(s Settings) {
 	b.mu.Lock()
 	defer b.unlock()
+	if s.Queue == AutoQueue {
+		s.Queue = 1024
+	}
+	if s.MaxWait == AutoWait {
+		s.MaxWait = time.Second
+	}
 	old := b.settings
 	b.settings = s
 	learns := s.Enabled && (s.Limit == 0 || s.Adaptive)

@@ -31,6 +31,10 @@ type Stats struct {
 	Limit    int // the limit in force, or in Observe mode the one that would be; 0 if off
 	// Lowered says that Limit has been learned from an overload.
 	Lowered bool
+	// Limited says that a limit applies: the user's number, or a learned one.
+	Limited bool
+	// ReasonAt is when Reason was given.
+	ReasonAt time.Time
 	// UsualLatency is the mean time of a success with no queue before it.
 	UsualLatency time.Duration
 	// Reason says why the limit was last lowered or lifted.

@@ -3,13 +3,18 @@ package bulkhead
 import (
 	"cmp"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/resilient/resilient/internal/check"
 )
 
-// AutoLimit makes the limit learned, as "auto" does in text.
-const AutoLimit int = 0
+// These leave a setting to the bulkhead, as "auto" does in text.
+const (
+	AutoLimit int           = 0
+	AutoQueue int           = math.MinInt
+	AutoWait  time.Duration = math.MinInt64
+)
 
 // Ceiling bounds the calls that run at once while the limit is auto. It is above
 // what 5,000 calls a second need at 3 s each.
@@ -51,8 +56,8 @@ func DefaultSettings() Settings {
 func (s Settings) Validate() error {
 	return errors.Join(
 		check.OrAuto(s.Limit == AutoLimit, check.AtLeast("bulkhead.limit", s.Limit, 1)),
-		check.AtLeast("bulkhead.queue", s.Queue, 0),
-		check.AtLeast("bulkhead.max_wait", s.MaxWait, 0),
+		check.OrAuto(s.Queue == AutoQueue, check.AtLeast("bulkhead.queue", s.Queue, 0)),
+		check.OrAuto(s.MaxWait == AutoWait, check.AtLeast("bulkhead.max_wait", s.MaxWait, 0)),
 		check.OneOf("bulkhead.mode", cmp.Or(s.Mode, Auto), Auto, Observe),
 	)
 }
