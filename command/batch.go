@@ -92,7 +92,7 @@ func (b *Batch[K, V]) Get(ctx context.Context, key K) (value V, err error) {
 
 func (b *Batch[K, V]) get(c *call[[]K, map[K]collapser.Result[V]], key K, own *answer[map[K]collapser.Result[V]]) (none V, _ error) {
 	if c.ctx.Err() != nil {
-		return none, markNotRun(errs.Ended(c.ctx), true)
+		return none, errs.MarkNotRun(errs.Ended(c.ctx), true)
 	}
 	scope, s := b.scopeOf(c.ctx, key), &c.settings.Collapser
 	c.partition, own.begun = scope.partition, true

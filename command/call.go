@@ -30,7 +30,7 @@ func (c *Command[In, Out]) execute(ctx context.Context, in In, a *answer[Out]) {
 	defer cl.end(a)
 	cl.begin()
 	if cl.ctx.Err() != nil {
-		a.status = status{verdict: interrupted, err: markNotRun(errs.Ended(cl.ctx), true)}
+		a.status = status{verdict: interrupted, err: errs.MarkNotRun(errs.Ended(cl.ctx), true)}
 	} else {
 		if c.hasKeys {
 			cl.findKeys()
@@ -77,7 +77,7 @@ func (c *call[In, Out]) recovered(value any) *PanicError {
 // those may end the goroutine again.
 func (c *call[In, Out]) crash(a *answer[Out], e *PanicError) {
 	held := a.outcome
-	err := markNotRun(errs.After(e, held.err), !a.begun)
+	err := errs.MarkNotRun(errs.After(e, held.err), !a.begun)
 	*a = answer[Out]{outcome: outcome[Out]{status: status{verdict: panicked, err: err, runs: held.runs}}}
 	defer c.tellEnd(a)
 	defer c.cmd.discard(c.in, &held)

@@ -10,6 +10,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/layers/retry"
 )
 
@@ -22,7 +23,7 @@ type entry struct {
 	snapshot  atomic.Pointer[snapshot]
 	closures  closures
 	abilities atomic.Uint32             // of all the commands of this name together
-	rejected  atomic.Pointer[callError] // the latest rejection, for reuse
+	rejected  atomic.Pointer[errs.Call] // the latest rejection, for reuse
 
 	// Under the registry's lock:
 	settingsFunc   func(*config.Settings)
@@ -96,8 +97,8 @@ func (e *entry) newSnapshot(s config.Settings) *snapshot {
 // reason shares one error.
 func (e *entry) rejection(partition string, reason error) error {
 	last := e.rejected.Load()
-	if last == nil || last.err != reason || last.partition != partition { //nolint:errorlint // identity is meant
-		last = &callError{command: e.name, partition: partition, err: reason, notRun: true}
+	if last == nil || last.Err != reason || last.Partition != partition { //nolint:errorlint // identity is meant
+		last = &errs.Call{Command: e.name, Partition: partition, Err: reason, NotRun: true}
 		e.rejected.Store(last)
 	}
 	return last

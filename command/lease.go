@@ -302,5 +302,5 @@ func (l *lease) timeout(s *snapshot, own error) error {
 	if l.cutByTotal() {
 		exceeded = &timeout.ExceededError{Limit: s.total, Total: true}
 	}
-	return &callError{command: l.entry.name, partition: l.partition, err: errs.After(exceeded, own)}
+	return &errs.Call{Command: l.entry.name, Partition: l.partition, Err: errs.After(exceeded, own)}
 }

@@ -111,7 +111,7 @@ func (o *openStream[In, Out]) statusOf(l *lease, end stream.Step) status {
 	switch ended := errs.Reason(c.ctx); {
 	case l.stream.Stalled(end.Err):
 		s.verdict, s.health = timedOut, circuit.Failure
-		s.err = &callError{command: l.entry.name, partition: l.partition, err: end.Err}
+		s.err = &errs.Call{Command: l.entry.name, Partition: l.partition, Err: end.Err}
 		if exceeded.Total {
 			s.health = l.part.circuit.CutShort(context.DeadlineExceeded, s.took)
 		}

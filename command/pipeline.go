@@ -66,7 +66,7 @@ func (c *call[In, Out]) attempts(o *outcome[Out]) {
 		*o = c.retry(first, *o)
 	}
 	if o.err != nil {
-		o.err = markNotRun(o.err, !o.entered)
+		o.err = errs.MarkNotRun(o.err, !o.entered)
 	}
 }
 

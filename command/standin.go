@@ -74,7 +74,7 @@ func (c *call[In, Out]) fallback(a *answer[Out]) {
 		c.tell(events.Panicked, number, 0, err)
 		fallthrough
 	case fallback.Failed:
-		a.err = markNotRun(err, !a.entered)
+		a.err = errs.MarkNotRun(err, !a.entered)
 		c.tell(events.FallbackFailed, number, 0, a.err)
 	}
 }
@@ -82,5 +82,5 @@ func (c *call[In, Out]) fallback(a *answer[Out]) {
 // cancel ends the call of a caller that cancelled after the attempts.
 func (c *call[In, Out]) cancel(a *answer[Out], err error) {
 	a.outcome = c.interrupt(a.outcome)
-	a.err = markNotRun(err, !a.entered)
+	a.err = errs.MarkNotRun(err, !a.entered)
 }

@@ -1,0 +1,58 @@
+// Package witness lets the attempt of a job learn whether any command that was
+// called under its context may have reached a dependency.
+package witness
+
+import (
+	"context"
+	"sync/atomic"
+)
+
+// A Witness follows the calls of one attempt. It is safe for concurrent use.
+type Witness struct {
+	outer   *Witness // of the job whose handler runs this one
+	putsOff bool
+	calls   atomic.Int64 // that have begun, and are not known to have had no effect
+}
+
+type key struct{}
+
+// used spares a program that runs no jobs the search of each call's context.
+var used atomic.Bool
+
+// With returns a context whose calls the witness follows. putsOff says that a
+// rejection will put the job off, provided that nothing has been reached.
+func With(ctx context.Context, putsOff bool) (context.Context, *Witness) {
+	if !used.Load() {
+		used.Store(true)
+	}
+	w := &Witness{outer: Of(ctx), putsOff: putsOff}
+	return context.WithValue(ctx, key{}, w), w
+}
+
+// Of returns the witness of ctx, or nil.
+func Of(ctx context.Context) *Witness {
+	if !used.Load() {
+		return nil
+	}
+	w, _ := ctx.Value(key{}).(*Witness)
+	return w
+}
+
+// Begin notes a call, which counts as having reached its dependency until it is
+// cleared. A nil witness notes nothing.
+func (w *Witness) Begin() { w.add(1) }
+
+// Clear takes back the Begin of a call that has ended with no effect.
+func (w *Witness) Clear() { w.add(-1) }
+
+func (w *Witness) add(n int64) {
+	for ; w != nil; w = w.outer {
+		w.calls.Add(n)
+	}
+}
+
+// Reached reports whether a call may have reached a dependency, or still may.
+func (w *Witness) Reached() bool { return w.calls.Load() > 0 }
+
+// PutsOff reports whether a rejection would now put the job off, and so be no failure.
+func (w *Witness) PutsOff() bool { return w != nil && w.putsOff && !w.Reached() }
