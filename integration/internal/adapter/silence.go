@@ -1,0 +1,129 @@
+package adapter
+
+import (
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A connection can die with no sign of it, and a client goes on using it for many
+// minutes. So a peer that has answered nothing for a while gets a new connection.
+// That is only a suspicion: the calls on the old one must be left to finish.
+const (
+	// SilentAfter is how long a peer may answer nothing after an attempt was sent.
+	SilentAfter = 10 * time.Second
+	// SilentAfterTimeout takes its place once an attempt has timed out meanwhile.
+	SilentAfterTimeout = 4 * time.Second
+
+	// maxPeers bounds the memory. To forget a peer only makes its wait start anew.
+	maxPeers = 1024
+)
+
+// Silence finds the peers, such as hosts or connections, that have stopped
+// answering. It has no timer: the attempts that are sent do the looking. Times are
+// readings of any one monotonic clock, from zero up. The zero value is ready, and
+// is safe for concurrent use. A known peer costs no lock and no allocation.
+type Silence[K comparable] struct {
+	peers sync.Map // from K to *Peer
+	added atomic.Int32
+}
+
+// Of returns the peer for key.
+func (s *Silence[K]) Of(key K) *Peer {
+	if p, known := s.peers.Load(key); known {
+		return p.(*Peer)
+	}
+	return s.add(key)
+}
+
+func (s *Silence[K]) add(key K) *Peer {
+	if s.added.Add(1)%maxPeers == 0 {
+		s.prune()
+	}
+	p, _ := s.peers.LoadOrStore(key, new(Peer))
+	return p.(*Peer)
+}
+
+// prune keeps only peers that owe an answer, and at most maxPeers of them.
+func (s *Silence[K]) prune() {
+	kept := 0
+	for key, p := range s.peers.Range {
+		if kept < maxPeers && p.(*Peer).since.Load() != 0 {
+			kept++
+		} else {
+			s.peers.Delete(key)
+		}
+	}
+}
+
+// TakeSilent yields each silent peer once, and forgets it. It is for a client that
+// cannot tell ahead which peer an attempt will go to.
+func (s *Silence[K]) TakeSilent(now time.Duration) iter.Seq[K] {
+	return func(yield func(K) bool) {
+		for key, p := range s.peers.Range {
+			if p.(*Peer).silent(now) && s.peers.CompareAndDelete(key, p) && !yield(key.(K)) {
+				return
+			}
+		}
+	}
+}
+
+// Peer is what the attempts sent to one peer have shown. It is safe for concurrent use.
+type Peer struct {
+	// The times are a nanosecond late, so that zero can mean none.
+	since    atomic.Int64 // when the first attempt after the latest answer was sent
+	replaced atomic.Int64 // when Sent last returned Replace
+	timedOut atomic.Bool  // in this silence
+}
+
+// Doubt is what an attempt should do about its peer's connections.
+type Doubt uint8
+
+// The doubts.
+const (
+	NoDoubt Doubt = iota
+	Silent        // the peer is silent, so a connection that has lain idle may be dead too
+	Replace       // it is silent, and this attempt is the one to have its connection replaced
+)
+
+// Sent notes that an attempt is sent now. While the peer is silent it returns
+// Replace for one attempt in each [SilentAfterTimeout] or [SilentAfter].
+func (p *Peer) Sent(now time.Duration) Doubt {
+	if p.since.Load() == 0 {
+		if p.timedOut.Load() {
+			p.timedOut.Store(false)
+		}
+		p.since.CompareAndSwap(0, int64(now)+1)
+		return NoDoubt
+	}
+	if !p.silent(now) {
+		return NoDoubt
+	}
+	last := p.replaced.Load()
+	if (last == 0 || p.overdue(last, now)) && p.replaced.CompareAndSwap(last, int64(now)+1) {
+		return Replace
+	}
+	return Silent
+}
+
+// Answered notes that the peer has sent something, be it an error.
+func (p *Peer) Answered() {
+	if p.since.Load() != 0 {
+		p.since.Store(0)
+	}
+}
+
+// TimedOut notes that an attempt has waited for the peer in vain. One that the
+// caller has merely cancelled needs no note.
+func (p *Peer) TimedOut() { p.timedOut.Store(true) }
+
+func (p *Peer) silent(now time.Duration) bool {
+	since := p.since.Load()
+	return since != 0 && p.overdue(since, now)
+}
+
+func (p *Peer) overdue(since int64, now time.Duration) bool {
+	waited := now - time.Duration(since-1)
+	return waited >= SilentAfter || waited >= SilentAfterTimeout && p.timedOut.Load()
+}
