@@ -24,20 +24,25 @@ type Result struct {
 // Call is one caller.
 type Call struct {
 	At, Took  time.Duration
+	Kind      string // of its caller
+	Item      int    // its number among the calls of that kind, from 0
+	Endpoint  string // of its latest run
+	Err       error
 	Process   int
 	Sent      int // how often it reached the server
 	Succeeded bool
 	Low       bool
 
-	number uint64
+	kind int // the index of Kind
 }
 
 // Change is something that a circuit or a limit did.
 type Change struct {
-	At      time.Duration
-	Process int
-	Kind    events.Kind
-	Reason  string
+	At        time.Duration
+	Process   int
+	Partition string
+	Kind      events.Kind
+	Reason    string
 }
 
 // Story tells the first changes of the first process, one on each line.
@@ -56,12 +61,36 @@ type Calls []Call
 
 // Where returns the calls that keep accepts.
 func (cs Calls) Where(keep func(Call) bool) Calls {
-	return slices.DeleteFunc(slices.Clone(cs), func(c Call) bool { return !keep(c) })
+	var kept Calls
+	for _, c := range cs {
+		if keep(c) {
+			kept = append(kept, c)
+		}
+	}
+	return kept
 }
 
 // Between returns the calls that came from one time until another.
 func (cs Calls) Between(from, until time.Duration) Calls {
 	return cs.Where(func(c Call) bool { return c.At >= from && c.At < until })
+}
+
+// Of returns the calls of one kind of caller.
+func (cs Calls) Of(kind string) Calls { return cs.Where(func(c Call) bool { return c.Kind == kind }) }
+
+// Shares returns the share of the calls that succeeded, by kind of caller.
+func (cs Calls) Shares() map[string]float64 {
+	calls, shares := map[string]float64{}, map[string]float64{}
+	for _, c := range cs {
+		calls[c.Kind]++
+		if c.Succeeded {
+			shares[c.Kind]++
+		}
+	}
+	for kind, n := range calls {
+		shares[kind] /= n
+	}
+	return shares
 }
 
 // Successes returns the calls that succeeded.

@@ -15,10 +15,13 @@ var (
 )
 
 // Server is a dependency. It queues without bound, unless it sheds load, and
-// finishes work whose caller has gone.
+// finishes work whose caller has gone, unless it is a pool.
 type Server struct {
 	// Workers is how many requests it works on at once; 0 means any number.
 	Workers int
+	// Pool makes it a connection pool: a caller whose context ends leaves its queue,
+	// or frees its worker.
+	Pool bool
 	// Absent says how many of the workers are gone at a time. It may be nil.
 	Absent func(t time.Duration) int
 	// Answer decides on a request as the work on it begins.
@@ -34,7 +37,9 @@ type Server struct {
 // Request is what a server knows when it begins to work.
 type Request struct {
 	Now    time.Duration
-	Held   int // requests in the server, queued ones too
+	Held   int    // requests in the server, queued ones too
+	Kind   string // of its caller
+	Item   int    // its number among the calls of that kind, from 0
 	Random *rand.Rand
 }
 
@@ -42,7 +47,8 @@ type Request struct {
 type Answer struct {
 	Work  time.Duration
 	Fails bool
-	Hangs bool // it is never answered, and takes no worker
+	Err   error // if set, it fails with this
+	Hangs bool  // it is never answered, and takes no worker
 }
 
 type server struct {
@@ -50,7 +56,7 @@ type server struct {
 	onset   time.Time
 	seed    uint64
 	held    atomic.Int64
-	queue   chan job
+	queue   chan *job
 	stopped atomic.Bool
 	workers sync.WaitGroup
 
@@ -60,13 +66,13 @@ type server struct {
 }
 
 type job struct {
-	random *rand.Rand
-	done   chan error
-	caller context.Context
+	request Request
+	done    chan error
+	caller  context.Context
 }
 
 func (s Server) start(onset time.Time, length time.Duration, seed uint64) *server {
-	running := &server{Server: s, onset: onset, length: length, seed: seed, queue: make(chan job, 1<<18*min(s.Workers, 1))}
+	running := &server{Server: s, onset: onset, length: length, seed: seed, queue: make(chan *job, 1<<18*min(s.Workers, 1))}
 	for i := range s.Workers {
 		running.workers.Go(func() { running.work(i) })
 	}
@@ -81,24 +87,22 @@ func (s *server) stop() {
 
 func (s *server) now() time.Duration { return time.Since(s.onset) }
 
-// serve is the Run of the commands.
 func (s *server) serve(ctx context.Context, c *Call) error {
-	c.Sent++
-	random := rand.New(rand.NewPCG(s.seed<<8|uint64(c.Sent), c.number*0x9e3779b97f4a7c15))
+	r := Request{Kind: c.Kind, Item: c.Item, Random: rand.New(rand.NewPCG(s.seed<<8|uint64(c.Sent), uint64(c.kind<<32+c.Item)*0x9e3779b97f4a7c15))}
 	switch {
 	case s.Down != nil && s.Down(s.now()):
 		return sleep(ctx, time.Millisecond, errFailed)
 	case s.Sheds > 0 && s.held.Load() >= int64(s.Sheds):
 		return sleep(ctx, 200*time.Microsecond, errShed)
 	case s.Workers == 0:
-		a := s.answer(random)
+		a := s.answer(r)
 		if a.Hangs {
 			<-ctx.Done()
 			return ctx.Err()
 		}
 		return sleep(ctx, a.Work, a.err())
 	}
-	j := job{random: random, done: make(chan error, 1), caller: ctx}
+	j := &job{request: r, done: make(chan error, 1), caller: ctx}
 	s.held.Add(1)
 	s.queue <- j
 	select {
@@ -119,9 +123,17 @@ func (s *server) work(worker int) {
 		if !ok {
 			return
 		}
-		a := s.answer(j.random)
+		if s.Pool && j.caller.Err() != nil {
+			s.held.Add(-1)
+			continue
+		}
+		a := s.answer(j.request)
 		began := s.now()
-		time.Sleep(a.Work)
+		if s.Pool {
+			a.Hangs = sleep(j.caller, a.Work, nil) != nil || a.Hangs
+		} else {
+			time.Sleep(a.Work)
+		}
 		s.count(began, j.caller.Err() == nil)
 		s.held.Add(-1)
 		if !a.Hangs {
@@ -150,9 +162,10 @@ func (s *server) served() float64 {
 }
 
 // answer decides on a request, and stretches its work over the pause.
-func (s *server) answer(random *rand.Rand) Answer {
+func (s *server) answer(r Request) Answer {
 	now := s.now()
-	a := s.Answer(Request{Now: now, Held: int(s.held.Load()), Random: random})
+	r.Now, r.Held = now, int(s.held.Load())
+	a := s.Answer(r)
 	if now < s.Pause && now+a.Work > 0 {
 		a.Work += s.Pause - max(now, 0)
 	}
@@ -160,10 +173,10 @@ func (s *server) answer(random *rand.Rand) Answer {
 }
 
 func (a Answer) err() error {
-	if a.Fails {
+	if a.Fails && a.Err == nil {
 		return errFailed
 	}
-	return nil
+	return a.Err
 }
 
 // sleep returns err after d, or ctx's error if that comes first.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"testing"
 	"time"
 
@@ -16,8 +17,9 @@ import (
 )
 
 const (
-	ms  = time.Millisecond
-	sec = time.Second
+	ms      = time.Millisecond
+	sec     = time.Second
+	forever = time.Duration(math.MaxInt64)
 )
 
 var seed = flag.Uint64("seed", 1, "the seed of the scenarios, and the first draw of the sweep")
@@ -105,15 +107,34 @@ func jump(before, after float64) func(time.Duration) float64 {
 	}
 }
 
-// kept returns the successes since the onset, as a share of those with no protection.
+// kept compares each kind of caller with a bare one, by the share of its calls since
+// the onset that succeed. It returns the lowest ratio, which is at most 1.
 func kept(t *testing.T, s sim.Scenario) (float64, sim.Result) {
 	ours := s.Run(t)
-	since := ours.Calls.Between(0, s.Length)
-	successes := len(since.Successes())
-	if successes == len(since) {
-		return 1, ours
+	bare := sync.OnceValue(func() map[string]float64 { return s.Unprotected().Run(t).Calls.Between(0, forever).Shares() })
+	lowest := 1.0
+	for kind, share := range ours.Calls.Between(0, forever).Shares() {
+		if share < 1 && bare()[kind] > 0 {
+			lowest = min(lowest, share/bare()[kind])
+		}
 	}
-	return float64(successes) / float64(len(s.Unprotected().Run(t).Calls.Between(0, s.Length).Successes())), ours
+	return lowest, ours
+}
+
+// pool makes the server a connection pool.
+func pool(s sim.Server) sim.Server {
+	s.Pool = true
+	return s
+}
+
+// spike is a rate that is another from the onset, for a time.
+func spike(usual, high float64, length time.Duration) func(time.Duration) float64 {
+	return func(t time.Duration) float64 {
+		if t >= 0 && t < length {
+			return high
+		}
+		return usual
+	}
 }
 
 // steadyP99 returns the p99 of the successes after the first third of the incident.

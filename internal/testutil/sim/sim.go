@@ -1,7 +1,6 @@
 // Package sim runs real commands against a simulated dependency in virtual time.
 // Its tests hold the default settings to what they promise in an incident.
 //
-// The load is open: calls arrive at random times, whatever became of earlier ones.
 // Everything random is drawn from the scenario's seed and the call's number, so
 // runs with and without protection meet the same calls.
 //
@@ -9,6 +8,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -18,39 +18,60 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 )
+
+// NoLimit, as [Scenario.Limit], switches the time limit off.
+const NoLimit time.Duration = -1
+
+// Spec is that of a scenario's commands.
+type Spec = command.Spec[*Call, struct{}]
 
 // Scenario is an incident. Its times count from the onset, so those of the
 // healthy time before it are negative.
 type Scenario struct {
 	Seed           uint64
 	Before, Length time.Duration
-	// Rate is the calls a second of each process.
-	Rate func(t time.Duration) float64
-	// Bursts are further calls, by the time at which they all come.
-	Bursts map[time.Duration]int
-	Server Server
+
+	// These four describe the usual callers, whose kind is "". See [Callers].
+	Rate     func(t time.Duration) float64
+	Bursts   map[time.Duration]int
+	Deadline time.Duration
+	LowShare float64
+	// Others are further kinds of caller, who use the same command.
+	Others []Callers
+
+	// Server is the dependency, unless there are Endpoints.
+	Server    Server
+	Endpoints []Endpoint
 
 	Processes int           // that share the server; 0 means 1
 	JoinEvery time.Duration // process i makes no call before i times this
-	Deadline  time.Duration // of each caller's context; 0 means none
-	LowShare  float64       // of calls, those of Low priority
 	// Stalls are the times at which the callers' machine has no CPU for them, in
 	// order. Calls begin, and answers are seen, only at the end of one.
 	Stalls []Stall
-	// Settings changes the defaults. It may be nil.
+
+	// Limit is timeout.limit; 0 leaves the default.
+	Limit time.Duration
+	// Settings changes the defaults, and Spec the command. Each may be nil.
 	Settings func(*config.Settings)
+	Spec     func(*Spec)
+}
+
+// Endpoint is one of several servers behind a command.
+type Endpoint struct {
+	Name   string
+	Rank   int
+	Server Server
 }
 
 // Stall is a stretch of time.
 type Stall struct{ From, Until time.Duration }
 
 // awake returns the first time from t at which the callers can run.
-func (s Scenario) awake(t time.Duration) time.Duration {
+func (s *Scenario) awake(t time.Duration) time.Duration {
 	i := sort.Search(len(s.Stalls), func(i int) bool { return s.Stalls[i].Until > t })
 	if i < len(s.Stalls) && s.Stalls[i].From <= t {
 		return s.Stalls[i].Until
@@ -58,7 +79,8 @@ func (s Scenario) awake(t time.Duration) time.Duration {
 	return t
 }
 
-// Unprotected returns the scenario with only the time limit, and any retries, left.
+// Unprotected returns the scenario for a bare caller, who has only the time limit
+// and any retries.
 func (s Scenario) Unprotected() Scenario {
 	others := s.Settings
 	s.Settings = func(c *config.Settings) {
@@ -70,81 +92,111 @@ func (s Scenario) Unprotected() Scenario {
 	return s
 }
 
+// A play is a scenario under way.
+type play struct {
+	*Scenario
+	onset    time.Time
+	kinds    []Callers
+	servers  map[string]*server // by endpoint; "" if there is none
+	routes   map[string]*server // by kind of caller, for those that have their own
+	commands []*command.Command[*Call, struct{}]
+
+	mu     sync.Mutex
+	result Result
+}
+
 // Run plays the scenario in a bubble of its own.
 func (s Scenario) Run(t *testing.T) Result {
-	r := Result{Calls: s.arrivals()}
+	p := &play{Scenario: &s, servers: map[string]*server{}, routes: map[string]*server{}}
+	p.kinds = append([]Callers{{Rate: s.Rate, Bursts: s.Bursts, Deadline: s.Deadline, LowShare: s.LowShare}}, s.Others...)
+	arrivals := p.arrivals()
 	synctest.Test(t, func(t *testing.T) {
 		// Seeds differ in where they begin on the wall clock, too.
 		time.Sleep(time.Duration(rand.New(rand.NewPCG(s.Seed, 0)).Int64N(int64(time.Hour))))
-		onset := time.Now().Add(s.Before)
-		server := s.Server.start(onset, s.Length, s.Seed)
-		run := func(ctx context.Context, c *Call) (struct{}, error) {
-			err := server.serve(ctx, c)
-			time.Sleep(s.awake(server.now()) - server.now())
-			return struct{}{}, err
-		}
-		commands := make([]*command.Command[*Call, struct{}], max(s.Processes, 1))
-		var mu sync.Mutex
-		for i := range commands {
-			reg := command.NewRegistry()
-			reg.Events().Observe(func(_ context.Context, e events.Event) {
-				mu.Lock()
-				defer mu.Unlock()
-				r.Changes = append(r.Changes, Change{At: time.Since(onset), Process: i, Kind: e.Kind, Reason: e.Reason})
-			}, events.CircuitOpened, events.CircuitClosed, events.CircuitHolding, events.LimitLowered, events.LimitLifted)
-			commands[i] = command.Must(command.New(reg, command.Spec[*Call, struct{}]{Name: "sim", Run: run, Settings: s.Settings}))
-		}
+		p.start()
 		var callers sync.WaitGroup
-		for i := range r.Calls {
-			c := &r.Calls[i]
-			time.Sleep(s.awake(c.At) - time.Since(onset))
-			callers.Go(func() { s.call(t.Context(), commands[c.Process], c) })
+		for kind := range p.kinds {
+			p.startWorkers(t.Context(), kind, &callers)
 		}
-		r.Stats = commands[0].Stats()
+		for i := range arrivals {
+			c := &arrivals[i]
+			time.Sleep(s.awake(c.At) - p.now())
+			callers.Go(func() { p.call(t.Context(), c) })
+		}
+		p.result.Stats = p.commands[0].Stats()
 		callers.Wait()
-		server.stop()
-		r.Served = server.served()
+		p.stop()
 	})
-	return r
+	p.result.Calls = append(arrivals, p.result.Calls...)
+	slices.SortStableFunc(p.result.Calls, func(a, b Call) int { return cmp.Compare(a.At, b.At) })
+	return p.result
 }
 
-func (s Scenario) call(ctx context.Context, cmd *command.Command[*Call, struct{}], c *Call) {
-	if s.Deadline > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, s.Deadline)
-		defer cancel()
-	}
-	if c.Low {
-		ctx = bulkhead.WithPriority(ctx, bulkhead.Low)
-	}
-	began := time.Now()
-	_, err := cmd.Execute(ctx, c)
-	c.Took, c.Succeeded = time.Since(began), err == nil
-}
+func (p *play) now() time.Duration { return time.Since(p.onset) }
 
-// arrivals draws every call, in the order of their times.
-func (s Scenario) arrivals() []Call {
-	var calls []Call
-	for process := range max(s.Processes, 1) {
-		random := rand.New(rand.NewPCG(s.Seed, uint64(process)+1))
-		// The rate is read anew at least this often, so that a change shows at once.
-		const step = 10 * time.Millisecond
-		for t := -s.Before + time.Duration(process)*s.JoinEvery; t < s.Length; {
-			gap := random.ExpFloat64() / s.Rate(t)
-			if gap >= step.Seconds() {
-				t += step
-				continue
-			}
-			t += time.Duration(gap * float64(time.Second))
-			calls = append(calls, Call{At: t, Process: process, Low: random.Float64() < s.LowShare})
+func (p *play) start() {
+	p.onset = time.Now().Add(p.Before)
+	p.servers[""] = p.Server.start(p.onset, p.Length, p.Seed)
+	for _, e := range p.Endpoints {
+		p.servers[e.Name] = e.Server.start(p.onset, p.Length, p.Seed)
+	}
+	for _, k := range p.kinds {
+		if k.Route != nil {
+			p.routes[k.Kind] = k.Route.start(p.onset, p.Length, p.Seed)
 		}
 	}
-	for at, n := range s.Bursts {
-		calls = append(calls, slices.Repeat([]Call{{At: at}}, n)...)
+	for process := range max(p.Processes, 1) {
+		p.commands = append(p.commands, p.newCommand(process))
 	}
-	slices.SortStableFunc(calls, func(a, b Call) int { return int(a.At - b.At) })
-	for i := range calls {
-		calls[i].number = uint64(i)
+}
+
+func (p *play) stop() {
+	for _, servers := range []map[string]*server{p.servers, p.routes} {
+		for _, s := range servers {
+			s.stop()
+		}
 	}
-	return calls
+	p.result.Served = p.servers[""].served()
+}
+
+func (p *play) newCommand(process int) *command.Command[*Call, struct{}] {
+	reg := command.NewRegistry()
+	reg.Events().Observe(func(_ context.Context, e events.Event) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.result.Changes = append(p.result.Changes, Change{At: p.now(), Process: process, Partition: e.Partition, Kind: e.Kind, Reason: e.Reason})
+	}, events.CircuitOpened, events.CircuitClosed, events.LimitLowered, events.LimitLifted)
+	spec := Spec{Name: "sim", Run: p.run, Settings: p.settings}
+	for _, e := range p.Endpoints {
+		spec.Endpoints = append(spec.Endpoints, command.Endpoint[*Call]{Name: e.Name, Rank: e.Rank})
+	}
+	if p.Spec != nil {
+		p.Spec(&spec)
+	}
+	return command.Must(command.New(reg, spec))
+}
+
+func (p *play) settings(c *config.Settings) {
+	switch {
+	case p.Limit == NoLimit:
+		c.Timeout.Enabled = false
+	case p.Limit > 0:
+		c.Timeout.Limit = p.Limit
+	}
+	if p.Settings != nil {
+		p.Settings(c)
+	}
+}
+
+// run is the Run of the commands.
+func (p *play) run(ctx context.Context, c *Call) (struct{}, error) {
+	c.Sent++
+	if len(p.Endpoints) > 0 {
+		c.Endpoint = command.EndpointOf(ctx)
+	}
+	err := cmp.Or(p.routes[c.Kind], p.servers[c.Endpoint]).serve(ctx, c)
+	if len(p.Stalls) > 0 {
+		time.Sleep(p.awake(p.now()) - p.now())
+	}
+	return struct{}{}, err
 }
