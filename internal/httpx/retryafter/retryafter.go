@@ -9,50 +9,60 @@ import (
 	"time"
 )
 
-// Of returns the wait that a response's headers ask for. Retry-After-Ms, which
-// some APIs send beside Retry-After, is the finer of the two and comes first. A
-// date is counted from the server's own clock, where it shows it.
+// Of returns the wait that a response's headers ask for. Some APIs give it in
+// milliseconds too, which is finer and comes first. A date is counted from the
+// server's own clock, where it shows it.
 func Of(header http.Header) (time.Duration, bool) {
-	if wait, ok := parseMilliseconds(header.Get("Retry-After-Ms")); ok {
-		return wait, true
+	for _, name := range [...]string{"Retry-After-Ms", "X-Amz-Retry-After"} {
+		if wait, ok := Decimal(header.Get(name), time.Millisecond); ok {
+			return wait, true
+		}
 	}
+	return Parse(header.Get("Retry-After"), serverTime(header))
+}
+
+// UntilReset returns the time until X-RateLimit-Reset, if that is a Unix time in
+// seconds within the next day, as GitHub's is. Other APIs use other units.
+func UntilReset(header http.Header) (time.Duration, bool) {
+	seconds, err := strconv.ParseInt(header.Get("X-Ratelimit-Reset"), 10, 64)
+	wait := time.Unix(seconds, 0).Sub(serverTime(header))
+	if err != nil || wait < 0 || wait > 24*time.Hour {
+		return 0, false
+	}
+	return wait, true
+}
+
+func serverTime(header http.Header) time.Time {
 	now, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
-		now = time.Now()
+		return time.Now()
 	}
-	return Parse(header.Get("Retry-After"), now)
+	return now
 }
 
 // Parse returns the wait that value asks for, as a number of seconds or as a
-// date, which is counted from now. A date in the past is a wait of 0, and a wait
-// too long for a Duration is the longest one. Anything else gives false.
+// date, which is counted from now. A date in the past is a wait of 0. Anything
+// else gives false.
 func Parse(value string, now time.Time) (time.Duration, bool) {
-	value = strings.TrimSpace(value)
-	if value == "" {
-		return 0, false
+	if wait, ok := Decimal(value, time.Second); ok {
+		return wait, true
 	}
-	if strings.Trim(value, "0123456789") == "" {
-		seconds, _ := strconv.ParseInt(value, 10, 64) // out of range, it is the greatest
-		if seconds > int64(math.MaxInt64/time.Second) {
-			return math.MaxInt64, true
-		}
-		return time.Duration(seconds) * time.Second, true
-	}
-	date, err := http.ParseTime(value)
+	date, err := http.ParseTime(strings.TrimSpace(value))
 	if err != nil {
 		return 0, false
 	}
 	return max(date.Sub(now), 0), true
 }
 
-// parseMilliseconds reads a decimal number, which may have a fraction.
-func parseMilliseconds(value string) (time.Duration, bool) {
+// Decimal reads a number of seconds or milliseconds, as unit says, which may have
+// a fraction but no sign or exponent. A wait too long for a Duration is the longest one.
+func Decimal(value string, unit time.Duration) (time.Duration, bool) {
 	value = strings.TrimSpace(value)
 	digits := strings.Replace(value, ".", "", 1)
 	if digits == "" || strings.Trim(digits, "0123456789") != "" {
 		return 0, false
 	}
-	wait, err := time.ParseDuration(value + "ms")
+	wait, err := time.ParseDuration(value + strings.TrimPrefix(unit.String(), "1"))
 	if err != nil { // it is too long
 		return math.MaxInt64, true
 	}

@@ -19,6 +19,8 @@ var now = time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
 
 var legal = map[string]time.Duration{
 	"0":                              0,
+	"2.0":                            2 * time.Second,
+	"0.25":                           250 * time.Millisecond,
 	"120":                            2 * time.Minute,
 	" 007\t":                         7 * time.Second,
 	"1772366400":                     1772366400 * time.Second, // a Unix time is a very long wait
@@ -31,7 +33,7 @@ var legal = map[string]time.Duration{
 	"Fri, 31 Dec 9999 23:59:59 GMT":  math.MaxInt64,
 }
 
-var rubbish = []string{"", " ", "-5", "+5", "1.5", "1e3", "1_0", "0x10", "5s", "1, 2", "soon", "٣", "2026-03-01T12:00:30Z"}
+var rubbish = []string{"", " ", "-5", "+5", "1.5.", "1e3", "1_0", "0x10", "5s", "1, 2", "soon", "٣", "2026-03-01T12:00:30Z"}
 
 func TestParseReadsSecondsAndDates(t *testing.T) {
 	for value, want := range legal {
@@ -63,13 +65,13 @@ func FuzzParse(f *testing.F) {
 	for _, value := range rubbish {
 		f.Add(value)
 	}
-	digits := regexp.MustCompile(`^[0-9]+$`)
+	digits, decimal := regexp.MustCompile(`^[0-9]+$`), regexp.MustCompile(`^([0-9]+\.?[0-9]*|\.[0-9]+)$`)
 	f.Fuzz(func(t *testing.T, value string) {
 		wait, ok := retryafter.Parse(value, now)
 		require.GreaterOrEqual(t, wait, time.Duration(0))
 		value = strings.TrimSpace(value)
 		_, notDate := http.ParseTime(value)
-		require.Equal(t, digits.MatchString(value) || notDate == nil, ok)
+		require.Equal(t, decimal.MatchString(value) || notDate == nil, ok)
 		if !ok {
 			require.Zero(t, wait)
 			return
