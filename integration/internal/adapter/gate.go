@@ -3,13 +3,11 @@ package adapter
 import (
 	"cmp"
 	"context"
-	"errors"
-	"time"
 
+	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/attempt"
-	"github.com/resilient/resilient/internal/layers/permits"
 )
 
 // streamSuffix makes the name of the command for a server's long-lived requests.
@@ -48,7 +46,7 @@ func NewGate(reg *command.Registry, name string, settings func(*config.Settings)
 					settings(s)
 				}
 				s.Timeout.Enabled, s.Bulkhead.Adaptive, s.Circuit.SlowCall = false, false, 0
-				s.Bulkhead.Limit = cmp.Or(s.Bulkhead.Limit, permits.Ceiling)
+				s.Bulkhead.Limit = cmp.Or(s.Bulkhead.Limit, bulkhead.Ceiling)
 			}
 		}
 		return command.New(reg, command.Spec[attempt.Inbound, struct{}]{
@@ -89,16 +87,4 @@ func (g *Gate) commandFor(name string, stream bool) *command.Command[attempt.Inb
 		cmd, _ = g.own.Get(route{name: g.name})
 	}
 	return cmd
-}
-
-// RetryAfter returns the wait that a rejection suggests, if it has one.
-func RetryAfter(err error) (time.Duration, bool) {
-	hint, ok := errors.AsType[interface {
-		error
-		RetryAfter() time.Duration
-	}](err)
-	if !ok {
-		return 0, false
-	}
-	return hint.RetryAfter(), true
 }

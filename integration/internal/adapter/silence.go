@@ -13,7 +13,8 @@ import (
 const (
 	// SilentAfter is how long a peer may answer nothing after an attempt was sent.
 	SilentAfter = 10 * time.Second
-	// SilentAfterTimeout takes its place once an attempt has timed out meanwhile.
+	// SilentAfterTimeout is how long it may after an attempt has timed out. It is also
+	// the least time between two replacements.
 	SilentAfterTimeout = 4 * time.Second
 
 	// maxPeers bounds the memory. To forget a peer only makes its wait start anew.
@@ -49,7 +50,7 @@ func (s *Silence[K]) add(key K) *Peer {
 func (s *Silence[K]) prune() {
 	kept := 0
 	for key, p := range s.peers.Range {
-		if kept < maxPeers && p.(*Peer).since.Load() != 0 {
+		if kept < maxPeers && p.(*Peer).due.Load() != 0 {
 			kept++
 		} else {
 			s.peers.Delete(key)
@@ -71,10 +72,8 @@ func (s *Silence[K]) TakeSilent(now time.Duration) iter.Seq[K] {
 
 // Peer is what the attempts sent to one peer have shown. It is safe for concurrent use.
 type Peer struct {
-	// The times are a nanosecond late, so that zero can mean none.
-	since    atomic.Int64 // when the first attempt after the latest answer was sent
-	replaced atomic.Int64 // when Sent last returned Replace
-	timedOut atomic.Bool  // in this silence
+	due  atomic.Int64 // when it becomes silent, or zero if it owes no answer
+	next atomic.Int64 // the earliest time for another replacement
 }
 
 // Doubt is what an attempt should do about its peer's connections.
@@ -87,21 +86,16 @@ const (
 	Replace       // it is silent, and this attempt is the one to have its connection replaced
 )
 
-// Sent notes that an attempt is sent now. While the peer is silent it returns
-// Replace for one attempt in each [SilentAfterTimeout] or [SilentAfter].
+// Sent notes that an attempt is sent now, and says what that attempt should do.
 func (p *Peer) Sent(now time.Duration) Doubt {
-	if p.since.Load() == 0 {
-		if p.timedOut.Load() {
-			p.timedOut.Store(false)
-		}
-		p.since.CompareAndSwap(0, int64(now)+1)
-		return NoDoubt
+	if p.due.Load() == 0 {
+		p.due.CompareAndSwap(0, int64(now+SilentAfter))
 	}
 	if !p.silent(now) {
 		return NoDoubt
 	}
-	last := p.replaced.Load()
-	if (last == 0 || p.overdue(last, now)) && p.replaced.CompareAndSwap(last, int64(now)+1) {
+	next := p.next.Load()
+	if int64(now) >= next && p.next.CompareAndSwap(next, int64(now+SilentAfterTimeout)) {
 		return Replace
 	}
 	return Silent
@@ -109,21 +103,20 @@ func (p *Peer) Sent(now time.Duration) Doubt {
 
 // Answered notes that the peer has sent something, be it an error.
 func (p *Peer) Answered() {
-	if p.since.Load() != 0 {
-		p.since.Store(0)
+	if p.due.Load() != 0 {
+		p.due.Store(0)
 	}
 }
 
 // TimedOut notes that an attempt has waited for the peer in vain. One that the
 // caller has merely cancelled needs no note.
-func (p *Peer) TimedOut() { p.timedOut.Store(true) }
-
-func (p *Peer) silent(now time.Duration) bool {
-	since := p.since.Load()
-	return since != 0 && p.overdue(since, now)
+func (p *Peer) TimedOut(now time.Duration) {
+	if due, sooner := p.due.Load(), int64(now+SilentAfterTimeout); sooner < due {
+		p.due.CompareAndSwap(due, sooner)
+	}
 }
 
-func (p *Peer) overdue(since int64, now time.Duration) bool {
-	waited := now - time.Duration(since-1)
-	return waited >= SilentAfter || waited >= SilentAfterTimeout && p.timedOut.Load()
+func (p *Peer) silent(now time.Duration) bool {
+	due := p.due.Load()
+	return due != 0 && int64(now) >= due
 }

@@ -22,17 +22,19 @@ func replacements(after func(p *Peer, second int)) (at []int) {
 }
 
 func TestSilentPeerIsReplacedWithNoTimeout(t *testing.T) {
-	assert.Equal(t, []int{10, 20}, replacements(func(*Peer, int) {}))
+	assert.Equal(t, []int{10, 14, 18, 22, 26}, replacements(func(*Peer, int) {}))
 }
 
 func TestTimeoutShortensTheWait(t *testing.T) {
-	assert.Equal(t, []int{4, 8, 12, 16, 20, 24, 28}, replacements(func(p *Peer, _ int) { p.TimedOut() }))
+	assert.Equal(t, []int{4, 8, 12, 16, 20, 24, 28}, replacements(func(p *Peer, second int) {
+		p.TimedOut(time.Duration(second) * time.Second)
+	}))
 }
 
 func TestAnswerEndsASilenceAndItsTimeouts(t *testing.T) {
-	assert.Equal(t, []int{13, 23}, replacements(func(p *Peer, second int) {
+	assert.Equal(t, []int{13, 17, 21, 25, 29}, replacements(func(p *Peer, second int) {
 		if second == 2 {
-			p.TimedOut()
+			p.TimedOut(2 * time.Second)
 			p.Answered()
 		}
 	}))
