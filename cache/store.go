@@ -3,8 +3,6 @@ package cache
 import (
 	"context"
 	"time"
-
-	"github.com/resilient/resilient/internal/layers/caching"
 )
 
 // Store is a cache shared between processes, such as Redis or memcached. Its
@@ -47,6 +45,14 @@ type LocalStore[T any] interface {
 	GetLocal(key string) (Entry[T], bool)
 }
 
+// ClosableStore is a [VersionedStore] that sends the last invalidations when it is closed.
+type ClosableStore interface {
+	// TrackUndelivered is called once by each cache that uses the store. undelivered
+	// returns the invalidations that the store has not confirmed: the keys for Delete,
+	// and whether DeleteAll is due.
+	TrackUndelivered(undelivered func() (keys []string, all bool))
+}
+
 // Entry is what a [Store] holds.
 type Entry[T any] struct {
 	Value T
@@ -54,38 +60,4 @@ type Entry[T any] struct {
 	Stored time.Time
 	// TTL is what [Options.TTL] chose, or 0 if the entry follows [Settings.TTL].
 	TTL time.Duration
-}
-
-func adaptStore[T any](s Store[T]) *caching.Store[T] {
-	if s == nil {
-		return nil
-	}
-	versioned, hasVersions := s.(VersionedStore[T])
-	adapted := &caching.Store[T]{
-		Get: func(ctx context.Context, key string) (caching.Entry[T], bool, string, error) {
-			if hasVersions {
-				e, found, version, err := versioned.GetVersioned(ctx, key)
-				return caching.Entry[T](e), found, version, err
-			}
-			e, found, err := s.Get(ctx, key)
-			return caching.Entry[T](e), found, "", err
-		},
-		Set: func(ctx context.Context, key, version string, e caching.Entry[T], keep time.Duration) error {
-			if hasVersions {
-				return versioned.SetVersioned(ctx, key, version, Entry[T](e), keep)
-			}
-			return s.Set(ctx, key, Entry[T](e), keep)
-		},
-		Delete: s.Delete,
-	}
-	if hasVersions {
-		adapted.DeleteAll = versioned.DeleteAll
-	}
-	if local, ok := s.(LocalStore[T]); ok {
-		adapted.GetLocal = func(key string) (caching.Entry[T], bool) {
-			e, found := local.GetLocal(key)
-			return caching.Entry[T](e), found
-		}
-	}
-	return adapted
 }

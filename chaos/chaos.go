@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/layers/fault"
 )
 
 // Settings are the chaos.* keys. Start from [DefaultSettings].
@@ -35,9 +34,6 @@ func (s Settings) Validate() error {
 	)
 }
 
-// ErrInjected is the error that stands in for a call.
-var ErrInjected = fault.ErrInjected
-
 // Injector holds settings that can change. It is safe for concurrent use.
 type Injector struct{ settings atomic.Pointer[Settings] }
 
@@ -61,7 +57,7 @@ func (in *Injector) Configure(s Settings) error {
 
 // Do calls fn, unless a fault takes its place.
 func Do[T any](ctx context.Context, in *Injector, fn func(context.Context) (T, error)) (none T, _ error) {
-	if err := fault.Draw(fault.Settings(*in.settings.Load())).Inject(ctx); err != nil {
+	if err := in.settings.Load().Draw().Inject(ctx); err != nil {
 		return none, err
 	}
 	return fn(ctx)

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/layers/batch"
 )
 
 // ErrNoResult is the error for a key that a batch's answer left out.
@@ -25,8 +24,8 @@ type BatchFunc[K comparable, V any] = func(ctx context.Context, keys []K) (map[K
 // Batcher turns single-key calls into batches. It is safe for concurrent use,
 // and has a goroutine only while a batch runs.
 type Batcher[K comparable, V any] struct {
-	limits  atomic.Pointer[batch.Limits]
-	batches batch.Gatherer[struct{}, K, map[K]Result[V]]
+	settings atomic.Pointer[Settings]
+	batches  Gatherer[struct{}, K, map[K]Result[V]]
 }
 
 // NewBatcher returns a Batcher that fetches through fn. fn's context has the
@@ -52,7 +51,7 @@ func (b *Batcher[K, V]) Configure(s Settings) error {
 	if err := s.Validate(); err != nil {
 		return err
 	}
-	b.limits.Store(new(batch.LimitsOf(s.Batch, s.BatchWindow, s.BatchSize)))
+	b.settings.Store(&s)
 	return nil
 }
 
@@ -60,7 +59,7 @@ func (b *Batcher[K, V]) Configure(s Settings) error {
 // ctx's. A panic in the batch function is logged and reaches every caller as a
 // *command.PanicError.
 func (b *Batcher[K, V]) Get(ctx context.Context, key K) (none V, _ error) {
-	results, _, err := b.batches.Get(ctx, struct{}{}, key, *b.limits.Load())
+	results, _, err := b.batches.Get(ctx, struct{}{}, key, *b.settings.Load())
 	if err != nil {
 		return none, err
 	}

@@ -3,38 +3,63 @@ package collapser
 import (
 	"cmp"
 	"context"
+	"sync"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/flight"
+	"github.com/resilient/resilient/internal/guard"
 )
 
-// Collapser shares runs that return a T. It is safe for concurrent use.
+// Collapser shares runs that return a T. It is safe for concurrent use. The zero
+// Collapser must be configured before it is used.
 type Collapser[T any] struct {
 	enabled atomic.Bool
-	flights *flight.Group[T]
+	guard   guard.Guard
+
+	// singleflight starts each run and hands its result to the callers who wait.
+	// A flight adds what singleflight lacks: a context that ends when the last of
+	// them has left, a time after which nobody joins, and the window.
+	//
+	// Invariant: under mu, calls has a call for a key exactly when flights has an
+	// unfinished flight for it.
+	calls singleflight.Group
+
+	mu      sync.Mutex
+	clock   *clock.Clock
+	window  time.Duration
+	flights map[string]*flight[T]
+	recent  []*flight[T] // successes within their window, oldest end first
 }
 
 // New returns a Collapser. s.Enabled must be set.
 func New[T any](s Settings) (*Collapser[T], error) {
-	c := &Collapser[T]{flights: flight.New[T](clock.New())}
+	c := new(Collapser[T])
 	if err := cmp.Or(c.Configure(s), check.On("collapser.enabled", "Enabled", s.Enabled)); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// Configure changes the settings, for runs under way too.
+// Configure changes the settings, for runs under way too. Switching the collapser
+// off forgets every run.
 func (c *Collapser[T]) Configure(s Settings) error {
 	if err := s.Validate(); err != nil {
 		return err
 	}
 	c.enabled.Store(s.Enabled)
-	c.flights.SetWindow(s.Window)
+	c.mu.Lock()
+	if c.clock == nil {
+		c.clock = clock.New()
+	}
+	c.window = s.Window
+	c.mu.Unlock()
 	if !s.Enabled {
-		c.flights.ForgetAll()
+		c.ForgetAll()
 	}
 	return nil
 }
@@ -49,16 +74,27 @@ func (c *Collapser[T]) Do(ctx context.Context, key string, fn func(context.Conte
 	if !c.enabled.Load() || key == "" {
 		return fn(ctx)
 	}
-	value, _, err := c.flights.Join(ctx, key, clock.Never, job[T](fn)).Wait(ctx)
+	value, _, err := c.Join(ctx, key, clock.Never, job[T](fn)).Wait(ctx)
 	return value, err
 }
 
 // Forget ends the sharing of key's run, in flight or within its window. Those
 // already waiting still get its result. Call it after a write.
-func (c *Collapser[T]) Forget(key string) { c.flights.Forget(key) }
+func (c *Collapser[T]) Forget(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drop(c.flights[key])
+}
 
 // ForgetAll is Forget for every key.
-func (c *Collapser[T]) ForgetAll() { c.flights.ForgetAll() }
+func (c *Collapser[T]) ForgetAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.flights {
+		c.drop(f)
+	}
+	c.recent = nil
+}
 
 type job[T any] func(context.Context) (T, error)
 

@@ -1,7 +1,7 @@
 // Package events says what commands did, as it happens.
 //
 // Every call ends in exactly one of [CallSucceeded], [CallDegraded],
-// [CallFailed] and [CallCanceled]; other kinds tell what happened during it.
+// [CallFailed], [CallCanceled] and [CallPutOff]; other kinds tell what happened during it.
 // State changes, of circuits and settings, are delivered in the order they
 // happened. An event never holds an input, key or result.
 //

@@ -56,37 +56,42 @@ const (
 	SettingsChanged  // Changes says what
 	SettingsRejected // Err says why
 
+	// CallPutOff ends a job's call that was rejected, for which the job is put off. It is no failure.
+	CallPutOff
+
 	// NumKinds is one more than the greatest kind: range over it to visit all.
 	NumKinds
 )
 
 var names = [NumKinds]string{
-	CallSucceeded:     "CallSucceeded",
-	CallDegraded:      "CallDegraded",
-	CallFailed:        "CallFailed",
-	CallCanceled:      "CallCanceled",
-	CacheHit:          "CacheHit",
-	CacheMiss:         "CacheMiss",
-	CacheStale:        "CacheStale",
-	CacheStoreFailed:  "CacheStoreFailed",
-	Collapsed:         "Collapsed",
-	Batched:           "Batched",
-	AttemptFailed:     "AttemptFailed",
-	TimedOut:          "TimedOut",
-	Panicked:          "Panicked",
-	Retrying:          "Retrying",
-	RetryDenied:       "RetryDenied",
-	Hedged:            "Hedged",
-	RateLimited:       "RateLimited",
-	BulkheadRejected:  "BulkheadRejected",
-	CircuitRejected:   "CircuitRejected",
-	CircuitThrottled:  "CircuitThrottled",
-	ChaosInjected:     "ChaosInjected",
-	FallbackSucceeded: "FallbackSucceeded",
-	FallbackFailed:    "FallbackFailed",
-	FallbackMissing:   "FallbackMissing",
-	FallbackDisabled:  "FallbackDisabled",
-	"Throttled", "QuotaRejected", "FailedOver",
+	CallSucceeded:      "CallSucceeded",
+	CallDegraded:       "CallDegraded",
+	CallFailed:         "CallFailed",
+	CallCanceled:       "CallCanceled",
+	CacheHit:           "CacheHit",
+	CacheMiss:          "CacheMiss",
+	CacheStale:         "CacheStale",
+	CacheStoreFailed:   "CacheStoreFailed",
+	Collapsed:          "Collapsed",
+	Batched:            "Batched",
+	AttemptFailed:      "AttemptFailed",
+	TimedOut:           "TimedOut",
+	Panicked:           "Panicked",
+	Retrying:           "Retrying",
+	RetryDenied:        "RetryDenied",
+	Hedged:             "Hedged",
+	RateLimited:        "RateLimited",
+	BulkheadRejected:   "BulkheadRejected",
+	CircuitRejected:    "CircuitRejected",
+	CircuitThrottled:   "CircuitThrottled",
+	ChaosInjected:      "ChaosInjected",
+	FallbackSucceeded:  "FallbackSucceeded",
+	FallbackFailed:     "FallbackFailed",
+	FallbackMissing:    "FallbackMissing",
+	FallbackDisabled:   "FallbackDisabled",
+	Throttled:          "Throttled",
+	QuotaRejected:      "QuotaRejected",
+	FailedOver:         "FailedOver",
 	CircuitOpened:      "CircuitOpened",
 	CircuitHalfOpened:  "CircuitHalfOpened",
 	CircuitClosed:      "CircuitClosed",
@@ -97,6 +102,7 @@ var names = [NumKinds]string{
 	FleetLimitRestored: "FleetLimitRestored",
 	SettingsChanged:    "SettingsChanged",
 	SettingsRejected:   "SettingsRejected",
+	CallPutOff:         "CallPutOff",
 }
 
 // String returns the name of the kind's constant.
@@ -108,26 +114,29 @@ func (k Kind) String() string {
 }
 
 // IsFinal reports whether k ends a call.
-func (k Kind) IsFinal() bool { return k <= CallCanceled }
+func (k Kind) IsFinal() bool { return finalKinds&(1<<k) != 0 }
 
 // IsStateChange reports whether k is about a circuit, a limit or settings, not one call.
-func (k Kind) IsStateChange() bool { return k >= CircuitOpened }
+func (k Kind) IsStateChange() bool { return stateChanges&(1<<k) != 0 }
 
 // Event is one thing that happened. Fields that do not apply are zero.
 type Event struct {
-	Kind      Kind
-	Command   string
-	Partition string
-	Time      time.Time
-	Attempt   int // from 1
-	Duration  time.Duration
-	Err       error
-	Reason    string   // why the circuit or the limit acted, in a sentence
-	Changes   []Change // shared by all listeners: do not modify
+	Kind      Kind          // what happened; its constant says what the other fields mean for it
+	Command   string        // the command's name, or for a circuit or a limit its group's
+	Partition string        // the call's partition, or the endpoint
+	Time      time.Time     // when it happened
+	Attempt   int           // from 1
+	Duration  time.Duration // how long it took, unless the kind says otherwise
+	Err       error         // why it failed
+	Reason    string        // why a layer acted, in a sentence
+	Changes   []Change      // shared by all listeners: do not modify
 }
 
 // Change is one setting that has a new value.
-type Change struct{ Key, From, To string }
+type Change struct {
+	Key      string // such as "retry.max_attempts"
+	From, To string // its values, as text
+}
 
 // String describes the event on one line.
 func (e Event) String() string {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/fallback"
 )
 
 // Settings are the fallback.* keys. Start from [DefaultSettings].
@@ -36,8 +35,8 @@ func Do[In, Out any](ctx context.Context, in In, run func(context.Context, In) (
 	if cause == nil || fn == nil || errs.Canceled(ctx) {
 		return value, cause
 	}
-	answer, verdict, err := fallback.Call(ctx, nil, fn, in, cause)
-	if verdict == fallback.Answered {
+	answer, verdict, err := Call(ctx, fn, in, cause, nil)
+	if verdict == Answered {
 		return answer, nil
 	}
 	return value, err

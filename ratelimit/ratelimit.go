@@ -3,63 +3,42 @@ package ratelimit
 import (
 	"cmp"
 	"context"
-	"errors"
+	"hash/maphash"
+	"sync"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/layers/bucket"
+	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/priority"
 )
 
-// Settings are the ratelimit.* keys. Start from [DefaultSettings].
-type Settings struct {
-	// Enabled turns the limit on. Default false.
-	Enabled bool
-	// Rate is the calls a second in the long run. Default 100.
-	Rate float64
-	// Burst is how many calls may pass at once after a pause. Default 100.
-	Burst int
-	// MaxWait is how long a call may wait for its turn. Default 0: not at all.
-	MaxWait time.Duration
-
-	// These matter only to the commands of a registry that has a [Store].
-
-	// PerProcess keeps the limit to this process all the same. Default false.
-	PerProcess bool
-	// StoreTimeout is how long the store may take to answer before the process
-	// falls back to its share. Default 0, which is 50ms.
-	StoreTimeout time.Duration
+// Limiter is a rate limit, with one token bucket for each name that [Limiter.Take] is
+// given. It is safe for concurrent use. The zero Limiter is off until it is configured.
+//
+// A bucket is forgotten once it is full again, which loses nothing. If over 100,000
+// are not, the longest unused one goes, and its debt passes to every bucket made until
+// it would have been full. So a name never gets more than its limit, however many
+// names there are.
+type Limiter struct {
+	mu       sync.Mutex
+	clock    *clock.Clock
+	settings Settings
+	main     bucket                          // of the empty name
+	named    *simplelru.LRU[uint64, *bucket] // by the name's hash, since a name may be long
+	seed     maphash.Seed
+	debt     bucket // what a new bucket starts as
 }
-
-// DefaultSettings returns the built-in settings.
-func DefaultSettings() Settings { return Settings{Rate: 100, Burst: 100} }
-
-// Validate names each key whose value is not allowed.
-func (s Settings) Validate() error {
-	return errors.Join(
-		check.PositiveNumber("ratelimit.rate", s.Rate),
-		check.AtLeast("ratelimit.burst", s.Burst, 1),
-		check.AtLeast("ratelimit.max_wait", s.MaxWait, 0),
-		check.AtLeast("ratelimit.store_timeout", s.StoreTimeout, 0),
-	)
-}
-
-// ErrLimited matches the rejection of a call that came too soon.
-var ErrLimited = bucket.ErrLimited
-
-// LimitedError is a rejection. It matches [ErrLimited], and its RetryAfter
-// method returns how long after the rejection the call's turn would have come.
-type LimitedError = bucket.LimitedError
-
-// Limiter is a rate limit. It is safe for concurrent use.
-type Limiter struct{ bucket *bucket.Buckets }
 
 // New returns a limiter with its whole burst available. s.Enabled must be set.
 func New(s Settings) (*Limiter, error) {
-	if err := cmp.Or(s.Validate(), check.On("ratelimit.enabled", "Enabled", s.Enabled)); err != nil {
+	l := new(Limiter)
+	if err := cmp.Or(l.Configure(s), check.On("ratelimit.enabled", "Enabled", s.Enabled)); err != nil {
 		return nil, err
 	}
-	return &Limiter{bucket: bucket.New(clock.New(), bucket.Settings(s))}, nil
+	return l, nil
 }
 
 // Configure changes the settings and keeps the tokens. Calls that are already
@@ -68,7 +47,26 @@ func (l *Limiter) Configure(s Settings) error {
 	if err := s.Validate(); err != nil {
 		return err
 	}
-	l.bucket.Configure(bucket.Settings(s))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.clock == nil {
+		l.clock = clock.New()
+	}
+	old, now := l.settings, l.clock.Now()
+	l.settings = s
+	if s.Rate == old.Rate && s.Burst == old.Burst {
+		return nil
+	}
+	all := []*bucket{&l.main, &l.debt}
+	if l.named != nil {
+		all = append(all, l.named.Values()...)
+	}
+	for _, b := range all {
+		b.refill(now, old.Rate)
+		if b.missing > 0 {
+			b.missing = max(b.missing+float64(s.Burst-old.Burst), 0)
+		}
+	}
 	return nil
 }
 
@@ -80,8 +78,56 @@ func (l *Limiter) Wait(ctx context.Context) error { return l.WaitN(ctx, 1) }
 // WaitN is Wait for a call that costs n tokens. One that costs more than Burst
 // is always refused.
 func (l *Limiter) WaitN(ctx context.Context, n int) error {
-	_, err := l.bucket.Take(ctx, "", n, clock.Never)
+	_, err := l.Take(ctx, "", n, clock.Never)
 	return err
+}
+
+// A Turn is the tokens that one call took. The zero Turn took none.
+type Turn struct {
+	bucket      *bucket
+	cost, taken int64
+}
+
+// Take is WaitN for name's own bucket, and for a call that has at most left to finish
+// in. With no time left, or for a call of low priority, it never waits.
+func (l *Limiter) Take(ctx context.Context, name string, cost int, left time.Duration) (Turn, error) {
+	if ctx.Err() != nil {
+		return Turn{}, errs.Ended(ctx)
+	}
+	turn, wait, err := l.reserve(name, cost, Patience(ctx, left))
+	if wait == 0 {
+		return turn, err
+	}
+	ended := clock.Sleep(ctx, wait)
+	if ended != nil {
+		l.Refund(turn)
+		return Turn{}, errs.Ended(ctx)
+	}
+	return turn, nil
+}
+
+// Patience returns how long a call with so much time left may wait.
+func Patience(ctx context.Context, left time.Duration) time.Duration {
+	if priority.Of(ctx) == priority.Low {
+		return 0
+	}
+	return max(min(left, clock.Left(ctx))/2, 0)
+}
+
+// Refund gives back the tokens of a call that was not made. Tokens that later
+// calls have taken since are subtracted: those calls were timed as if this one
+// had gone, so a full refund could let more than the burst go at once.
+func (l *Limiter) Refund(t Turn) {
+	b := t.bucket
+	if b == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	back := min(max(t.cost-(b.taken-t.taken), 0), t.cost)
+	b.refill(l.clock.Now(), l.settings.Rate)
+	b.missing = max(b.missing-float64(back), 0)
+	b.taken -= back
 }
 
 // Do calls fn when its turn has come.

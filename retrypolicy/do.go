@@ -8,7 +8,6 @@ import (
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/layers/retry"
 )
 
 var errNilFunc = errors.New("retry: the function is nil: pass the call to retry")
@@ -17,10 +16,10 @@ var errNilFunc = errors.New("retry: the function is nil: pass the call to retry"
 // error it returns the last result. If ctx ends, the error matches both ctx's
 // and the last one. A panic in fn reaches the caller.
 func (p *Policy[T]) Do(ctx context.Context, fn func(context.Context) (T, error)) (result T, err error) {
-	s := p.spec()
+	s := &p.spec
 	switch {
-	case s.Err != nil:
-		return result, s.Err
+	case s.err != nil:
+		return result, s.err
 	case fn == nil:
 		return result, errNilFunc
 	case ctx.Err() != nil:
@@ -30,11 +29,11 @@ func (p *Policy[T]) Do(ctx context.Context, fn func(context.Context) (T, error))
 	if s.MaxElapsed > 0 {
 		began = time.Now()
 	}
-	if s.Shared != nil {
-		s.Shared.Deposit()
+	if s.budget != nil {
+		s.budget.Deposit()
 	}
 	result, err = fn(ctx)
-	err = s.Judge(result, err)
+	err = p.Judge(result, err)
 	if err == nil {
 		return result, nil
 	}
@@ -43,16 +42,14 @@ func (p *Policy[T]) Do(ctx context.Context, fn func(context.Context) (T, error))
 
 // retry goes on from a first attempt that failed.
 func (p *Policy[T]) retry(ctx context.Context, fn func(context.Context) (T, error), began time.Time, result T, err error) (T, error) {
-	s := p.spec()
-	var loop retry.Loop
-	s.Begin(&loop, began, s.Shared)
+	loop := Loop{Rules: &p.spec.Rules, Budget: p.spec.budget, Began: began}
 	for err != nil {
 		ended, left := ctx.Err() != nil, time.Duration(0)
 		if !ended {
 			left = clock.Left(ctx)
 		}
-		wait, verdict := loop.Fail(err, left, retry.Again)
-		s.Notify(retry.Failure[T]{Attempt: loop.Failures(), Err: err, Result: result, Verdict: verdict, Wait: wait})
+		wait, verdict := loop.Fail(err, left, Again)
+		p.Notify(Failure[T]{Attempt: loop.Failures(), Err: err, Result: result, Verdict: verdict, Wait: wait})
 		if !ended && verdict != Retry {
 			return p.giveUp(result, loop.Err(verdict), verdict != NotRetryable)
 		}
@@ -61,14 +58,14 @@ func (p *Policy[T]) retry(ctx context.Context, fn func(context.Context) (T, erro
 			return p.giveUp(result, errs.After(errs.Ended(ctx), err), errors.Is(interrupted, context.DeadlineExceeded))
 		}
 		result, err = fn(ctx)
-		err = s.Judge(result, err)
+		err = p.Judge(result, err)
 	}
 	return result, nil
 }
 
 func (p *Policy[T]) giveUp(result T, err error, mayDefault bool) (T, error) {
-	if v := p.spec().Default; v != nil && mayDefault {
-		return *v, nil
+	if v, ok := p.DefaultResult(); ok && mayDefault {
+		return v, nil
 	}
 	return result, err
 }
@@ -87,7 +84,7 @@ func (p *Policy[T]) Run(ctx context.Context, fn func() error) error {
 	if fn == nil {
 		return errNilFunc
 	}
-	if p.spec().FailIf != nil {
+	if p.spec.failIf != nil {
 		p = p.FailIf(nil)
 	}
 	_, err := p.Do(ctx, func(context.Context) (none T, err error) { return none, fn() })
@@ -105,7 +102,7 @@ type Result[T any] struct {
 func (p *Policy[T]) Async(ctx context.Context, fn func(context.Context) (T, error)) <-chan Result[T] {
 	answer := make(chan Result[T], 1)
 	var r Result[T]
-	go (*retry.Policy[T])(p).Guard().Run("a retried function", func() { r.Value, r.Err = p.Do(ctx, fn) }, func(e *guard.PanicError) {
+	go p.guard.Run("a retried function", func() { r.Value, r.Err = p.Do(ctx, fn) }, func(e *guard.PanicError) {
 		if e != nil {
 			r.Err = e
 		}

@@ -8,13 +8,27 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/internal/guard"
 )
 
 // Policy says when and how to try again, for functions that return a T. It is
 // immutable. A value that is not allowed is reported by [Policy.Err], and by
 // every call, which then runs nothing.
-type Policy[T any] retry.Policy[T]
+type Policy[T any] struct {
+	spec  spec[T]
+	guard guard.Guard // logs the panics of asynchronous calls
+}
+
+// spec is all that a policy was given.
+type spec[T any] struct {
+	Rules
+	attemptsSet bool // MaxAttempts was chosen, and is not the default
+	budget      *Budget
+	failIf      func(T) bool
+	subscribers []func(Failure[T])
+	standIn     *T    // the default result
+	err         error // the values that are not allowed
+}
 
 // Failure is what a subscriber learns of a failed attempt.
 type Failure[T any] struct {
@@ -30,51 +44,49 @@ type Failure[T any] struct {
 func New[T any]() *Policy[T] {
 	s := DefaultSettings()
 	s.Enabled = true
-	return build(retry.Spec[T]{Rules: retry.Rules{Settings: retry.Settings(s)}})
+	return build(spec[T]{Rules: Rules{Settings: s}})
 }
 
 // From returns the policy that s describes, which must have Enabled set. Unless
 // s.Budget is 0 it has a budget of its own, which the policies derived from it share.
 func From[T any](s Settings) *Policy[T] {
-	spec := retry.Spec[T]{Rules: retry.Rules{Settings: retry.Settings(s)}, AttemptsSet: true}
+	given := spec[T]{Rules: Rules{Settings: s}, attemptsSet: true}
 	if s.Budget > 0 {
-		spec.Shared = retry.NewBudget(s.Budget, s.BudgetFloor)
+		given.budget = &Budget{share: s.Budget, floor: s.BudgetFloor}
 	}
-	return build(spec)
+	return build(given)
 }
 
-func build[T any](spec retry.Spec[T]) *Policy[T] {
-	spec.Err = errors.Join(Settings(spec.Settings).Validate(), check.AtLeast("retry.max_elapsed", spec.MaxElapsed, 0))
-	if !spec.Enabled {
-		spec.Err = errors.Join(spec.Err, errors.New("retry.enabled: false is not allowed here, because the policy would never retry: set Enabled to true"))
+func build[T any](s spec[T]) *Policy[T] {
+	s.err = errors.Join(s.Validate(), check.AtLeast("retry.max_elapsed", s.MaxElapsed, 0))
+	if !s.Enabled {
+		s.err = errors.Join(s.err, errors.New("retry.enabled: false is not allowed here, because the policy would never retry: set Enabled to true"))
 	}
-	return (*Policy[T])(retry.NewPolicy(spec))
+	return &Policy[T]{spec: s}
 }
-
-func (p *Policy[T]) spec() *retry.Spec[T] { return (*retry.Policy[T])(p).Spec() }
 
 // with returns a changed copy of p.
-func (p *Policy[T]) with(change func(*retry.Spec[T])) *Policy[T] {
-	spec := *p.spec()
-	change(&spec)
-	return build(spec)
+func (p *Policy[T]) with(change func(*spec[T])) *Policy[T] {
+	s := p.spec
+	change(&s)
+	return build(s)
 }
 
 // Err reports the values given to p that are not allowed.
-func (p *Policy[T]) Err() error { return p.spec().Err }
+func (p *Policy[T]) Err() error { return p.spec.err }
 
 // MaxAttempts stops after n failures.
 func (p *Policy[T]) MaxAttempts(n int) *Policy[T] {
-	return p.with(func(s *retry.Spec[T]) { s.MaxAttempts, s.AttemptsSet = n, true })
+	return p.with(func(s *spec[T]) { s.MaxAttempts, s.attemptsSet = n, true })
 }
 
 // MaxElapsed starts no attempt later than d after the first; 0 means no such
 // limit. It replaces the default of three attempts, but not a count given to
 // [Policy.MaxAttempts]. Only the context interrupts an attempt that is running.
 func (p *Policy[T]) MaxElapsed(d time.Duration) *Policy[T] {
-	return p.with(func(s *retry.Spec[T]) {
+	return p.with(func(s *spec[T]) {
 		s.MaxElapsed = d
-		if d > 0 && !s.AttemptsSet {
+		if d > 0 && !s.attemptsSet {
 			s.MaxAttempts = math.MaxInt
 		}
 	})
@@ -85,22 +97,22 @@ func (p *Policy[T]) Forever() *Policy[T] { return p.MaxAttempts(math.MaxInt).Max
 
 // Delay waits at least d after each failure.
 func (p *Policy[T]) Delay(d time.Duration) *Policy[T] {
-	return p.with(func(s *retry.Spec[T]) { s.Delay = d })
+	return p.with(func(s *spec[T]) { s.Delay = d })
 }
 
 // MaxDelay caps each wait at d, or at the delay if that is larger.
 func (p *Policy[T]) MaxDelay(d time.Duration) *Policy[T] {
-	return p.with(func(s *retry.Spec[T]) { s.MaxDelay = d })
+	return p.with(func(s *spec[T]) { s.MaxDelay = d })
 }
 
 // Backoff sets how waits grow.
 func (p *Policy[T]) Backoff(kind Backoff) *Policy[T] {
-	return p.with(func(s *retry.Spec[T]) { s.Backoff = kind })
+	return p.with(func(s *spec[T]) { s.Backoff = kind })
 }
 
 // Jitter spreads each wait by up to this share of it, from 0 to 1.
 func (p *Policy[T]) Jitter(share float64) *Policy[T] {
-	return p.with(func(s *retry.Spec[T]) { s.Jitter = share })
+	return p.with(func(s *spec[T]) { s.Jitter = share })
 }
 
 // Every waits exactly d after each failure.
@@ -109,7 +121,7 @@ func (p *Policy[T]) Every(d time.Duration) *Policy[T] { return p.Delay(d).Backof
 // DelayFunc takes each wait from fn, given the number of the attempt that
 // failed, in place of the delay, back-off, jitter and cap.
 func (p *Policy[T]) DelayFunc(fn func(attempt int, err error) time.Duration) *Policy[T] {
-	return p.with(func(s *retry.Spec[T]) { s.DelayFunc = fn })
+	return p.with(func(s *spec[T]) { s.DelayFunc = fn })
 }
 
 // RetryIf retries only errors for which fn is true; others are returned as they
@@ -119,7 +131,10 @@ func (p *Policy[T]) RetryIf(fn func(error) bool) *Policy[T] {
 	if fn == nil {
 		return p
 	}
-	return p.with(func(s *retry.Spec[T]) { s.Conditions = append(slices.Clip(s.Conditions), fn) })
+	earlier := p.spec.RetryIf
+	return p.with(func(s *spec[T]) {
+		s.RetryIf = func(err error) bool { return (earlier == nil || earlier(err)) && fn(err) }
+	})
 }
 
 // RetryOn retries only errors that match one of the targets.
@@ -138,7 +153,7 @@ func matcher(targets []error, want bool) func(error) bool {
 // FailIf treats a result for which fn is true as a failure, with [ErrRefused].
 // It replaces an earlier predicate. [IsZero] is a ready-made one.
 func (p *Policy[T]) FailIf(fn func(T) bool) *Policy[T] {
-	return p.with(func(s *retry.Spec[T]) { s.FailIf = fn })
+	return p.with(func(s *spec[T]) { s.failIf = fn })
 }
 
 // IsZero reports whether v is nil or its type's zero value.
@@ -153,18 +168,17 @@ func (p *Policy[T]) OnFailure(fn func(Failure[T])) *Policy[T] {
 	if fn == nil {
 		return p
 	}
-	subscriber := func(f retry.Failure[T]) { fn(Failure[T](f)) }
-	return p.with(func(s *retry.Spec[T]) { s.Subscribers = append(slices.Clip(s.Subscribers), subscriber) })
+	return p.with(func(s *spec[T]) { s.subscribers = append(slices.Clip(s.subscribers), fn) })
 }
 
 // Default returns v and no error when the policy gives up or the context's
 // deadline passes. A cancellation, and an error that is not retried, are still
 // returned.
 func (p *Policy[T]) Default(v T) *Policy[T] {
-	return p.with(func(s *retry.Spec[T]) { s.Default = &v })
+	return p.with(func(s *spec[T]) { s.standIn = &v })
 }
 
 // Budget takes each retry from b, which policies may share.
 func (p *Policy[T]) Budget(b *Budget) *Policy[T] {
-	return p.with(func(s *retry.Spec[T]) { s.Shared = (*retry.Budget)(b) })
+	return p.with(func(s *spec[T]) { s.budget = b })
 }

@@ -5,18 +5,6 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/layers/retry"
-)
-
-// Backoff is the way in which waits grow from one failure to the next. It is a string.
-type Backoff = retry.Backoff
-
-// The kinds of back-off, as multiples of the delay.
-const (
-	Constant    = retry.Constant    // 1, 1, 1, 1, 1
-	Linear      = retry.Linear      // 1, 2, 3, 4, 5
-	Exponential = retry.Exponential // 1, 2, 4, 8, 16
-	Fibonacci   = retry.Fibonacci   // 1, 1, 2, 3, 5
 )
 
 // Settings are the retry.* keys. Start from [DefaultSettings].

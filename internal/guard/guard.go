@@ -4,27 +4,17 @@ package guard
 
 import (
 	"errors"
-	"fmt"
 	"runtime/debug"
 	"sync/atomic"
+
+	"github.com/resilient/resilient"
 )
 
 // ErrGoexit is the Value of a PanicError that stands for runtime.Goexit.
 var ErrGoexit = errors.New("runtime.Goexit was called")
 
-// PanicError reports that a function panicked or called runtime.Goexit.
-type PanicError struct {
-	Value any    // what was given to panic
-	Stack []byte // the stack of the goroutine at that moment
-}
-
-func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Value) }
-
-// Unwrap returns Value if it is an error.
-func (e *PanicError) Unwrap() error {
-	err, _ := e.Value.(error)
-	return err
-}
+// PanicError is the public type, under a name that needs no further import.
+type PanicError = resilient.PanicError
 
 // Capture makes the error for a function that did not return. Call it from a
 // deferred function with the result of recover; nil stands for Goexit.

@@ -146,7 +146,7 @@ func (p *Pauses) Wait(ctx context.Context, c *clock.Clock, name string, left tim
 			return nil
 		}
 		if pause > giveUp-now {
-			return fmt.Errorf("the quota is spent: %w", &LimitedError{wait: pause})
+			return fmt.Errorf("the quota is spent: %w", Limited(pause))
 		}
 		ended := clock.Sleep(ctx, clock.Spread(pause, giveUp-now))
 		if ended != nil {

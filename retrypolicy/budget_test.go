@@ -1,0 +1,41 @@
+package retrypolicy
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/resilient/resilient/internal/testutil/seeded"
+)
+
+func TestBudgetHoldsForAnyTenSeconds(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		rapid.SyncTest(t, func(t *rapid.T) {
+			b, err := NewBudget(Settings{Budget: 0.2, BudgetFloor: 3})
+			require.NoError(t, err)
+			var firsts, retries []time.Time
+			recent := func(all []time.Time) float64 {
+				return float64(len(slices.DeleteFunc(slices.Clone(all), func(at time.Time) bool { return time.Since(at) > 10*time.Second })))
+			}
+			for range 200 {
+				switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
+				case step < 5:
+					b.Deposit()
+					firsts = append(firsts, time.Now())
+				case step < 8:
+					if b.Withdraw() {
+						retries = append(retries, time.Now())
+						require.LessOrEqual(t, recent(retries), 0.2*recent(firsts)+3)
+					}
+				default:
+					time.Sleep(time.Duration(rapid.IntRange(0, 3000).Draw(t, "pause")) * time.Millisecond)
+				}
+			}
+			time.Sleep(12 * time.Second)
+			require.True(t, b.Withdraw())
+		})
+	})
+}
