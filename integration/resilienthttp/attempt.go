@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/integration/internal/adapter"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/stream"
 )
@@ -24,6 +25,8 @@ type reply struct {
 	resp     *http.Response
 	body     responseBody
 	doubtful bool // resp refuses a write that another attempt may have carried out
+
+	passesDoubtOn bool // resp redirects such a write
 }
 
 // Streaming tells the command that a call lasts until its response's body ends.
@@ -46,31 +49,39 @@ func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
 	sendPriority(ctx, r.sent.Header)
 	followUpload(&r.sent, s)
 
-	host := r.sent.URL.Host
-	r.follow(t.silence.doubt(host, s.Began()))
+	host := t.silence.Of(r.sent.URL.Host)
+	r.follow(host.Sent(s.Began()))
 	if x.write {
-		x.effects.Add(1)
+		x.effects.Begin()
 	}
 	base := t.baseFor(r)
 	resp, err := base.RoundTrip(&r.sent)
 	if resp == nil || err != nil {
-		t.silence.failed(s, host, err)
+		if timedOut(s, err) {
+			host.TimedOut(s.Now())
+		}
 		return nil, t.failure(r, base, err)
 	}
-	t.silence.answered(s, host)
+	host.Answered()
 	r.loan.keep()
 	r.adopt(resp)
 	return r, nil
 }
 
+// timedOut reports whether a run that got err had waited for its answer in vain.
+func timedOut(run context.Context, err error) bool {
+	timeout, ok := errors.AsType[timeouter](errors.Join(context.Cause(run), err))
+	return ok && timeout.Timeout()
+}
+
 // follow traces the attempt's connection, if anything depends on that.
-func (r *reply) follow(d doubt) {
-	if d == noDoubt && !r.exchange.write {
+func (r *reply) follow(d adapter.Doubt) {
+	if d == adapter.NoDoubt && !r.exchange.write {
 		return
 	}
 	r.trace = &connTrace{doubt: d, oneShot: oneShot(&r.sent)}
 	r.ctx.Context = r.trace.attach(r.ctx.Context)
-	if d == retireToo && r.sent.Header.Get("Upgrade") == "" {
+	if d == adapter.Replace && r.sent.Header.Get("Upgrade") == "" {
 		// Other requests on the connection go on undisturbed, but no new one joins them.
 		r.sent.Close = true
 	}
@@ -91,17 +102,28 @@ func (t *Transport) failure(r *reply, base http.RoundTripper, err error) error {
 	if err == nil {
 		err = fmt.Errorf("the base transport (%T) returned neither a response nor an error", base)
 	}
-	// A wrapper may have sent the request in a way that the trace does not see.
-	_, bare := base.(*http.Transport)
-	unsent := neverLeft(err) || bare && r.trace.unconnected()
+	unsent := r.neverLeft(base, err)
 	if unsent && r.exchange.write {
-		r.exchange.effects.Add(-1)
+		r.exchange.effects.Unsent()
 	}
 	if unsent && r.loan.takeBack() {
 		return command.NotSent(t.judgeError(r, err))
 	}
 	r.loan.keep()
 	return t.judgeError(r, err)
+}
+
+// neverLeft reports whether no byte of the attempt that got err was sent.
+func (r *reply) neverLeft(base http.RoundTripper, err error) bool {
+	_, bare := base.(*http.Transport)
+	if !failedDial(err) {
+		return bare && r.trace.unconnected() // a wrapper may send in a way that the trace does not see
+	}
+	// The dial may have been for a second try. net/http makes one of a write that
+	// may have arrived only if that has a key, even an empty one.
+	_, key := r.sent.Header["Idempotency-Key"]
+	_, otherKey := r.sent.Header["X-Idempotency-Key"]
+	return !r.trace.wrote() || bare && !key && !otherKey
 }
 
 // judgeError says what the base transport's error means.

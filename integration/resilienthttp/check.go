@@ -16,6 +16,9 @@ func (t *Transport) check(r *reply) error {
 	err := t.options.Judge(&r.sent, r.resp, nil)
 	code := r.resp.StatusCode
 	if err == nil && code < http.StatusBadRequest {
+		if resends(r.resp) {
+			r.noteRefusal()
+		}
 		return nil
 	}
 	class := command.Failure
@@ -60,12 +63,12 @@ func (r *reply) noteRefusal() {
 	if !r.exchange.write {
 		return
 	}
-	others := r.exchange.effects.Add(-1) > 0
 	if r.trace.replayed() && hasKey(&r.sent) {
-		others = true
-		r.exchange.effects.Add(1)
+		r.exchange.effects.Begin()
 	}
-	r.doubtful = others && r.resp.StatusCode < http.StatusInternalServerError
+	others := r.exchange.effects.Refused()
+	r.passesDoubtOn = others && resends(r.resp)
+	r.doubtful = others && r.resp.StatusCode/100 == 4
 }
 
 // scrub returns a judge's verdict with no secret in its text.

@@ -47,7 +47,7 @@ func (s *endpoints) checkQuery(u *url.URL, origin *endpoint) error {
 		return nil
 	}
 	for pair := range strings.SplitSeq(u.RawQuery, "&") {
-		name := parameterName(pair)
+		name, _ := parameter(pair)
 		lower := strings.ToLower(name)
 		bare := strings.ReplaceAll(strings.ReplaceAll(lower, "-", ""), "_", "")
 		if slices.Contains(secretParameters, bare) && !s.shared[lower] && !origin.url.Query().Has(name) {
@@ -58,20 +58,28 @@ func (s *endpoints) checkQuery(u *url.URL, origin *endpoint) error {
 	return nil
 }
 
-// withoutParameters returns query less the parameters that names has. The rest
-// keep their order and spelling.
+// withoutParameters returns query less the parameters that names has.
 func withoutParameters(query string, names url.Values) string {
-	if query == "" || len(names) == 0 {
+	if len(names) == 0 {
 		return query
 	}
-	pairs := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool { return names.Has(parameterName(pair)) })
-	return strings.Join(pairs, "&")
+	return without(query, func(name, _ string) bool { return names.Has(name) })
 }
 
-func parameterName(pair string) string {
-	name, _, _ := strings.Cut(pair, "=")
-	if unescaped, err := url.QueryUnescape(name); err == nil {
-		return unescaped
+// without returns query less the parameters that match. The rest keep their order and spelling.
+func without(query string, match func(name, value string) bool) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool { return match(parameter(pair)) }), "&")
+}
+
+// parameter reads one pair of a query.
+func parameter(pair string) (name, value string) {
+	name, value, _ = strings.Cut(pair, "=")
+	return unescaped(name), unescaped(value)
+}
+
+func unescaped(text string) string {
+	if plain, err := url.QueryUnescape(text); err == nil {
+		return plain
 	}
-	return name
+	return text
 }

@@ -2,7 +2,6 @@ package resilienthttp
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -32,33 +31,6 @@ type Endpoint struct {
 	Prepare func(*http.Request) error
 	// Base replaces [Options.Base] for this endpoint, such as to present a certificate.
 	Base http.RoundTripper
-}
-
-type answeredKey struct{}
-
-// EndpointOf returns the name of the endpoint that resp came from, or "".
-func EndpointOf(resp *http.Response) string {
-	if e := answeredBy(resp); e != nil {
-		return e.Name
-	}
-	return ""
-}
-
-// answer marks the Request of one response. A later request may inherit the
-// context, so the mark says which response it is for.
-type answer struct {
-	endpoint *endpoint
-	req      *http.Request
-}
-
-func answeredBy(resp *http.Response) *endpoint {
-	if resp == nil || resp.Request == nil {
-		return nil
-	}
-	if a, ok := resp.Request.Context().Value(answeredKey{}).(*answer); ok && a.req == resp.Request {
-		return a.endpoint
-	}
-	return nil
 }
 
 // endpoint is an Endpoint that has been checked.
@@ -146,16 +118,13 @@ func (s *endpoints) find(u *url.URL, preferred *endpoint) (found *endpoint) {
 }
 
 func (s *endpoints) routeOf(req *http.Request) (route, error) {
-	first := req
-	for first.Response != nil && first.Response.Request != nil && first.Response.Request.URL != nil {
-		first = first.Response.Request
-	}
+	first := firstOf(req)
 	origin := s.find(first.URL, nil)
 	switch {
 	case origin == nil:
 		return route{}, nil
 	case first != req: // a redirect names a thing that may exist at only one endpoint
-		return route{origin: origin, target: s.find(req.URL, answeredBy(req.Response))}, nil
+		return route{origin: origin, target: s.find(req.URL, hopOf(req.Response).endpoint)}, nil
 	}
 	return route{origin: origin, failsOver: true}, s.checkQuery(req.URL, origin)
 }
@@ -172,6 +141,9 @@ func (s *endpoints) direct(r *reply) error {
 	stays := to == route.origin || to == nil && originOf(req.URL) == route.origin.origin
 	if !stays {
 		s.withhold(req)
+	}
+	if !route.failsOver && firstOf(r.exchange.req).Referer() == "" {
+		req.Header.Del("Referer") // http.Client's is the URL before, with any key in it
 	}
 	if to == nil {
 		return nil
@@ -219,21 +191,4 @@ func (e *endpoint) prepare(req *http.Request) error {
 	}
 	prepared = true
 	return nil
-}
-
-// present makes the response of an attempt at e one to the caller's request.
-func (e *endpoint) present(r *reply, req *http.Request) {
-	resp, a := r.resp, &answer{endpoint: e}
-	a.req = req.WithContext(context.WithValue(req.Context(), answeredKey{}, a))
-	resp.Request = a.req
-	if route := r.exchange.route; !route.failsOver || e == route.origin {
-		return
-	}
-	// http.Client would take both of these headers to speak of the caller's URL.
-	resp.Header.Del("Set-Cookie")
-	if location := resp.Header.Get("Location"); location != "" {
-		if absolute, err := r.sent.URL.Parse(location); err == nil {
-			resp.Header.Set("Location", absolute.String())
-		}
-	}
 }

@@ -3,6 +3,7 @@ package resilienthttp
 import (
 	"errors"
 
+	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/httpx/httpstatus"
 	"github.com/resilient/resilient/internal/redact"
 )
@@ -30,6 +31,17 @@ type scrubbed struct{ err error }
 
 func (e *scrubbed) Error() string { return redact.Error(e.err, redact.LogLimit) }
 func (e *scrubbed) Unwrap() error { return e.err }
+
+// failure returns the error of x's call as its caller gets it. If the request
+// follows a redirect or is an SDK's retry, the caller's request has been sent
+// before, whatever became of this one.
+func (x *exchange) failure(err error) error {
+	err = plain(err)
+	if x.req.Response != nil || sdkRetries(x.req.Header).again {
+		return errs.MarkNotRun(err, false)
+	}
+	return err
+}
 
 // plain returns a call's error as users of net/http expect it: the base
 // transport's own if no layer stepped in, and with a Timeout method, since

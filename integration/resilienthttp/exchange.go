@@ -23,8 +23,7 @@ type exchange struct {
 	write    bool // its method may change something
 	answered bool // the caller gets a response from the base transport
 
-	// effects counts the attempts of a write that may have taken effect, or still may.
-	effects atomic.Int32
+	effects adapter.Effects // of a write
 
 	// first is made ahead, since on an attempt's fresh goroutine the copying would
 	// grow the stack. It has req.Body, which whoever takes it must see closed.
@@ -42,6 +41,9 @@ func newExchange(req *http.Request) *exchange {
 	x := &exchange{req: req, repeat: repeatOf(req), write: isWrite(req)}
 	if oneShot(req) {
 		x.oneShot = &oneShotBody{body: req.Body}
+	}
+	if hopOf(req.Response).doubtful {
+		x.effects.Begin()
 	}
 	x.copyTo(&x.first)
 	return x

@@ -65,9 +65,9 @@ func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != htt
 // oneShot reports whether req's body can be read only once.
 func oneShot(req *http.Request) bool { return hasBody(req) && req.GetBody == nil }
 
-// neverLeft reports whether err proves that no byte of the request was sent. A
-// wrapped error proves nothing: its wrapper may have sent the request earlier.
-func neverLeft(err error) bool {
+// failedDial reports whether err is that of a dial. A wrapped one proves
+// nothing: its wrapper may have sent the request earlier.
+func failedDial(err error) bool {
 	op, ok := err.(*net.OpError) //nolint:errorlint // see above
 	return ok && (op.Op == "dial" || op.Op == "proxyconnect")
 }

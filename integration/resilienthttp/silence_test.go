@@ -177,7 +177,7 @@ func TestSlowRouteDoesNotCostAHostThatAnswersItsConnection(t *testing.T) {
 		cancel()
 		slow.Wait()
 	}
-	assert.LessOrEqual(t, s.dialled.Load(), int64(2), "the first timeout alone comes with nothing known of the host")
+	assert.LessOrEqual(t, s.dialled.Load(), int64(1))
 }
 
 func TestDefaultTransportKeepsTheConnectionsOfABurst(t *testing.T) {

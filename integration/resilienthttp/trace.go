@@ -7,31 +7,45 @@ import (
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
+
+	"github.com/resilient/resilient/integration/internal/adapter"
 )
 
-// stuckAfter is how long one write may block before its connection counts as dead.
-const stuckAfter = 10 * time.Second
+const (
+	// stuckAfter is how long one write may block before its connection counts as dead.
+	stuckAfter = adapter.SilentAfter
+	// staleAfter is how long a connection to a silent host may have lain idle, and still be used.
+	staleAfter = time.Second
+)
 
 // connTrace follows an attempt to its connection, through whatever wraps net/http's
 // transport. Only writes, and attempts at a silent host, have one.
 type connTrace struct {
 	hooks   httptrace.ClientTrace
-	doubt   doubt
+	doubt   adapter.Doubt
 	oneShot bool // net/http cannot move the request to another connection
 
 	asked, connected atomic.Bool
+	dropped          atomic.Bool  // its latest connection was closed before anything was written
 	sends            atomic.Int32 // how often the request was written to a connection
 }
 
 func (c *connTrace) attach(ctx context.Context) context.Context {
 	c.hooks.GetConn = func(string) { c.asked.Store(true) }
 	c.hooks.GotConn = c.gotConn
-	c.hooks.WroteHeaders = func() { c.sends.Add(1) }
+	c.hooks.WroteHeaders = func() {
+		if !c.dropped.Load() {
+			c.sends.Add(1)
+		}
+	}
 	return httptrace.WithClientTrace(ctx, &c.hooks)
 }
 
 // unconnected reports whether the attempt ended while it waited for a connection.
 func (c *connTrace) unconnected() bool { return c != nil && c.asked.Load() && !c.connected.Load() }
+
+// wrote reports whether the request was written to a connection.
+func (c *connTrace) wrote() bool { return c != nil && c.sends.Load() > 0 }
 
 // replayed reports whether net/http itself sent the request again, as it does with
 // one that has an Idempotency-Key when a reused connection breaks.
@@ -39,15 +53,16 @@ func (c *connTrace) replayed() bool { return c != nil && c.sends.Load() > 1 }
 
 func (c *connTrace) gotConn(info httptrace.GotConnInfo) {
 	c.connected.Store(true)
-	if c.doubt == noDoubt || !info.Reused || info.Conn == nil {
+	c.dropped.Store(false)
+	if c.doubt == adapter.NoDoubt || !info.Reused || info.Conn == nil {
 		return
 	}
 	switch {
-	case info.WasIdle && info.IdleTime >= minSilence && !c.oneShot && !isHTTP2(info.Conn):
+	case info.WasIdle && info.IdleTime >= staleAfter && !c.oneShot && !isHTTP2(info.Conn):
 		// Nothing has been written, so net/http goes on to the next connection.
-		c.sends.Add(-1)
+		c.dropped.Store(true)
 		closeSocket(info.Conn)
-	case c.doubt == retireToo && !info.WasIdle:
+	case c.doubt == adapter.Replace && !info.WasIdle:
 		go closeIfStuck(info.Conn)
 	}
 }

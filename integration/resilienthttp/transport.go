@@ -21,7 +21,7 @@ type Transport struct {
 	main      *commands
 	named     adapter.Lazy[string, commands]
 	pool      defaultPool
-	silence   silence
+	silence   adapter.Silence[string]
 	guard     guard.Guard
 }
 
@@ -124,19 +124,13 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	r := result.Value
 	switch {
 	case r == nil:
-		return nil, plain(result.Err)
+		return nil, x.failure(result.Err)
 	case r.doubtful, result.Cause != nil && result.Err != nil && result.Err != result.Cause: //nolint:errorlint // a fallback that declines leaves the cause itself
 		t.discard(r)
-		return nil, plain(result.Err)
+		return nil, x.failure(result.Err)
 	}
 	x.answered = result.Source == command.FromRun
-	switch {
-	case r.endpoint != nil:
-		r.endpoint.present(r, req)
-	case r.resp.Request == nil || r.resp.Request == &r.sent:
-		r.resp.Request = req
-	}
-	return r.resp, nil
+	return t.present(r, req), nil
 }
 
 // commandFor finds the route of x, and the command that takes it.
