@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/resilient/resilient/internal/lossless"
 )
 
 // format is the version of the stored form. A change that an older release
@@ -109,7 +111,7 @@ func (r *record) encode() ([]byte, error) {
 	if f := r.Failure; f != nil {
 		s.Failure = &storedFailure{f.Reason, e.store(f.Last), f.GiveUpError}
 	}
-	return marshal(&s)
+	return lossless.Marshal(&s)
 }
 
 // parse reads what a store holds under id. It returns nil for a missing record.

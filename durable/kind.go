@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/resilient/resilient/internal/lossless"
 )
 
 // Kind submits jobs of one kind. It is safe for concurrent use.
@@ -16,7 +18,8 @@ type Kind[In, Out any] struct {
 
 	kindState
 
-	looseIn, looseOut bool // the type holds an empty interface
+	inputs  lossless.Codec[In]
+	results lossless.Codec[Out]
 }
 
 // kindState is what a process keeps for a kind, whatever its types.
@@ -52,12 +55,12 @@ type Result[Out any] struct {
 func Register[In, Out any](q *Queue, spec Spec[In, Out]) (*Kind[In, Out], error) {
 	spec.setDefaults()
 	k := &Kind[In, Out]{q: q, spec: spec}
-	in, badIn := checkStorable[In]("input")
-	out, badOut := checkStorable[Out]("result")
-	k.looseIn, k.looseOut = in.loose, out.loose
+	in, badIn := lossless.For[In]("input")
+	out, badOut := lossless.For[Out]("result")
+	k.inputs, k.results = in, out
 	k.name, k.timeout, k.woken = spec.Kind, spec.Timeout, make(chan struct{}, 1)
 	k.pool.limit = cmp.Or(spec.Concurrency, q.options.Concurrency)
-	k.decodingRunsUserCode = in.custom || out.custom && len(spec.Then) > 0 || spec.looksAtInput()
+	k.decodingRunsUserCode = in.CallsMethods() || out.CallsMethods() && len(spec.Then) > 0 || spec.looksAtInput()
 	err := errors.Join(spec.validate(), badIn, badOut)
 	if err == nil {
 		err = q.register(k)
@@ -155,7 +158,7 @@ func (k *Kind[In, Out]) newRecord(ctx context.Context, id string, in In, due tim
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	input, err := encode("input", in, k.looseIn)
+	input, err := encode("input", k.inputs, in)
 	if err != nil {
 		return nil, jobError(id, err)
 	}
@@ -180,7 +183,7 @@ func (k *Kind[In, Out]) result(id string, r *record, err error) (result Result[O
 		err = result.Err()
 	}
 	if err == nil {
-		result.Value, err = decode[Out]("result", r.Result)
+		result.Value, err = k.results.Decode(r.Result)
 		if err != nil {
 			err = fmt.Errorf("%w: its result does not fit the handler: %w", ErrUnreadable, err)
 		}

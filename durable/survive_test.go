@@ -53,7 +53,7 @@ func TestTypeThatJSONWouldNotKeepIsRefusedAtRegistration(t *testing.T) {
 			buyer
 			seller
 		}](t),
-		"input embeds time.Time": refusal[struct {
+		"input.Name would be lost": refusal[struct {
 			time.Time
 			Name string
 		}](t),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/resilient/resilient/internal/guard"
 	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/internal/lossless"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -85,11 +86,11 @@ func guarded(g *guard.Guard, where string, fn func() error) (err error) {
 
 func (k *Kind[In, Out]) sameInput(stored, given []byte) (same bool) {
 	k.q.guard.Contain("decoding a job's input", func() {
-		in, err := decode[In]("input", stored)
+		in, err := k.inputs.Decode(stored)
 		if err != nil {
 			return
 		}
-		again, err := marshal(&in)
+		again, err := lossless.Marshal(&in)
 		same = err == nil && slices.Equal(again, given)
 	})
 	return same
@@ -97,14 +98,14 @@ func (k *Kind[In, Out]) sameInput(stored, given []byte) (same bool) {
 
 func (t *typedTask[In, Out]) prepare() (err error) {
 	spec, r := &t.spec, t.record
-	t.in, err = decode[In]("input", r.Input)
+	t.in, err = t.inputs.Decode(r.Input)
 	if err != nil {
 		return fmt.Errorf("its input does not fit the handler: %w", err)
 	}
 	t.index = slices.IndexFunc(spec.Then, func(s Step[In, Out]) bool { return s.Name == r.Step })
 	switch {
 	case t.index >= 0:
-		t.previous, err = decode[Out]("result", r.Result)
+		t.previous, err = t.results.Decode(r.Result)
 		if err != nil {
 			return fmt.Errorf("the result of its last step does not fit the handler: %w", err)
 		}
@@ -141,7 +142,7 @@ func (t *typedTask[In, Out]) run(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := encode("result", out, t.looseOut)
+	result, err := encode("result", t.results, out)
 	return result, retrypolicy.Permanent(err)
 }
 
@@ -175,7 +176,7 @@ func (t *typedTask[In, Out]) notify(c conclusion) {
 func (t *typedTask[In, Out]) defaultResult() (result json.RawMessage) {
 	if v := t.policy.Default; v != nil && t.record.Step != GiveUpStep {
 		// A default that cannot be stored is none: the job fails with its own error.
-		t.contain("encoding a job's default result", func() { result, _ = encode("default", *v, t.looseOut) })
+		t.contain("encoding a job's default result", func() { result, _ = encode("default", t.results, *v) })
 	}
 	return result
 }

@@ -1,8 +1,6 @@
-package durable
+package lossless
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -15,28 +13,6 @@ import (
 // This file finds the data in a stored payload that today's type would lose.
 // encoding/json drops it without an error: a field that the type no longer has,
 // the end of an array that has shrunk, or the last digits of a number.
-
-// decode returns the value in a stored input or result, unless its type would lose data.
-func decode[T any](what string, data []byte) (T, error) {
-	var v, none T
-	if err := json.Unmarshal(data, &v); err != nil {
-		return none, err
-	}
-	if again, err := marshal(&v); err == nil && bytes.Equal(again, data) {
-		return v, nil
-	}
-	var stored any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if err := decoder.Decode(&stored); err != nil {
-		return none, err
-	}
-	if path, problem := findLoss(stored, reflect.TypeFor[T]()); problem != "" {
-		slices.Reverse(path)
-		return none, fmt.Errorf("%s%.200s %s", what, strings.Join(path, ""), problem)
-	}
-	return v, nil
-}
 
 // findLoss says what decoding stored into a t loses, and where, with the innermost
 // step of the path first. A type that decodes itself is trusted, which is how a
@@ -54,25 +30,30 @@ func findLoss(stored any, t reflect.Type) (path []string, problem string) {
 			return nil, fmt.Sprintf("has more digits than the type %v holds", t)
 		}
 	case []any:
-		for i, element := range stored {
-			if t.Kind() == reflect.Array && i >= t.Len() {
-				if !isEmpty(element) {
-					return nil, fmt.Sprintf("has more elements than the type %v holds", t)
-				}
-			} else if path, problem := findLoss(element, elementOf(t)); problem != "" {
-				return append(path, "[]"), problem
-			}
-		}
+		return findLossInList(stored, t)
 	case map[string]any:
 		return findLossInObject(stored, t)
 	}
 	return nil, ""
 }
 
+func findLossInList(stored []any, t reflect.Type) (path []string, problem string) {
+	for i, element := range stored {
+		if t.Kind() == reflect.Array && i >= t.Len() {
+			if !isEmpty(element) {
+				return nil, fmt.Sprintf("has more elements than the type %v holds", t)
+			}
+		} else if path, problem := findLoss(element, elementOf(t)); problem != "" {
+			return append(path, "[]"), problem
+		}
+	}
+	return nil, ""
+}
+
 func findLossInObject(stored map[string]any, t reflect.Type) (path []string, problem string) {
-	var fields []jsonField
+	var fields []flatField
 	if t.Kind() == reflect.Struct {
-		fields = jsonFields(t, nil)
+		fields = flatFields(t, nil)
 	}
 	for name, value := range stored {
 		step, inner := "[]", elementOf(t)
@@ -98,38 +79,16 @@ func elementOf(t reflect.Type) reflect.Type {
 	return t
 }
 
-type jsonField struct {
-	name string
-	typ  reflect.Type
-}
-
-// jsonFields lists the fields of t that JSON decodes, with those of the structs that it embeds.
-func jsonFields(t reflect.Type, outer []reflect.Type) (fields []jsonField) {
-	for f := range t.Fields() {
-		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
-		inner := pointee(f.Type)
-		embedded := f.Anonymous && inner.Kind() == reflect.Struct
-		switch {
-		case f.Tag.Get("json") == "-" || slices.Contains(outer, inner) && embedded && name == "":
-		case embedded && name == "":
-			fields = append(fields, jsonFields(inner, append(outer, t))...)
-		case embedded || f.IsExported():
-			fields = append(fields, jsonField{cmp.Or(name, f.Name), f.Type})
-		}
-	}
-	return fields
-}
-
 // fieldType finds a field as JSON does: by its name, or else ignoring case. It returns nil if there is none.
-func fieldType(fields []jsonField, name string) reflect.Type {
-	i := slices.IndexFunc(fields, func(f jsonField) bool { return f.name == name })
+func fieldType(fields []flatField, name string) reflect.Type {
+	i := slices.IndexFunc(fields, func(f flatField) bool { return f.jsonName == name })
 	if i < 0 {
-		i = slices.IndexFunc(fields, func(f jsonField) bool { return strings.EqualFold(f.name, name) })
+		i = slices.IndexFunc(fields, func(f flatField) bool { return strings.EqualFold(f.jsonName, name) })
 	}
 	if i < 0 {
 		return nil
 	}
-	return fields[i].typ
+	return fields[i].Type
 }
 
 // holdsNumber reports whether a t gives back the digits of n. JSON itself refuses an integer that does not fit.
