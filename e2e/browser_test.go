@@ -148,14 +148,31 @@ func (p *tab) focusIsOn(selector string) {
 // click uses the mouse, so it misses what is covered.
 func (p *tab) click(selector string) {
 	p.t.Helper()
+	at := p.aim(selector)
+	p.do(chromedp.MouseClickXY(at[0], at[1]))
+}
+
+// aim scrolls to an element and, as a hand would, moves the mouse until it is over it.
+func (p *tab) aim(selector string) [2]float64 {
+	p.t.Helper()
+	for at := p.middle(selector); ; {
+		p.do(chromedp.MouseEvent("mouseMoved", at[0], at[1]))
+		was := at
+		if at = p.middle(selector); at == was {
+			return at
+		}
+	}
+}
+
+func (p *tab) middle(selector string) [2]float64 {
+	p.t.Helper()
 	p.sees(selector)
-	at := evaluate[[2]float64](p, fmt.Sprintf(`{
+	return evaluate[[2]float64](p, fmt.Sprintf(`{
 		const element = document.querySelector(%q);
 		element.scrollIntoView({block: 'center'});
 		const box = element.getClientRects()[0];
 		[box.x + box.width / 2, box.y + box.height / 2];
 	}`, selector))
-	p.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
 // press sends a key's text with its going down, as a keyboard does. With

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -63,6 +65,20 @@ func refusesLongAddresses(w http.ResponseWriter, r *http.Request, next http.Hand
 		http.Error(w, "too long", http.StatusRequestURITooLong)
 	} else {
 		next.ServeHTTP(w, r)
+	}
+}
+
+// edits changes each answer on its way.
+func edits[T any](change func(*T)) fault {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		var body T
+		answer := httptest.NewRecorder()
+		next.ServeHTTP(answer, r)
+		if json.Unmarshal(answer.Body.Bytes(), &body) == nil {
+			change(&body)
+		}
+		maps.Copy(w.Header(), answer.Header())
+		_ = json.NewEncoder(w).Encode(body)
 	}
 }
 

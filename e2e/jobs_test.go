@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -117,4 +118,31 @@ func TestFleetCountsASharedQueueOnce(t *testing.T) {
 	p.confirm()
 	p.sees(".kinds td[data-label=Waiting]", "2")
 	assert.Equal(t, durable.Waiting, stateOf(t, queue, "order-1"))
+}
+
+func TestLinkIsNotDrawnWhereALaterAnswerWouldPushItAway(t *testing.T) {
+	app := start(t, withJobs(anybody, newQueue(t)))
+	p := open(t, app.address()+"#view=jobs")
+	p.sees(".kinds")
+	release := app.delay("/status")
+	p.press(kb.Escape)
+	p.sees(".commands", "Loading")
+	p.seesNo("#jobs")
+	release()
+	p.click("#jobs")
+	p.sees(".kinds")
+}
+
+func TestPageStaysStillUnderAPressedButton(t *testing.T) {
+	app := start(t, anybody)
+	app.add(spec{Name: "a"})
+	b := app.add(spec{Name: "b"})
+	p := app.overview()
+	at := p.aim(row("b") + " a")
+	p.do(chromedp.MouseEvent("mousePressed", at[0], at[1], chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	call(b, 30, errDown) // which moves its row to the top
+	now := evaluate[float64](p, "performance.clearResourceTimings(), performance.now()")
+	p.until("performance.getEntriesByType('resource').some(r => r.name.includes('/status') && r.startTime > %v)", now)
+	p.do(chromedp.MouseEvent("mouseReleased", at[0], at[1], chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	p.sees("h1#title", "b")
 }

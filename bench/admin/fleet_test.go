@@ -22,8 +22,8 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/admin"
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/fleet"
+	"github.com/resilient/resilient/integration/admin/adminapi"
+	"github.com/resilient/resilient/integration/admin/fleet"
 )
 
 const (

@@ -6,8 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/bearer"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/redact"
 )
 
@@ -21,7 +20,7 @@ func (s *server) admit(r *http.Request) (user string, err error) {
 		return "", adminapi.Refuse(http.StatusForbidden, "a change from another site is not allowed (a proxy must pass on the Host header): %v", err)
 	}
 	if token != "" {
-		if given, right := bearer.Check(r, token); !given {
+		if given, right := adminapi.CheckBearer(r, token); !given {
 			return "", adminapi.Refuse(http.StatusUnauthorized, "a change needs the token: send it as Authorization: Bearer TOKEN")
 		} else if !right {
 			return "", adminapi.Refuse(http.StatusUnauthorized, "the token is wrong")

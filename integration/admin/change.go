@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 type settingsChange = change[adminapi.Settings]

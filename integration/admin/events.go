@@ -10,9 +10,9 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/integration/admin/adminapi"
+	"github.com/resilient/resilient/integration/internal/catalog"
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/catalog"
 	"github.com/resilient/resilient/internal/redact"
 )
 

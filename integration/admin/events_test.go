@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/eventbus"
-	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 func (f *fixture) feed(query string) (lines []string) {

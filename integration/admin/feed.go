@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/catalog"
+	"github.com/resilient/resilient/integration/admin/adminapi"
+	"github.com/resilient/resilient/integration/internal/catalog"
 )
 
 const feedLength = 200

@@ -11,9 +11,8 @@ import (
 	"net/url"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/catalog"
-	"github.com/resilient/resilient/internal/ops/fleet"
+	"github.com/resilient/resilient/integration/admin/adminapi"
+	"github.com/resilient/resilient/integration/admin/fleet"
 )
 
 // Fleet says where the processes of a fleet are, and how to change them.
@@ -118,8 +117,8 @@ func (h *fleetHandler) status(ctx context.Context, query url.Values) (adminapi.S
 	if q.names {
 		status.Names = ranked
 	}
-	if q.catalog {
-		status.Catalog = catalog.Describe()
+	if !q.catalog {
+		status.Catalog = nil
 	}
 	return status, nil
 }

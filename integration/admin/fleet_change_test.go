@@ -15,7 +15,7 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 const (

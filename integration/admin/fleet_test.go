@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/integration/admin"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 func TestFleetSumsCountsAndMergesHistograms(t *testing.T) {

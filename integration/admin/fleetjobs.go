@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/url"
 
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 func (h *fleetHandler) jobs(ctx context.Context, _ url.Values) (adminapi.Jobs, error) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 const (

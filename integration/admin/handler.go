@@ -8,7 +8,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/durable"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 // Options says who may make changes. With the zero value nobody may.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/fallback"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 var errHang = errors.New("hang")

@@ -18,7 +18,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/admin"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

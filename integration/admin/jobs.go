@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -10,8 +9,8 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/ops/adminapi"
 	"github.com/resilient/resilient/internal/redact"
 )
 
@@ -105,7 +104,8 @@ func (j jobs) list(ctx context.Context, query url.Values) (adminapi.JobList, err
 				list.More = true
 				break
 			}
-			row := jobRow(&job, store)
+			row := adminapi.JobOf(job, store)
+			row.Attempts = nil
 			if err != nil {
 				row.Kind, row.State, row.Error = filter.Kind, string(filter.State), redact.Error(err, maxLastError)
 			}
@@ -113,23 +113,6 @@ func (j jobs) list(ctx context.Context, query url.Values) (adminapi.JobList, err
 		}
 		return list, nil
 	})
-}
-
-// jobRow describes a job without its attempts and payloads.
-func jobRow(job *durable.Job, store string) adminapi.Job {
-	row := adminapi.Job{
-		ID: job.ID, Store: store, Kind: job.Kind, State: string(job.State), Step: job.Step, Attempt: job.Attempt,
-		Created: job.Created, Due: job.Due, Started: job.Started, Finished: job.Finished,
-		Snoozes: job.Snoozes, SnoozeReason: redact.Text(job.SnoozeReason, maxEventError),
-	}
-	if len(job.History) > 0 {
-		row.Error = job.History[len(job.History)-1].Error
-	}
-	if f := job.Failure; f != nil {
-		row.Reason, row.Error, row.GiveUpError = string(f.Reason), cmp.Or(f.Last.Error, row.Error), redact.Text(f.GiveUpError, maxEventError)
-	}
-	row.Error = redact.Text(row.Error, maxEventError) // the first release stored errors as they came
-	return row
 }
 
 func jobRequest(query url.Values) adminapi.JobRequest {
@@ -149,13 +132,7 @@ func (j jobs) onJob(ctx context.Context, r adminapi.JobRequest, action jobAction
 	}
 	return withStore(ctx, j, r.Store, func(ctx context.Context, store string) (adminapi.Job, error) {
 		job, err := action(j.queue, ctx, r.ID)
-		full := jobRow(&job, store)
-		for _, a := range job.History {
-			full.Attempts = append(full.Attempts, adminapi.JobAttempt{
-				Step: a.Step, Number: a.Number, Started: a.Started, Ended: a.Ended,
-				Error: redact.Text(a.Error, maxEventError), WaitMS: adminapi.Milliseconds(a.Wait),
-			})
-		}
+		full := adminapi.JobOf(job, store)
 		if j.showPayloads {
 			full.Input, full.Result = job.Input, job.Result
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/integration/admin"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/retrypolicy"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 //go:embed page

@@ -6,7 +6,7 @@ import (
 	"net/url"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/setting"
 )
 

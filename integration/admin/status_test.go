@@ -20,7 +20,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/fallback"
 	"github.com/resilient/resilient/integration/admin"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 func pass(d time.Duration) {

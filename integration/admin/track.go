@@ -8,7 +8,7 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 // counts keeps the low bits of a command's totals: only differences are used,

@@ -10,8 +10,8 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/catalog"
+	"github.com/resilient/resilient/integration/admin/adminapi"
+	"github.com/resilient/resilient/integration/internal/catalog"
 	"github.com/resilient/resilient/internal/redact"
 	"github.com/resilient/resilient/internal/setting"
 )

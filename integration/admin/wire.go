@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/redact"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/admin"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/integration/resilienthttp"
-	"github.com/resilient/resilient/internal/ops/adminapi"
 )
 
 func TestTimeLimitIsLiftedOnceTheResponseIsAStream(t *testing.T) {

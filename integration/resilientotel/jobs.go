@@ -14,8 +14,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/resilient/resilient/durable"
-	"github.com/resilient/resilient/internal/ops/jobmetrics"
-	"github.com/resilient/resilient/internal/ops/telemetry"
+	"github.com/resilient/resilient/integration/internal/jobmetrics"
+	"github.com/resilient/resilient/integration/internal/telemetry"
 )
 
 // AttachJobs traces and measures a queue of durable jobs until stop is called.

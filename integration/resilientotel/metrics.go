@@ -10,7 +10,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/ops/telemetry"
+	"github.com/resilient/resilient/integration/internal/telemetry"
 )
 
 func measure(reg *command.Registry, meter metric.Meter) (stop func(), _ error) {

@@ -13,7 +13,7 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/ops/telemetry"
+	"github.com/resilient/resilient/integration/internal/telemetry"
 	"github.com/resilient/resilient/ratelimit"
 	"github.com/resilient/resilient/timeout"
 )

@@ -10,7 +10,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/internal/ops/telemetry"
+	"github.com/resilient/resilient/integration/internal/telemetry"
 )
 
 // Collector is a prometheus.Collector for one registry. To export several, tell

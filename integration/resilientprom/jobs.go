@@ -6,8 +6,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/resilient/resilient/durable"
-	"github.com/resilient/resilient/internal/ops/jobmetrics"
-	"github.com/resilient/resilient/internal/ops/telemetry"
+	"github.com/resilient/resilient/integration/internal/jobmetrics"
+	"github.com/resilient/resilient/integration/internal/telemetry"
 )
 
 // JobCollector is a prometheus.Collector for one queue of durable jobs. Each

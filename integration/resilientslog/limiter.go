@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/integration/internal/catalog"
+	"github.com/resilient/resilient/integration/internal/telemetry"
 	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/ops/catalog"
-	"github.com/resilient/resilient/internal/ops/telemetry"
 )
 
 const (

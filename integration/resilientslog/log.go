@@ -7,8 +7,8 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/ops/catalog"
-	"github.com/resilient/resilient/internal/ops/telemetry"
+	"github.com/resilient/resilient/integration/internal/catalog"
+	"github.com/resilient/resilient/integration/internal/telemetry"
 	"github.com/resilient/resilient/internal/redact"
 )
 

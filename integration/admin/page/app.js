@@ -9,6 +9,7 @@ import {jobsView} from './jobs.js';
 import './load.js';
 import {overview} from './overview.js';
 import {tag} from './parts.js';
+import {letGo} from './pointer.js';
 import {currentRoute, everyCommand, isLive, isRecent, link, listIsCurrent, refresh, render, showsList, state, stored, update} from './state.js';
 
 const theme = stored('localStorage', 'theme');
@@ -64,6 +65,7 @@ let listLeft = 0; // when the list that is kept was loaded
 
 /** Forgets what belonged to the view that was left. */
 function leave(from) {
+  letGo();
   if (showsList()) listLeft = state.answered;
   // Old rows are better than none only under the banner that gives their time.
   if (isLive() && !isRecent(listLeft)) state.list &&= {...state.list, commands: [], summary: null, page: -1};

@@ -1,6 +1,7 @@
 // The loop that keeps the page current.
 import * as api from './api.js';
 import {loadList} from './list.js';
+import {still} from './pointer.js';
 import {reviewRefusals} from './send.js';
 import {everyCommand, refresh, showsList, state, update} from './state.js';
 
@@ -74,6 +75,7 @@ async function loadJobs() {
       jobs.failure = error.message;
     }
   }));
+  if (state.jobs.counts) await still();
   if (jobsFor !== route) return;
   [jobsFor, jobsLoaded] = [null, Date.now()];
   if (state.route === route) update({jobs: {...state.jobs, ...jobs}});
@@ -82,15 +84,16 @@ async function loadJobs() {
 let timer, loading;
 
 // One load at a time: an answer from before a change or a new route is dropped.
-addEventListener('refresh', async () => {
+addEventListener('refresh', async ({detail: unasked}) => {
   clearTimeout(timer);
   loading?.abort();
   const {signal} = loading = new AbortController();
   const changes = await load(signal).catch(error => ({
     failure: error instanceof api.Refusal ? `the answer was “${error.message}”, with status ${error.status}` : error.message,
   }));
+  if (unasked) await still();
   if (signal.aborted) return;
-  timer = setTimeout(refresh, document.hidden ? 3000 : 1000);
+  timer = setTimeout(() => dispatchEvent(new CustomEvent('refresh', {detail: true})), document.hidden ? 3000 : 1000);
   if (changes.settings) reviewRefusals(changes.settings);
   update(changes);
   loadJobs();

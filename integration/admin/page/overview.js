@@ -5,25 +5,9 @@ import * as format from './format.js';
 import {seconds, sparkline, trafficChart} from './graph.js';
 import {jobsNote} from './jobs.js';
 import {activityTags, circuitState, errorShare, errorTone, figure, healthMark, permits} from './parts.js';
+import {hold, steady} from './pointer.js';
 import {link, listIsCurrent, maxFilter, pageSize, refresh, replaceRoute, state, update} from './state.js';
 import {causeLine, reasons, troubleLine} from './trouble.js';
-
-// Rows keep their places for a moment after the pointer or an arrow key moves
-// over them, so that a click or Enter lands on the one that was aimed at.
-let heldUntil = 0;
-let places = new Map();
-
-function hold() {
-  heldUntil = Date.now() + 1500;
-}
-
-function inOrder(commands) {
-  if (Date.now() < heldUntil && commands.every(c => places.has(c.name))) {
-    return commands.toSorted((a, b) => places.get(a.name) - places.get(b.name));
-  }
-  places = new Map(commands.map((c, i) => [c.name, i]));
-  return commands;
-}
 
 /** Moves among the filter and the rows, or opens the chosen row. From the filter that is the first. */
 function act(key) {
@@ -45,7 +29,6 @@ function onKey(event) {
 
 function show(changes) {
   replaceRoute({name: '', group: false, ...changes});
-  heldUntil = 0;
   update({missing: '', chosen: '', pending: []});
   refresh();
 }
@@ -92,7 +75,7 @@ function table({list, status}) {
       heading('number', 'Calls/s'), heading('number', 'Errors', 'Calls that failed, were given up, or were answered by a fallback or stale entry'),
       heading('number.p50', 'p50'), heading('number.p99', 'p99'),
       heading('number.permits', 'Permits', 'In use, and the limit in force'), heading('number', 'Cache', 'Hit rate'))),
-    h('tbody', {onpointermove: hold, inert: !listIsCurrent()}, inOrder(list.commands).map(row)));
+    h('tbody', {inert: !listIsCurrent()}, steady('commands', `${list.page} ${list.filter}`, list.commands, c => c.name).map(row)));
 }
 
 function pager({matched, page, order}) {
@@ -127,7 +110,8 @@ function unknownName() {
 
 export const overview = () => h('div.overview', {'data-key': 'overview'},
   h('h1.unseen', {}, 'Commands'),
-  h('div.summaries', {}, state.status?.fleet && fleetNotes(state.status.fleet), state.list?.summary?.history && totals(state.list.summary), state.status?.has_jobs && jobsNote()),
+  // These come together, so that none is drawn where another will push it away.
+  h('div.summaries', {}, state.list?.summary?.history && [state.status.fleet && fleetNotes(state.status.fleet), totals(state.list.summary), state.status.has_jobs && jobsNote()]),
   h('section.card.commands', {'aria-label': 'Commands', 'data-key': 'commands', onkeydown: onKey},
     state.missing && unknownName(),
     h('div.toolbar', {},

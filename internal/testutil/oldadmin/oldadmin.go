@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 // What the first release has, and the fields of answers that it does not.

@@ -21,7 +21,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/repeat"
-	"github.com/resilient/resilient/internal/ops/bearer"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 const maxServeRequest = 32 << 10 // bytes of the headers, and of the body
@@ -49,7 +49,7 @@ func (a *serveAPI) handler(token string) http.Handler {
 		writeJob(w, job, err)
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, right := bearer.Check(r, token); !right {
+		if _, right := adminapi.CheckBearer(r, token); !right {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			writeError(w, http.StatusUnauthorized, errors.New("send the header Authorization: Bearer TOKEN, with the server's token"))
 			return

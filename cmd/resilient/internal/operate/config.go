@@ -30,7 +30,7 @@ its settings, sorted and with anchors resolved, or its errors with exit status 1
 			if err != nil {
 				return cli.Failure{Err: err}
 			}
-			if len(client.given) > 0 {
+			if client.Given() {
 				if err := noteUnknownSections(cmd, client, doc); err != nil {
 					return err
 				}
@@ -38,7 +38,7 @@ its settings, sorted and with anchors resolved, or its errors with exit status 1
 			return printDocument(cmd.OutOrStdout(), doc)
 		}),
 	}
-	client.addFlags(checkCmd)
+	client.Add(checkCmd)
 	checkCmd.Flag("addr").Usage = "also warn of sections for which the program at this `URL` has no command"
 
 	cmd := &cobra.Command{

@@ -39,7 +39,7 @@ it is stored there instead, and also reaches processes that start later.`,
 		PreRunE: func(cmd *cobra.Command, _ []string) error { return f.store.Validate(cmd) },
 		RunE:    cli.EscapeErrors(f.run),
 	}
-	f.client.addAddressFlag(cmd)
+	f.client.AddAddress(cmd)
 	f.store.Add(cmd)
 	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:8480", "`address` to listen on")
 	cmd.Flags().BoolVar(&f.showPayloads, "show-payloads", false, "show the inputs and results of jobs, if the processes do")
@@ -47,11 +47,11 @@ it is stored there instead, and also reaches processes that start later.`,
 }
 
 func (f *dashboardFlags) run(cmd *cobra.Command, _ []string) error {
-	addresses, err := f.client.addresses()
+	addresses, err := f.client.Addresses()
 	if err != nil {
 		return err
 	}
-	fleet, changes := admin.Fleet{Addresses: addresses, Token: adminToken()}, "overrides in the processes that run just then"
+	fleet, changes := admin.Fleet{Addresses: addresses, Token: cli.Token()}, "overrides in the processes that run just then"
 	if f.store.Given() {
 		editor, closeEditor, err := f.store.Editor()
 		if err != nil {

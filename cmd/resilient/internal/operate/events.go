@@ -10,8 +10,8 @@ import (
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/fleet"
+	"github.com/resilient/resilient/integration/admin/adminapi"
+	"github.com/resilient/resilient/integration/admin/fleet"
 )
 
 type eventStream struct {
@@ -35,7 +35,7 @@ reported and made again.`,
 		ValidArgsFunction: completeOperands(s.client.names, nil),
 		RunE:              cli.EscapeErrors(s.run),
 	}
-	s.client.addFlags(cmd)
+	s.client.Add(cmd)
 	cmd.Flags().StringSliceVarP(&s.kinds, "kind", "k", nil, "`kinds` to print, such as TimedOut, or all")
 	cmd.Flags().BoolVar(&s.asJSON, "json", false, "print a line of JSON for each event")
 	kinds := []string{"all"}
@@ -47,7 +47,7 @@ reported and made again.`,
 }
 
 func (s *eventStream) run(cmd *cobra.Command, args []string) error {
-	_, err := ask(cmd.Context(), &s.client, func(f *fleet.Fleet) (none struct{}, _ error) {
+	_, err := cli.Ask(cmd.Context(), &s.client.Processes, func(f *fleet.Fleet) (none struct{}, _ error) {
 		return none, f.Follow(cmd.Context(), url.Values{"name": args, "kind": s.kinds}, func(e adminapi.Event) error { return s.print(cmd, e) })
 	})
 	return err
@@ -68,7 +68,7 @@ func connectionNote(e adminapi.Event) string {
 
 func (s *eventStream) print(cmd *cobra.Command, e adminapi.Event) error {
 	var process, prefix string
-	if s.client.isOne() {
+	if s.client.IsOne() {
 		e.Processes = nil
 	} else {
 		process, prefix = strings.Join(e.Processes, ",")+" ", strings.Join(e.Processes, ", ")+": "

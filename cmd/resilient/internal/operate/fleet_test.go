@@ -15,8 +15,8 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/integration/resilientredis"
-	"github.com/resilient/resilient/internal/ops/adminapi"
 	"github.com/resilient/resilient/internal/testutil/oldadmin"
 	"github.com/resilient/resilient/internal/testutil/redistest"
 )

@@ -26,8 +26,8 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/config/etcdconfig"
 	"github.com/resilient/resilient/integration/admin"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
-	"github.com/resilient/resilient/internal/ops/adminapi"
 	"github.com/resilient/resilient/internal/setting"
 )
 

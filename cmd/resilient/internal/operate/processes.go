@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 // This file words what is said of the processes of a fleet.
@@ -18,7 +18,7 @@ import (
 // the change needs the command, a process that lacks it counts as missed: it may
 // make the command at its first call, and would then be without the change.
 func (c *adminClient) report(cmd *cobra.Command, r *adminapi.Reach, needsCommand bool) error {
-	if r == nil || c.isOne() && len(r.Missed) == 0 {
+	if r == nil || c.IsOne() && len(r.Missed) == 0 {
 		return nil
 	}
 	all, missed := len(r.Reached)+len(r.Missed)+len(r.Absent), len(r.Missed)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/fleet"
+	"github.com/resilient/resilient/integration/admin/adminapi"
+	"github.com/resilient/resilient/integration/admin/fleet"
 )
 
 func resetCommand() *cobra.Command {
@@ -24,7 +24,7 @@ The token comes from $RESILIENT_TOKEN.`,
 		Args:              cli.Operands(1, 1, "give one name"),
 		ValidArgsFunction: completeOperands(client.names, nil),
 		RunE: cli.EscapeErrors(func(cmd *cobra.Command, args []string) error {
-			all, err := ask(cmd.Context(), client, func(f *fleet.Fleet) (adminapi.Settings, error) {
+			all, err := cli.Ask(cmd.Context(), &client.Processes, func(f *fleet.Fleet) (adminapi.Settings, error) {
 				return f.Reset(cmd.Context(), adminapi.ResetRequest{Scope: config.Scope{Name: args[0]}})
 			})
 			if err != nil {
@@ -36,7 +36,7 @@ The token comes from $RESILIENT_TOKEN.`,
 			return errors.Join(err, client.report(cmd, all.Reach, false))
 		}),
 	}
-	client.addFlags(cmd)
+	client.Add(cmd)
 	return cmd
 }
 

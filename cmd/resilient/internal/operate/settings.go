@@ -13,8 +13,8 @@ import (
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/ops/adminapi"
 	"github.com/resilient/resilient/internal/setting"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/redact"
 )
 

@@ -1,37 +1,32 @@
 package operate
 
 import (
-	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/eventbus"
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/catalog"
 )
 
 func TestOperateShowsAStatisticFromItsRowAlone(t *testing.T) {
-	old := catalog.Stats
-	t.Cleanup(func() { catalog.Stats = old })
+	catalog, c := new(adminapi.Catalog), adminapi.Command{Name: "mail", Stats: make(adminapi.Values)}
 	add := func(name string, unit adminapi.Unit, note string, v adminapi.Value) {
-		catalog.Stats = append(slices.Clip(catalog.Stats), catalog.Stat{
-			Name: name, Title: name, Unit: unit, Note: note,
-			OfCommand: func(*catalog.Sample) catalog.Reading { return catalog.Reading{Value: v, Applies: true} },
-		})
+		catalog.Stats, c.Stats[name] = append(catalog.Stats, adminapi.Stat{Key: name, Title: name, Unit: unit, Note: note}), v
 	}
 	add("share", adminapi.Share, "", adminapi.Value{Number: 0.004})
 	add("time", adminapi.Seconds, "", adminapi.Value{Number: 0.038})
 	add("pace", "{call}/s", "", adminapi.Value{Number: 12.5})
 	add("pets", "{pet}", "{} pets", adminapi.Value{Number: 3})
 	add("why", adminapi.Text, "because {}", adminapi.Value{Text: "it rained" + escapeSequences})
-	startProgram(t)
 
-	assert.NotContains(t, operate(t, 0, "status mail"), "STATISTIC")
-	out := operate(t, 0, "status mail --details")
-	assert.Contains(t, out, "3 pets, because it rained")
-	assert.Regexp(t, `mail +share +0.4%\nmail +time +38ms\nmail +pace +12.5/s\nmail +pets +3\nmail +why +it rained`, out)
+	assert.Contains(t, statusNotes(c, catalog), "3 pets, because it rained")
+	var out strings.Builder
+	require.NoError(t, printDetails(&out, []adminapi.Command{c}, catalog))
+	assert.Regexp(t, `mail +share +0.4%\nmail +time +38ms\nmail +pace +12.5/s\nmail +pets +3\nmail +why +it rained\\u001b`, out.String())
 }
 
 func TestOperateEventsShowTheirReason(t *testing.T) {

@@ -12,9 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/catalog"
 )
 
 type statusView struct {
@@ -38,7 +37,7 @@ counts are summed, and a command has the health of its worst process.`,
 		ValidArgsFunction: completeOperands(v.client.names, nil),
 		RunE:              cli.EscapeErrors(v.run),
 	}
-	v.client.addFlags(cmd)
+	v.client.Add(cmd)
 	cmd.Flags().BoolVarP(&v.watch, "watch", "w", false, "show it again and again, until interrupted")
 	cmd.Flags().DurationVar(&v.interval, "interval", 2*time.Second, "time between two showings of --watch")
 	cmd.Flags().BoolVar(&v.details, "details", false, "also list each command's further statistics")
@@ -86,6 +85,7 @@ func (v *statusView) show(cmd *cobra.Command, status adminapi.Status, lost error
 		cli.PrintNote(cmd, lost.Error()+"; trying again")
 		return nil
 	case v.asJSON:
+		status.Catalog = nil
 		return cli.PrintJSONLine(out, status)
 	case v.watch:
 		defer fmt.Fprintln(out)
@@ -122,7 +122,7 @@ func (v *statusView) print(w io.Writer, status adminapi.Status) error {
 		_, err := fmt.Fprintf(w, "no command to show: the program has %d\n", all.Commands)
 		return err
 	}
-	described := catalog.Describe()
+	described := status.Catalog
 	rows := [][]string{{"COMMAND", "HEALTH", "CIRCUIT", "CALLS/S", "ERRORS", "P50", "P99", "PERMITS", "CACHE", "NOTES"}}
 	for _, c := range status.Commands {
 		rows = append(rows, append(statusRow(c), statusNotes(c, described)))

@@ -9,8 +9,8 @@ import (
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/ops/adminapi"
-	"github.com/resilient/resilient/internal/ops/fleet"
+	"github.com/resilient/resilient/integration/admin/adminapi"
+	"github.com/resilient/resilient/integration/admin/fleet"
 	"github.com/resilient/resilient/internal/setting"
 )
 
@@ -23,7 +23,7 @@ type settingsTarget struct {
 }
 
 func (t *settingsTarget) addFlags(cmd *cobra.Command) {
-	t.admin.addFlags(cmd)
+	t.admin.Add(cmd)
 	cmd.Flags().BoolVar(&t.isGroup, "group", false, "NAME is a group, even if a command has the same name")
 	t.fleet.Add(cmd)
 	cli.ExcludeFleet(cmd, "addr", "wait", "group")
@@ -71,14 +71,14 @@ func (t *settingsTarget) editSection(ctx context.Context, name string, edit func
 
 func (t *settingsTarget) get(ctx context.Context, name string) (adminapi.Settings, error) {
 	if !t.fleet.Given() {
-		return ask(ctx, &t.admin, func(f *fleet.Fleet) (adminapi.Settings, error) { return f.Settings(ctx, t.request(name).Scope) })
+		return cli.Ask(ctx, &t.admin.Processes, func(f *fleet.Fleet) (adminapi.Settings, error) { return f.Settings(ctx, t.request(name).Scope) })
 	}
 	return t.editSection(ctx, name, nil)
 }
 
 func (t *settingsTarget) set(ctx context.Context, name string, values map[string]string) (adminapi.Settings, error) {
 	if !t.fleet.Given() { // the program judges: it may know keys that this tool does not
-		return ask(ctx, &t.admin, func(f *fleet.Fleet) (adminapi.Settings, error) {
+		return cli.Ask(ctx, &t.admin.Processes, func(f *fleet.Fleet) (adminapi.Settings, error) {
 			return f.Set(ctx, adminapi.SetRequest{ChangeRequest: t.request(name), Values: values})
 		})
 	}
@@ -90,7 +90,7 @@ func (t *settingsTarget) set(ctx context.Context, name string, values map[string
 
 func (t *settingsTarget) unset(ctx context.Context, name string, keys []string) (adminapi.Settings, error) {
 	if !t.fleet.Given() {
-		return ask(ctx, &t.admin, func(f *fleet.Fleet) (adminapi.Settings, error) {
+		return cli.Ask(ctx, &t.admin.Processes, func(f *fleet.Fleet) (adminapi.Settings, error) {
 			return f.Unset(ctx, adminapi.UnsetRequest{ChangeRequest: t.request(name), Keys: keys})
 		})
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
-	"github.com/resilient/resilient/internal/ops/adminapi"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 func unsetCommand() *cobra.Command {

@@ -1,0 +1,79 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/resilient/resilient/integration/admin/adminapi"
+)
+
+// sameMoment is how close in time like events of different processes must be to count as one.
+const sameMoment = 30 * time.Second
+
+// Feed returns the latest state changes about name, or about everything, and what
+// has happened to the processes: all that last, and at most limit of the others.
+func (f *Fleet) Feed(ctx context.Context, name string, limit int) (adminapi.Feed, error) {
+	query := url.Values{"name": {name}, "limit": {strconv.Itoa(limit)}}
+	feeds := readPath(ctx, f, func(p *process) *cache[adminapi.Feed] { return &p.feeds }, adminapi.PathFeed, query)
+	good := feeds.good()
+	if len(good) == 0 && name != "" {
+		return adminapi.Feed{}, feeds.failure()
+	}
+	f.mu.Lock()
+	all := slices.Clone(f.notes)
+	f.mu.Unlock()
+	if name != "" { // a restart concerns every command, since it drops the overrides
+		all = slices.DeleteFunc(all, func(e adminapi.Event) bool { return e.Kind != adminapi.ProcessRestarted })
+	}
+	for _, a := range good {
+		for _, e := range slices.Backward(a.value.Events) {
+			e.Processes = []string{a.name}
+			all = append(all, e)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b adminapi.Event) int { return a.Time.Compare(b.Time) })
+	feed := adminapi.Feed{Events: []adminapi.Event{}}
+	for _, e := range slices.Backward(foldEvents(all)) {
+		if e.Ongoing || limit > 0 {
+			feed.Events = append(feed.Events, e)
+		}
+		if !e.Ongoing {
+			limit--
+		}
+	}
+	return feed, nil
+}
+
+// foldEvents makes one event of like ones in different processes. Each of all has
+// one process, and they are sorted oldest first.
+func foldEvents(all []adminapi.Event) (folded []adminapi.Event) {
+	latest := make(map[string]int) // by likeness
+	for _, e := range all {
+		like := likeness(&e)
+		i, ok := latest[like]
+		if !ok || slices.Contains(folded[i].Processes, e.Processes[0]) || !e.Ongoing && e.Time.Sub(folded[i].Time) > sameMoment {
+			e.Processes = slices.Clone(e.Processes)
+			latest[like], folded = len(folded), append(folded, e)
+			continue
+		}
+		first := &folded[i]
+		first.Processes = append(first.Processes, e.Processes[0])
+		first.Repeats, first.Flaps = max(first.Repeats, e.Repeats), max(first.Flaps, e.Flaps)
+		if e.Latest.After(first.Latest) {
+			first.Latest = e.Latest
+		}
+	}
+	return folded
+}
+
+func likeness(e *adminapi.Event) string {
+	parts := []string{e.Kind, e.Command, e.Partition, strconv.FormatBool(e.Ongoing)}
+	for _, c := range e.Changes {
+		parts = append(parts, c.Key, c.From, c.To)
+	}
+	return fmt.Sprintf("%q", parts)
+}
