@@ -9,16 +9,46 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
 )
 
-// Main runs the command that the process's arguments name, and exits.
+// Main runs the command that the process's arguments name, and exits. A first signal
+// ends the command's context. A second ends the process, unless the command has called [Hurry].
 func Main(commands ...*cobra.Command) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	signals, h := make(chan os.Signal, 2), &hurry{now: make(chan struct{})}
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), hurryKey{}, h))
+	go func() {
+		<-signals
+		cancel()
+		if h.wanted.Load() {
+			<-signals
+			close(h.now)
+		}
+		signal.Stop(signals)
+	}()
 	os.Exit(Execute(ctx, NewRoot(commands...)))
+}
+
+type hurryKey struct{}
+
+type hurry struct {
+	wanted atomic.Bool
+	now    chan struct{}
+}
+
+// Hurry returns a channel that a second signal closes; only a third then ends the
+// process. Call it before the first signal. Outside [Main] the channel is nil.
+func Hurry(ctx context.Context) <-chan struct{} {
+	h, ok := ctx.Value(hurryKey{}).(*hurry)
+	if !ok {
+		return nil
+	}
+	h.wanted.Store(true)
+	return h.now
 }
 
 // NewRoot returns the command "resilient" with the given subcommands.
