@@ -156,5 +156,5 @@ func (a *announcer) announce() error {
 func (a *announcer) compact() error {
 	ctx, cancel := context.WithTimeout(context.Background(), networkTimeout)
 	defer cancel()
-	return a.store.transact(ctx, a.store.work, func(b *pgx.Batch) { b.Queue(a.store.sql.compact) })
+	return a.store.request(ctx, func(b *pgx.Batch) { b.Queue(a.store.sql.compact) })
 }

@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -18,6 +19,7 @@ const (
 	undefinedFunction     = "42883"
 	undefinedTable        = "42P01"
 	diskFull              = "53100"
+	lockNotAvailable      = "55P03"
 )
 
 // codeOf returns "" unless err is the server's.
@@ -29,27 +31,40 @@ func codeOf(err error) string {
 	return ""
 }
 
+// unfitError says why a server that answers cannot hold jobs.
+type unfitError string
+
+func (e unfitError) Error() string { return string(e) }
+
 // explain says which database an error came from and, if it can, what to do. Nil stays nil.
 func (s *Store) explain(err error) error {
 	if err == nil {
 		return nil
 	}
+	return fmt.Errorf("job store %s: %w", s.name, withCause(err))
+}
+
+func withCause(err error) error {
 	if connecting, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		err = fmt.Errorf("cannot connect: %w", lastCause(connecting.Unwrap()))
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("no answer in time, as when the server is slow or out of reach, a table is locked or a synchronous standby is down: %w", err)
 	}
 	switch codeOf(err) {
 	case invalidPassword:
-		err = fmt.Errorf("%w: the user or the password is wrong", err)
+		return fmt.Errorf("%w: the user or the password is wrong", err)
 	case insufficientPrivilege:
-		err = fmt.Errorf("%w: the user lacks a right: grant it, or have an administrator apply what `resilient jobs schema` prints", err)
+		return fmt.Errorf("%w: the user lacks a right: grant it, or have an administrator apply what `resilient jobs schema` prints", err)
 	case readOnlyTransaction:
-		err = fmt.Errorf("%w: the server is a read-only replica, or the transaction is read-only", err)
+		return fmt.Errorf("%w: the server is a read-only replica, or the transaction is read-only", err)
 	case invalidSchemaName, undefinedFunction, undefinedTable:
-		err = fmt.Errorf("%w: the job tables were dropped, or this connection leads to another database", err)
+		return fmt.Errorf("%w: the job tables were dropped, or this connection leads to another database", err)
+	case lockNotAvailable:
+		return fmt.Errorf("%w: another session has locked a job table or its rows, as a migration or VACUUM FULL does: see pg_locks", err)
 	case diskFull:
-		err = fmt.Errorf("%w: %w", durable.ErrStoreFull, err)
+		return fmt.Errorf("%w: %w", durable.ErrStoreFull, err)
 	}
-	return fmt.Errorf("job store %s: %w", s.name, err)
+	return err
 }
 
 // lastCause picks one of the errors that pgx gives, a line each, for every address
@@ -61,7 +76,10 @@ func lastCause(err error) error {
 	var joined interface{ Unwrap() []error }
 	if errors.As(err, &joined) {
 		all := joined.Unwrap()
-		return all[len(all)-1]
+		err = all[len(all)-1]
+	}
+	if unfit, ok := errors.AsType[unfitError](err); ok {
+		return unfit
 	}
 	return err
 }

@@ -13,16 +13,31 @@ import (
 // Get implements [durable.Store].
 func (s *Store) Get(ctx context.Context, ids []string) ([]durable.Record, error) {
 	records := make([]durable.Record, len(ids))
-	return records, s.transact(ctx, s.work, func(b *pgx.Batch) {
-		b.Queue(s.sql.get, binaryArray(ids, func(id string) string { return id })).Query(func(rows pgx.Rows) error {
-			var place int64
-			var r durable.Record
-			_, err := pgx.ForEachRow(rows, []any{&place, &r.Revision, &r.Data}, func() error {
-				records[place-1] = r
-				return nil
-			})
-			return err
+	return records, s.request(ctx, func(b *pgx.Batch) { s.queueGet(b, ids, records) })
+}
+
+// GetConfirmed implements [durable.Confirmer]. A commit that gave up waiting for a
+// synchronous standby can be read, though a fail-over would undo it. So this read
+// ends with a commit that waits for the standby again.
+func (s *Store) GetConfirmed(ctx context.Context, ids []string) ([]durable.Record, error) {
+	defer s.announcer.wake() // which removes the row that this adds
+	records := make([]durable.Record, len(ids))
+	return records, s.request(ctx, func(b *pgx.Batch) {
+		b.Queue(beginWriting)
+		s.queueGet(b, ids, records)
+		b.Queue(s.sql.confirm)
+	})
+}
+
+func (s *Store) queueGet(b *pgx.Batch, ids []string, records []durable.Record) {
+	b.Queue(s.sql.get, binaryArray(ids, func(id string) string { return id })).Query(func(rows pgx.Rows) error {
+		var place int64
+		var r durable.Record
+		_, err := pgx.ForEachRow(rows, []any{&place, &r.Revision, &r.Data}, func() error {
+			records[place-1] = r
+			return nil
 		})
+		return err
 	})
 }
 
@@ -64,13 +79,16 @@ func (s *Store) Commit(ctx context.Context, writes []durable.Write) ([]durable.O
 	inserts, updates, deletes := split(writes)
 	var revision int64
 	var written, deleted appliedIDs
-	err := s.transact(ctx, s.work, func(b *pgx.Batch) {
-		b.Queue(commitDurably)
+	err := s.request(ctx, func(b *pgx.Batch) {
+		b.Queue(beginWriting)
 		if len(deletes) > 0 {
 			b.Queue(s.sql.remove, binaryArray(deletes, idOf), revisionsOf(deletes)).QueryRow(into(&deleted.all, &deleted.ids))
 			// The deletions give up their locks first, since the updates start again from the lowest id.
 			b.Queue("COMMIT AND CHAIN")
-			b.Queue(commitDurably)
+			b.Queue(beginWriting)
+		}
+		if len(inserts) > 0 {
+			b.Queue(s.sql.lock)
 		}
 		b.Queue(s.sql.write,
 			binaryArray(inserts, idOf), binaryArray(inserts, keyOf), binaryArray(inserts, dataOf),
@@ -110,6 +128,7 @@ func (a appliedIDs) contains() func(id string) bool {
 }
 
 // readRefused fills in the current record for each refused write that has none yet.
+// The queue takes a refusal for proof that the record is stored.
 func (s *Store) readRefused(ctx context.Context, writes []durable.Write, outcomes []durable.Outcome) error {
 	var places []int
 	var ids []string
@@ -121,7 +140,7 @@ func (s *Store) readRefused(ctx context.Context, writes []durable.Write, outcome
 	if len(ids) == 0 {
 		return nil
 	}
-	records, err := s.Get(ctx, ids)
+	records, err := s.GetConfirmed(ctx, ids)
 	for i, r := range records {
 		outcomes[places[i]].Record = r
 	}
@@ -156,7 +175,7 @@ func (s *Store) Count(ctx context.Context, from, to string) (int, error) {
 // Totals implements [durable.Store]. It is exact.
 func (s *Store) Totals(ctx context.Context) (map[string]int, error) {
 	totals := map[string]int{}
-	return totals, s.transact(ctx, s.work, func(b *pgx.Batch) {
+	return totals, s.request(ctx, func(b *pgx.Batch) {
 		b.Queue(s.sql.totals).Query(func(rows pgx.Rows) error {
 			var section []byte
 			var jobs int

@@ -2,24 +2,45 @@ package pgstore
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/pgconn"
 )
+
+// request runs a transaction on one of the connections for jobs.
+func (s *Store) request(ctx context.Context, fill func(*pgx.Batch)) error {
+	return s.explain(s.work.use(ctx, func(conn *pgx.Conn) error { return transact(ctx, conn, fill) }))
+}
 
 // transact runs the statements that fill queues as one transaction. All of it is
 // sent at once, so a process that stalls holds no lock. The isolation level is
 // named because the database's default may be another.
-func (s *Store) transact(ctx context.Context, pool *pgxpool.Pool, fill func(*pgx.Batch)) error {
+func transact(ctx context.Context, conn *pgx.Conn, fill func(*pgx.Batch)) error {
 	var batch pgx.Batch
 	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	fill(&batch)
 	batch.Queue("COMMIT")
-	err := pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return send(ctx, conn.Conn(), &batch) })
-	if codeOf(err) == readOnlyTransaction {
-		pool.Reset() // after a fail-over, new connections may reach the new primary
+	notes := conn.PgConn().CustomData()
+	delete(notes, unconfirmedKey)
+	err := send(ctx, conn, &batch)
+	if err == nil && notes[unconfirmedKey] != nil {
+		return errUnconfirmed
 	}
-	return s.explain(err)
+	return err
+}
+
+const unconfirmedKey = "resilient.unconfirmed"
+
+var errUnconfirmed = errors.New("the commit was canceled while it waited for a synchronous standby, so a fail-over may undo it")
+
+// noteUnconfirmed watches for the warning with which the server answers a commit
+// that it has stopped waiting for. To pgx that commit is a success. The warning's
+// text depends on the server's language, and the name of its routine does not.
+func noteUnconfirmed(conn *pgconn.PgConn, notice *pgconn.Notice) {
+	if notice.Routine == "SyncRepWaitForLSN" {
+		conn.CustomData()[unconfirmedKey] = true
+	}
 }
 
 // send prepares the statements, once for each connection, unless it leads to a pooler.
@@ -54,7 +75,7 @@ func isDirect(ctx context.Context, conn *pgx.Conn) (bool, error) {
 
 // queryRow runs one statement that returns one value.
 func queryRow[T any](ctx context.Context, s *Store, sql string, args ...any) (value T, err error) {
-	err = s.transact(ctx, s.work, func(b *pgx.Batch) { b.Queue(sql, args...).QueryRow(into(&value)) })
+	err = s.request(ctx, func(b *pgx.Batch) { b.Queue(sql, args...).QueryRow(into(&value)) })
 	return value, err
 }
 

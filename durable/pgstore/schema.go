@@ -78,45 +78,22 @@ func SchemaSQL(name string) (string, error) {
 	return s.fill(createSchema) + script, err
 }
 
-// prepare makes sure that the server, the schema and the user's rights fit. A
-// schema that is up to date needs no lock, and no right to create anything.
-func (s *Store) prepare(ctx context.Context, manual bool) error {
-	return pgx.BeginTxFunc(ctx, s.work, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		if err := checkServer(ctx, tx); err != nil {
-			return err
-		}
-		version, _, err := s.schema.installed(ctx, tx)
-		switch {
-		case err != nil:
-			return err
-		case version < schemaVersion && manual:
-			return fmt.Errorf("%w: the schema %q has version %d, and this program needs %d: check its name, or apply what `resilient jobs schema` prints",
-				ErrNoSchema, s.schema, version, schemaVersion)
-		case version < schemaVersion:
-			if err := s.schema.migrate(ctx, tx); err != nil {
-				return fmt.Errorf("creating the job tables in the schema %q: %w", s.schema, err)
-			}
-		}
-		return s.schema.checkRights(ctx, tx)
-	})
-}
-
-func checkServer(ctx context.Context, tx pgx.Tx) error {
-	var version int
-	var replica, readOnly bool
-	err := tx.QueryRow(ctx, "SELECT current_setting('server_version_num')::int / 10000, pg_is_in_recovery(), current_setting('transaction_read_only')::bool").
-		Scan(&version, &replica, &readOnly)
+// prepare makes sure that the schema and the user's rights fit. A schema that is
+// up to date needs no lock, and no right to create anything.
+func (s schema) prepare(ctx context.Context, tx pgx.Tx, manual bool) error {
+	version, _, err := s.installed(ctx, tx)
 	switch {
 	case err != nil:
 		return err
-	case version < 13:
-		return fmt.Errorf("the server is PostgreSQL %d, and jobs need 13 or later", version)
-	case replica:
-		return errors.New("the server is a read-only replica: connect to the primary")
-	case readOnly:
-		return errors.New("the connection is read-only: switch default_transaction_read_only off for this user")
+	case version < schemaVersion && manual:
+		return fmt.Errorf("%w: the schema %q has version %d, and this program needs %d: check its name, or apply what `resilient jobs schema` prints",
+			ErrNoSchema, s, version, schemaVersion)
+	case version < schemaVersion:
+		if err := s.migrate(ctx, tx); err != nil {
+			return fmt.Errorf("creating the job tables in the schema %q: %w", s, err)
+		}
 	}
-	return nil
+	return s.checkRights(ctx, tx)
 }
 
 // installed returns the version of the tables, or 0, and whether the schema itself

@@ -3,6 +3,8 @@ package pgstore
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -13,19 +15,18 @@ import (
 
 // OpenSession implements [durable.Store].
 func (s *Store) OpenSession(ctx context.Context, ttl time.Duration) (string, error) {
-	id := rand.Text()[:16]
-	return id, s.changeSessions(ctx, func(b *pgx.Batch) {
+	return changeSessions(ctx, s, func(b *pgx.Batch, id *string) {
+		*id = rand.Text()[:16] // the session of an attempt that loses its race expires unused
 		b.Queue(s.sql.expireSessions)
-		b.Queue(s.sql.openSession, id, ttl)
+		b.Queue(s.sql.openSession, *id, ttl)
 	})
 }
 
 // RenewSession implements [durable.Store].
 func (s *Store) RenewSession(ctx context.Context, id string) error {
-	renewed := false
-	err := s.changeSessions(ctx, func(b *pgx.Batch) {
+	renewed, err := changeSessions(ctx, s, func(b *pgx.Batch, renewed *bool) {
 		b.Queue(s.sql.renewSession, id).Exec(func(tag pgconn.CommandTag) error {
-			renewed = tag.RowsAffected() > 0
+			*renewed = tag.RowsAffected() > 0
 			return nil
 		})
 	})
@@ -37,23 +38,31 @@ func (s *Store) RenewSession(ctx context.Context, id string) error {
 
 // CloseSession implements [durable.Store].
 func (s *Store) CloseSession(ctx context.Context, id string) error {
-	return s.changeSessions(ctx, func(b *pgx.Batch) { b.Queue(s.sql.closeSession, id) })
+	_, err := changeSessions(ctx, s, func(b *pgx.Batch, _ *struct{}) { b.Queue(s.sql.closeSession, id) })
+	return err
 }
 
 // Sessions implements [durable.Store]. A session has ended only once its row is
 // deleted, which rules out a renewal that is being committed just then, and one
 // after the database's clock was set back.
-func (s *Store) Sessions(ctx context.Context) (ids []string, err error) {
-	err = s.changeSessions(ctx, func(b *pgx.Batch) {
+func (s *Store) Sessions(ctx context.Context) ([]string, error) {
+	return changeSessions(ctx, s, func(b *pgx.Batch, ids *[]string) {
 		b.Queue(s.sql.expireSessions)
-		b.Queue(s.sql.sessions).QueryRow(into(&ids))
+		b.Queue(s.sql.sessions).QueryRow(into(ids))
 	})
-	return ids, err
 }
 
-func (s *Store) changeSessions(ctx context.Context, fill func(*pgx.Batch)) error {
-	return s.transact(ctx, s.leases, func(b *pgx.Batch) {
-		b.Queue(commitDurably)
-		fill(b)
+// changeSessions calls fill for each attempt of a race, with a result of its own.
+func changeSessions[T any](ctx context.Context, s *Store, fill func(*pgx.Batch, *T)) (T, error) {
+	result, err := race(ctx, s.leases, func(ctx context.Context, conn *pgx.Conn) (result T, err error) {
+		err = transact(ctx, conn, func(b *pgx.Batch) {
+			b.Queue(beginWriting)
+			fill(b, &result)
+		})
+		return result, err
 	})
+	if s.leasesArePooled && errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%w: leases go through a pooler, whose connections may all be taken: give pgstore.Config.LeaseURL", err)
+	}
+	return result, s.explain(err)
 }

@@ -1,12 +1,16 @@
 package pgstore
 
-// commitDurably makes a transaction wait for the disk on a server that would not.
-const commitDurably = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+// beginWriting makes a transaction wait for the disk on a server that would not,
+// and lets the warning through that noteUnconfirmed watches for. A wait for a lock
+// ends just before the queue's 5 seconds do, with an error that names the cause.
+const beginWriting = `SELECT set_config('lock_timeout', '4500ms', true),
+	CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END,
+	CASE current_setting('client_min_messages') WHEN 'error' THEN set_config('client_min_messages', 'warning', true) END`
 
 // statements are the store's requests, with the name of its schema filled in.
 type statements struct {
 	get, ids, scan, count, totals string
-	write, remove                 string
+	lock, write, remove, confirm  string
 	enqueue, tryEnqueue           string
 	announce, compact             string
 	lastWakeup, wakeups           string
@@ -22,6 +26,10 @@ func newStatements(s schema) statements {
 		count:  s.fill("SELECT {schema}.resilient_count($1, $2)"),
 		totals: s.fill("SELECT section, sum(jobs)::bigint FROM {schema}.resilient_totals GROUP BY section HAVING sum(jobs) > 0"),
 
+		// resilient_insert takes any lock that it cannot get for another transaction's hold on an id.
+		lock: s.fill("LOCK {schema}.resilient_jobs, {schema}.resilient_totals IN ROW EXCLUSIVE MODE"),
+		// A commit that has written something waits until all earlier ones are confirmed too.
+		confirm: s.fill("INSERT INTO {schema}.resilient_totals VALUES ('', 0)"),
 		// These two list the ids that they wrote only if they did not write all.
 		write: s.fill(`SELECT revision, whole, CASE WHEN NOT whole THEN ids END
 			FROM nextval({revisions}) revision,

@@ -23,6 +23,8 @@ const (
 	workConnections = 4
 	// networkTimeout limits connecting, and each request that the store makes by itself.
 	networkTimeout = 5 * time.Second
+	// closeTimeout is how long Close waits for the server before it cuts the connections.
+	closeTimeout = time.Second
 )
 
 // Config says where the jobs are kept. Give either Pool or URL.
@@ -33,7 +35,14 @@ type Config struct {
 	Pool *pgxpool.Pool
 	// URL is postgres://user:password@host:port/database, with any parameters that
 	// pgx knows. What it leaves out is taken from the PG variables and ~/.pgpass.
+	// Of several hosts, the store uses the one that takes writes.
 	URL string
+	// LeaseURL is another way to the same database, for the one connection that
+	// renews leases. Give it if Pool or URL leads to a pooler such as PgBouncer
+	// whose connections the application can use up, since running jobs are interrupted
+	// when a renewal has to wait. It may lead to the server itself, or to another of
+	// the pooler's pools.
+	LeaseURL string
 	// Schema holds the tables and functions, whose names all begin with resilient_.
 	// It may hold others too. Default: [DefaultSchema].
 	Schema string
@@ -48,8 +57,10 @@ type Store struct {
 	schema schema
 	sql    statements
 	// Leases have a connection of their own, so that slow requests cannot hold up a renewal.
-	work, leases *pgxpool.Pool
-	announcer    *announcer
+	work, leases    *pool
+	leasesArePooled bool // they share a pooler's connections with the application
+	announcer       *announcer
+	cut             context.CancelFunc // closes every socket
 }
 
 var _ durable.KeyWatcher = (*Store)(nil)
@@ -65,22 +76,35 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("pgstore: %w", err)
 	}
-	s := &Store{name: name, schema: schema, sql: newStatements(schema)}
-	s.work, err = newPool(config, workConnections)
-	if err != nil {
-		return nil, s.explain(err)
+	leaseConfig := config
+	if c.LeaseURL != "" {
+		if leaseConfig, _, err = parseURL(c.LeaseURL); err != nil {
+			return nil, fmt.Errorf("pgstore: LeaseURL: %w", err)
+		}
 	}
-	s.leases, err = newPool(config, 1)
-	if err != nil {
-		s.work.Close()
-		return nil, s.explain(err)
-	}
+	lifetime, cut := context.WithCancel(context.Background())
+	s := &Store{name: name, schema: schema, sql: newStatements(schema), cut: cut}
+	s.work, s.leases = newPool(lifetime, config, workConnections), newPool(lifetime, leaseConfig, 1)
 	s.announcer = startAnnouncer(s)
-	if err := s.prepare(ctx, c.ManualSchema); err != nil {
+	if err := s.work.use(ctx, func(conn *pgx.Conn) error { return s.prepare(ctx, conn, c) }); err != nil {
 		s.Close()
 		return nil, s.explain(err)
 	}
 	return s, nil
+}
+
+func (s *Store) prepare(ctx context.Context, conn *pgx.Conn, c Config) error {
+	direct, err := isDirect(ctx, conn)
+	if err != nil {
+		return err
+	}
+	s.leasesArePooled = !direct && c.LeaseURL == ""
+	return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+		if err := s.schema.prepare(ctx, tx, c.ManualSchema); err != nil || c.LeaseURL == "" {
+			return err
+		}
+		return s.checkSameDatabase(ctx, tx)
+	})
 }
 
 // poolConfig also returns a name for the database that has no password in it.
@@ -99,32 +123,16 @@ func (c Config) poolConfig() (*pgxpool.Config, string, error) {
 	return config, name.String(), nil
 }
 
-func newPool(template *pgxpool.Config, size int32) (*pgxpool.Pool, error) {
-	config := template.Copy()
-	config.MaxConns, config.MinConns, config.MinIdleConns = size, 0, 0
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) (err error) {
-		if template.AfterConnect != nil {
-			err = template.AfterConnect(ctx, conn)
-		}
-		registerArrays(conn.TypeMap())
-		return err
-	}
-	conn := config.ConnConfig
-	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, networkTimeout)
-	conn.OnNotification = nil
-	// This mode names no statement on the server, which a pooler may not support. See send.
-	conn.DefaultQueryExecMode, conn.DescriptionCacheCapacity = pgx.QueryExecModeCacheDescribe, 64
-	return pgxpool.NewWithConfig(context.Background(), config)
-}
-
 // String returns the database's URL without any password.
 func (s *Store) String() string { return s.name }
 
-// Close closes the store's own connections, and leaves [Config.Pool] open. Close
-// the queues first.
+// Close closes the store's own connections, and leaves [Config.Pool] open. It takes
+// about a second at most, whatever the server does. Close the queues first.
 func (s *Store) Close() error {
+	defer s.cut()
+	defer time.AfterFunc(closeTimeout, s.cut).Stop()
 	s.announcer.stop()
-	s.work.Close()
-	s.leases.Close()
+	s.work.close()
+	s.leases.close()
 	return nil
 }

@@ -139,7 +139,7 @@ func TestLeasesAreRenewedWhileTheJobsTableIsLocked(t *testing.T) {
 			return err
 		})
 	}
-	r.eventually("the readers to take every connection", func() bool { return r.store.work.Stat().AcquiredConns() == workConnections })
+	r.eventually("the readers to take every connection", func() bool { return r.store.work.current.Stat().AcquiredConns() == workConnections })
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	require.NoError(t, r.store.RenewSession(ctx, session))
@@ -163,7 +163,7 @@ func TestAcknowledgedJobsSurviveACrashOfAServerThatCommitsLazily(t *testing.T) {
 
 func TestConnectsAgainWhenTheServerWasReadOnly(t *testing.T) {
 	r := newRig(t)
-	_, err := r.store.work.Exec(t.Context(), "SET default_transaction_read_only = on") // on its only connection
+	_, err := r.store.work.current.Exec(t.Context(), "SET default_transaction_read_only = on") // on its only connection
 	require.NoError(t, err)
 	_, err = r.store.Commit(t.Context(), creations(0, 1))
 	require.ErrorContains(t, err, "read-only")

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -66,6 +67,10 @@ func (t transaction) Create(ctx context.Context, writes []durable.Write) ([]dura
 	}
 	if id == 0 && err == nil {
 		id, outcomes, err = t.enqueue(ctx, writes)
+	}
+	if err == nil && !slices.ContainsFunc(outcomes, func(o durable.Outcome) bool { return o.Applied }) {
+		// The jobs that were found may be unconfirmed, and the caller may write nothing else.
+		err = t.query(ctx, t.store.sql.confirm, nil, nil)
 	}
 	if err != nil {
 		return nil, t.store.explain(err)

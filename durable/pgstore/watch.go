@@ -56,7 +56,7 @@ func (w watcher) watch(ctx context.Context) error {
 func (w watcher) connect(ctx context.Context) (*pgx.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, networkTimeout)
 	defer cancel()
-	pooled, err := w.store.work.Acquire(ctx)
+	_, pooled, err := w.store.work.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (w watcher) poll(ctx context.Context) error {
 	ask := func(fill func(*pgx.Batch)) error {
 		ctx, cancel := context.WithTimeout(ctx, networkTimeout)
 		defer cancel()
-		return w.store.transact(ctx, w.store.work, fill)
+		return w.store.request(ctx, fill)
 	}
 	if err := ask(func(b *pgx.Batch) { b.Queue(w.store.sql.lastWakeup).QueryRow(into(&last)) }); err != nil {
 		return err

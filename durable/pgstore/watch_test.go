@@ -66,7 +66,6 @@ func TestWatchGoesOnAfterARestart(t *testing.T) {
 	server.Kill(t)
 	server.Restart(t)
 	require.Equal(t, waiting, r.next(heard))
-	r.store.work.Reset()
 	require.NoError(t, r.kind.Enqueue(t.Context(), "a", "a"))
 	require.Regexp(t, "/a$", r.next(heard))
 }

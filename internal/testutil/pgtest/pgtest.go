@@ -121,6 +121,18 @@ func (s *Server) Replica(t testing.TB) *Server {
 	return replica
 }
 
+// Promote makes a standby a primary.
+func (s *Server) Promote(t testing.TB) {
+	t.Helper()
+	run(t, s.dir, "pg_ctl", "promote", "--pgdata", s.data(), "--wait")
+}
+
+// Addr returns the server's host and port.
+func (s *Server) Addr() string { return fmt.Sprintf("127.0.0.1:%d", s.Port) }
+
+// BouncerPool is how many connections to the server a Bouncer has for each user and database.
+const BouncerPool = 8
+
 // Bouncer starts PgBouncer in transaction mode in front of s, and returns its URL.
 // Each transaction gets the server connection that was idle longest.
 func (s *Server) Bouncer(t testing.TB) string {
@@ -137,10 +149,10 @@ unix_socket_dir =
 auth_type = scram-sha-256
 auth_file = %s
 pool_mode = transaction
-default_pool_size = 8
+default_pool_size = %d
 server_round_robin = 1
 max_client_conn = 500
-`, s.Port, port, writeFile(t, dir, "users", fmt.Sprintf("%q %q\n", User, Password))))
+`, s.Port, port, writeFile(t, dir, "users", fmt.Sprintf("%q %q\n", User, Password)), BouncerPool))
 	p := start(t, dir, "process up", "pgbouncer", config)
 	t.Cleanup(func() { p.stop(os.Kill) })
 	return urlOf(port)
