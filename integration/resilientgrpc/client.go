@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"sync"
 
@@ -61,7 +62,8 @@ func (c *ClientInterceptors) DialOptions(resolvers ...resolver.Builder) []grpc.D
 		}
 	}
 	return []grpc.DialOption{
-		grpc.WithChainUnaryInterceptor(c.Unary), grpc.WithChainStreamInterceptor(c.Stream), grpc.WithResolvers(wrapped...),
+		grpc.WithChainUnaryInterceptor(c.Unary), grpc.WithChainStreamInterceptor(c.Stream),
+		grpc.WithResolvers(wrapped...), grpc.WithPerRPCCredentials(sendWatcher{}),
 	}
 }
 
@@ -82,6 +84,7 @@ type methodKey struct{ target, method string }
 type method[In, Out any] struct {
 	commands *adapter.Commands[In, Out]
 	replies  makers
+	route    uint64
 	safety
 }
 
@@ -104,7 +107,7 @@ func (ms *methods[In, Out]) init(c *ClientInterceptors, spec command.Spec[In, Ou
 	ms.other = sync.OnceValues(func() (*adapter.Commands[In, Out], error) { return ms.newCommands(group+"/other", group, true) })
 }
 
-// methodOf returns r's method, and gives r the method's safety.
+// methodOf returns r's method, and gives r the method's route and safety.
 func (ms *methods[In, Out]) methodOf(r *rpc) (*method[In, Out], error) {
 	key := methodKey{method: r.method}
 	if ms.client.options.Name == "" {
@@ -117,7 +120,7 @@ func (ms *methods[In, Out]) methodOf(r *rpc) (*method[In, Out], error) {
 	if err != nil {
 		return nil, &statusError{status.New(codes.Internal, "resilientgrpc: "+err.Error()), err}
 	}
-	r.safety = m.safety
+	r.route, r.safety = m.route, m.safety
 	return m, nil
 }
 
@@ -129,13 +132,13 @@ func (ms *methods[In, Out]) newMethod(key methodKey) (*method[In, Out], error) {
 		return ms.otherMethod(key.method)
 	}
 	cmds, err := ms.newCommands(name, group, o.Name != "")
-	return &method[In, Out]{commands: cmds, safety: o.safetyOf(key.method)}, err
+	return &method[In, Out]{commands: cmds, route: maphash.String(seed, key.method), safety: o.safetyOf(key.method)}, err
 }
 
 // otherMethod serves a method that cannot have a command of its own.
 func (ms *methods[In, Out]) otherMethod(name string) (*method[In, Out], error) {
 	cmds, err := ms.other()
-	return &method[In, Out]{commands: cmds, safety: ms.client.options.safetyOf(name)}, err
+	return &method[In, Out]{commands: cmds, route: maphash.String(seed, name), safety: ms.client.options.safetyOf(name)}, err
 }
 
 func (ms *methods[In, Out]) newCommands(name, group string, byTarget bool) (*adapter.Commands[In, Out], error) {

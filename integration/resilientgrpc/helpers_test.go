@@ -102,6 +102,9 @@ func intercept(t *testing.T, o resilientgrpc.Options, settings ...string) *guard
 // safe names the group "svc" and marks every method as idempotent.
 var safe = resilientgrpc.Options{Name: "svc", Idempotent: []string{everyMethod}}
 
+// reads is the same with every method read-only.
+var reads = resilientgrpc.Options{Name: "svc", ReadOnly: []string{everyMethod}}
+
 func (s *service) protected(t *testing.T, o resilientgrpc.Options, settings ...string) *guarded {
 	g := intercept(t, o, settings...)
 	g.conn = s.dial(t, g.DialOptions()...)

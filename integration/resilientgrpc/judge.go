@@ -31,14 +31,17 @@ func (r *rpc) judge(ctx context.Context, t *try, err error) error {
 	code := status.Code(err)
 	switch {
 	case code == codes.Unavailable && r.neverConnected(t):
-		r.doubts.Add(-1)
+		r.effects.Unsent()
 		r.link.refused()
 		return command.NotSent(err)
 	case r.madeHere(t):
-		r.doubts.Add(-1)
+		r.effects.Unsent()
+		t.wire.excused()
 		return command.Classified(err, command.Ignore)
-	case len(t.trailer) > 0:
-		r.link.answered(&t.peer)
+	case code == codes.DeadlineExceeded && len(t.trailer) == 0: // a limit beneath ours, as in a service config
+		t.wire.timedOut()
+	case code != codes.Canceled || len(t.trailer) > 0: // gRPC replaces a broken connection by itself
+		t.wire.answered()
 	}
 	wait, pushback := pushbackOf(err, t.trailer)
 	t.marked = mark(err, wait, pushback)
@@ -46,7 +49,7 @@ func (r *rpc) judge(ctx context.Context, t *try, err error) error {
 		r.lost.Store(t)
 		return t.marked
 	}
-	othersInDoubt := r.doubts.Add(-1) > 0
+	othersInDoubt := r.effects.Refused()
 	switch {
 	case othersInDoubt && !r.readOnly:
 		return r.judgeDoubtful(t, wait, pushback)
@@ -60,12 +63,12 @@ func (r *rpc) judge(ctx context.Context, t *try, err error) error {
 // echoes that, so the command decides what follows.
 func (r *rpc) judgeStopped(ctx context.Context, t *try) error {
 	if r.neverConnected(t) {
-		r.doubts.Add(-1)
+		r.effects.Unsent()
 		return command.NotSent(t.err)
 	}
 	if ctx.Err() == nil || errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		r.lost.Store(nil)
-		r.link.unanswered(r.cc, &t.peer)
+		t.wire.timedOut()
 	}
 	return t.err
 }
@@ -100,9 +103,10 @@ func isRefusal(code codes.Code) bool {
 }
 
 // neverConnected reports whether t failed for want of a connection. gRPC names
-// the peer of every attempt that got as far as one.
+// the peer of an attempt that got one, but only at its end, and only if later
+// interceptors pass the options on. So the other signs must agree.
 func (r *rpc) neverConnected(t *try) bool {
-	if r.cc == nil || t.peer.Addr != nil {
+	if r.cc == nil || t.peer.Addr != nil || t.opened || t.wire.server.Load() != nil {
 		return false
 	}
 	state := r.cc.GetState() // it changes just after calls begin to fail

@@ -98,7 +98,6 @@ func TestWriteWhoseConnectionBreaksIsNotSentAgain(t *testing.T) {
 }
 
 func TestWriteIsNotReportedAsRefusedByItsOwnFirstAttempt(t *testing.T) {
-	reads := resilientgrpc.Options{Name: "svc", ReadOnly: []string{everyMethod}}
 	for _, refusal := range []codes.Code{codes.AlreadyExists, codes.NotFound, codes.FailedPrecondition, codes.Aborted, codes.PermissionDenied} {
 		for i, c := range []struct {
 			options resilientgrpc.Options

@@ -10,26 +10,23 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
-	"google.golang.org/grpc/peer"
+
+	"github.com/resilient/resilient/integration/internal/adapter"
 )
 
 const (
 	// reconnectWindow covers gRPC's first back-off after a failed dial, which is
 	// one second, and the handshake that follows.
 	reconnectWindow = 1250 * time.Millisecond
-
-	// A server whose calls have only timed out for firstSilence gets a new network
-	// connection. While that does not help, the time doubles up to longestSilence.
-	firstSilence   = 4 * time.Second
-	longestSilence = 16 * time.Second
-	// forgetSilence is how long a server that is no longer called is remembered.
-	forgetSilence = 5 * time.Minute
+	// lookEvery is how often at most the servers of a link are checked for silence.
+	lookEvery = 100 * time.Millisecond
 )
 
 // links has a link for each grpc.ClientConn, for as long as that is in use.
 type links struct {
 	byConn    sync.Map             // from weak.Pointer[grpc.ClientConn] to *link
 	first     atomic.Pointer[link] // spares most programs the lookup
+	made      atomic.Uint64
 	redialers redialers
 }
 
@@ -49,7 +46,9 @@ func (ls *links) find(cc *grpc.ClientConn) *link {
 	key := weak.Make(cc)
 	found, known := ls.byConn.Load(key)
 	if !known {
-		found, known = ls.byConn.LoadOrStore(key, &link{conn: key, target: public(targetOf(cc)), redialers: &ls.redialers})
+		found, known = ls.byConn.LoadOrStore(key, &link{
+			conn: key, number: ls.made.Add(1), target: public(targetOf(cc)), epoch: time.Now(), redialers: &ls.redialers,
+		})
 	}
 	if !known && cc != nil {
 		runtime.AddCleanup(cc, ls.byConn.Delete, any(key))
@@ -57,61 +56,41 @@ func (ls *links) find(cc *grpc.ClientConn) *link {
 	return found.(*link)
 }
 
-// link is what calls have shown about the network beneath a grpc.ClientConn.
+// link is what calls have shown about the network beneath a grpc.ClientConn. Its
+// times are offsets from epoch.
 type link struct {
 	conn      weak.Pointer[grpc.ClientConn]
+	number    uint64 // tells it from other links to the same target
 	target    string // with no secrets
+	epoch     time.Time
 	redialers *redialers
 
-	// troubled is set while either field below holds something, so that calls on a
-	// healthy link take no lock.
-	troubled  atomic.Bool
-	mu        sync.Mutex
-	downSince time.Time           // since when calls have found no connection
-	silent    map[string]*silence // by the server's address
+	servers  adapter.Silence[address]
+	nextLook atomic.Int64
+	// windowEnd is the end of reconnectWindow in an outage, and zero otherwise.
+	windowEnd atomic.Int64
 }
 
-// silence is a run of timeouts with no answer between them.
-type silence struct {
-	since, latest time.Time
-	patience      time.Duration
-}
+func (l *link) now() time.Duration { return time.Since(l.epoch) }
 
-// answered notes that server p has sent something.
-func (l *link) answered(p *peer.Peer) {
-	if !l.troubled.Load() {
-		return
+// connected notes that a call has reached a server.
+func (l *link) connected() {
+	if l.windowEnd.Load() != 0 {
+		l.windowEnd.Store(0)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.downSince = time.Time{}
-	if p.Addr != nil {
-		delete(l.silent, p.Addr.String())
-	}
-	l.forget(time.Now())
-	l.troubled.Store(len(l.silent) > 0)
 }
 
 // refused notes that a call has found no connection.
-func (l *link) refused() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.downSince.IsZero() {
-		l.downSince = time.Now()
-		l.troubled.Store(true)
-	}
-}
+func (l *link) refused() { l.windowEnd.CompareAndSwap(0, int64(l.now()+reconnectWindow)) }
+
+// down reports whether calls have found no connection, and none has had one since.
+func (l *link) down() bool { return l.windowEnd.Load() != 0 }
 
 // awaitReconnection waits, at the start of an outage, until gRPC has dialed once
 // more. Until then each call would fail, though the server may long be back. It
 // takes no more than most, nor than half of the time that ctx has left.
 func (l *link) awaitReconnection(ctx context.Context, cc *grpc.ClientConn, most time.Duration) {
-	if !l.troubled.Load() {
-		return
-	}
-	l.mu.Lock()
-	wait := min(most, time.Until(l.downSince.Add(reconnectWindow)))
-	l.mu.Unlock()
+	wait := min(most, time.Duration(l.windowEnd.Load())-l.now())
 	if deadline, limited := ctx.Deadline(); limited {
 		wait = min(wait, time.Until(deadline)/2)
 	}
@@ -123,47 +102,14 @@ func (l *link) awaitReconnection(ctx context.Context, cc *grpc.ClientConn, most 
 	cc.WaitForStateChange(ctx, connectivity.TransientFailure)
 }
 
-// unanswered notes that a call to server p has timed out, and replaces the network
-// connection if nothing else has happened on it for a while.
-func (l *link) unanswered(cc *grpc.ClientConn, p *peer.Peer) {
-	if cc == nil || p.Addr == nil {
+// replaceSilent makes cc dial each silent server anew. It comes before an attempt,
+// so that the attempt already takes the new connection.
+func (l *link) replaceSilent(cc *grpc.ClientConn) {
+	now, next := l.now(), l.nextLook.Load()
+	if int64(now) < next || !l.nextLook.CompareAndSwap(next, int64(now+lookEvery)) || cc == nil {
 		return
 	}
-	address := p.Addr.String()
-	tooLong := l.extendSilence(address, time.Now())
-	if tooLong {
-		l.redialers.redial(cc.CanonicalTarget(), address)
-	}
-}
-
-// extendSilence reports whether the server's silence has lasted too long, and if
-// so starts it anew.
-func (l *link) extendSilence(address string, now time.Time) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	s := l.silent[address]
-	if s == nil {
-		if l.silent == nil {
-			l.silent = map[string]*silence{}
-		}
-		l.forget(now)
-		s = &silence{since: now, patience: firstSilence}
-		l.silent[address] = s
-		l.troubled.Store(true)
-	}
-	s.latest = now
-	if now.Sub(s.since) < s.patience {
-		return false
-	}
-	s.since, s.patience = now, min(2*s.patience, longestSilence)
-	return true
-}
-
-// forget drops the servers that are no longer called. The lock is held.
-func (l *link) forget(now time.Time) {
-	for address, s := range l.silent {
-		if now.Sub(s.latest) > forgetSilence {
-			delete(l.silent, address)
-		}
+	for server := range l.servers.TakeSilent(now) {
+		l.redialers.redial(cc.CanonicalTarget(), server.String())
 	}
 }

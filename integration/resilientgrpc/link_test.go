@@ -186,3 +186,66 @@ func TestGivenResolverKeepsItsAuthority(t *testing.T) {
 		assert.Equal(t, "users.test", command.Must(c.UnaryCall(t.Context(), &request{})).GetHostname())
 	})
 }
+
+func TestSilentConnectionIsReplacedThoughNothingTimesOut(t *testing.T) {
+	for _, o := range []resilientgrpc.Options{reads, safe, {Name: "svc"}} {
+		for _, interval := range []time.Duration{20 * time.Millisecond, time.Second, 10 * time.Second} {
+			synctest.Test(t, func(t *testing.T) {
+				n := (&service{unary: succeed}).inMemory(t)
+				c := n.protected(t, o)
+				require.Zero(t, recovery(t.Context(), c, interval))
+				n.dialed("server")[0].silent.Store(true)
+				assert.LessOrEqual(t, recovery(t.Context(), c, interval), 11*time.Second)
+				assert.Len(t, n.dialed("server"), 2)
+			})
+		}
+	}
+}
+
+func TestSilentServerOfSeveralIsFoundThoughNothingTimesOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := (&service{unary: succeed}).inMemory(t)
+		members := manual.NewBuilderWithScheme("members")
+		members.InitialState(resolver.State{Addresses: []resolver.Address{{Addr: "a"}, {Addr: "b"}}})
+		c := intercept(t, resilientgrpc.Options{Name: "svc"}, "timeout.limit=1h")
+		n.connect(t, c, "members:///all",
+			append(c.DialOptions(members), grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`))...)
+		c.conn.Connect()
+		synctest.Wait()
+		n.dialed("b")[0].silent.Store(true)
+		for range 60 {
+			go func() { _, _ = c.UnaryCall(t.Context(), &request{}) }()
+			time.Sleep(time.Second)
+		}
+		assert.Len(t, n.dialed("a"), 1)
+		assert.Len(t, n.dialed("b"), 2)
+		assert.GreaterOrEqual(t, c.stats(unaryMethod).Succeeded, uint64(54))
+	})
+}
+
+func TestSlowCallsOneAfterAnotherKeepTheirConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := answering(func(context.Context, int64) error { time.Sleep(time.Minute); return nil }).inMemory(t)
+		c := n.protected(t, resilientgrpc.Options{Name: "svc"}, "timeout.limit=1h")
+		for range 5 {
+			command.Must(c.UnaryCall(t.Context(), &request{}))
+		}
+		assert.Len(t, n.dialed("server"), 1)
+	})
+}
+
+func TestServerThatHasMovedIsFoundByAskingTheResolver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := (&service{unary: succeed}).inMemory(t)
+		members := manual.NewBuilderWithScheme("members")
+		members.InitialState(resolver.State{Addresses: []resolver.Address{{Addr: "old"}}})
+		members.ResolveNowCallback = func(resolver.ResolveNowOptions) {
+			go members.UpdateState(resolver.State{Addresses: []resolver.Address{{Addr: "new"}}})
+		}
+		c := intercept(t, safe, "timeout.limit=5s")
+		n.connect(t, c, "members:///all", c.DialOptions(members)...)
+		require.Zero(t, recovery(t.Context(), c, time.Second))
+		n.vanish("old")
+		assert.LessOrEqual(t, recovery(t.Context(), c, time.Second), 11*time.Second)
+	})
+}

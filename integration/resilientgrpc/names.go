@@ -1,6 +1,7 @@
 package resilientgrpc
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,15 +25,17 @@ func targetOf(cc *grpc.ClientConn) string {
 	return cc.Target()
 }
 
-// public returns target without the credentials and query that some resolvers take.
+// userinfo matches "user@" in a target's authority, and "user:password@" at the
+// start of any part of it.
+var userinfo = regexp.MustCompile(`^([^/]*://)[^/]*@|(^|/)[^/]*:[^/]+@`)
+
+// public returns target without the credentials and query that some resolvers and dialers take.
 func public(target string) string {
 	target, _, _ = strings.Cut(target, "?")
-	if at := strings.LastIndexByte(target, '@'); at >= 0 {
-		if scheme, user, ok := strings.Cut(target[:at], "://"); ok && !strings.Contains(user, "/") {
-			return scheme + "://" + target[at+1:]
-		}
+	if strings.HasPrefix(target, "unix") { // a path, in which "@" means nothing
+		return target
 	}
-	return target
+	return userinfo.ReplaceAllString(target, "$1$2")
 }
 
 func listed(patterns []string, method string) bool {

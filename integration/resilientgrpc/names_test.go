@@ -51,3 +51,21 @@ func TestEverNewMethodsCannotFillTheRegistry(t *testing.T) {
 	_, _ = g.UnaryCall(t.Context(), &request{})
 	assert.EqualValues(t, 3, s.hits.Load(), "and a marked one is still retried")
 }
+
+func TestNoCredentialOfATargetBecomesAName(t *testing.T) {
+	for target, want := range map[string]string{
+		"members://token@registry/users?key=secret": "members://registry/users",
+		"members://me:secret@registry/users":        "members://registry/users",
+		"passthrough:///me:secret@users:443":        "passthrough:///users:443",
+		"me:secret@users:443":                       "users:443",
+		"members:///users@west":                     "members:///users@west",
+		"unix:users@1.sock":                         "unix:users@1.sock",
+	} {
+		g := intercept(t, resilientgrpc.Options{})
+		conn := command.Must(grpc.NewClient(target, grpc.WithTransportCredentials(insecure.NewCredentials()))) // never connected
+		require.NoError(t, g.Unary(t.Context(), unaryMethod, &request{}, &reply{}, conn,
+			func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error { return nil }))
+		require.NoError(t, conn.Close())
+		assert.Equal(t, []string{want + unaryMethod}, g.reg.Names())
+	}
+}

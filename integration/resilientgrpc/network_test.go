@@ -26,6 +26,7 @@ type network struct {
 
 	mu    sync.Mutex
 	wires map[string][]*wire // by the address that was dialed
+	gone  sync.Map           // the addresses at which nothing answers
 }
 
 // wire is a connection that loses all data in both directions once it is silent.
@@ -66,6 +67,9 @@ func (n *network) dial(ctx context.Context, address string) (net.Conn, error) {
 	if n.down.Load() {
 		return nil, errors.New("connection refused")
 	}
+	if _, gone := n.gone.Load(address); gone {
+		return nil, hang(ctx)
+	}
 	conn, err := n.listener.DialContext(ctx)
 	if err != nil {
 		return nil, err
@@ -81,6 +85,14 @@ func (n *network) dialed(address string) []*wire {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.wires[address]
+}
+
+// vanish makes address answer nothing, on the connections that it has or to a dial.
+func (n *network) vanish(address string) {
+	n.gone.Store(address, true)
+	for _, w := range n.dialed(address) {
+		w.silent.Store(true)
+	}
 }
 
 // protected returns a client of the address "server" with the default settings.

@@ -29,8 +29,8 @@ func (c *ClientInterceptors) Stream(ctx context.Context, desc *grpc.StreamDesc, 
 	if isHealthCheck(method) {
 		return streamer(ctx, desc, cc, method, opts...)
 	}
-	s := &clientStream{caller: ctx, desc: desc, streamer: streamer}
-	s.init(&c.links, cc, method, opts)
+	s := &clientStream{desc: desc, streamer: streamer}
+	s.init(ctx, &c.links, cc, method, opts)
 	m, err := c.streams.methodOf(&s.rpc)
 	if err != nil {
 		s.deliver(nil, err)
@@ -93,7 +93,7 @@ func (s *clientStream) execute() {
 			s.settle(t)
 		}
 	}()
-	t, err = s.command.Execute(s.caller, s)
+	t, err = executeWhenReady(s.command, s)
 }
 
 // settle gives the stream its attempt for good.
@@ -127,9 +127,9 @@ func runStream(ctx context.Context, s *clientStream) (*streamTry, error) {
 		t.verdict = make(chan error, 1)
 		options.First = func() error { return s.offer(t) }
 	}
-	s.begin()
-	if s.link.troubled.Load() { // ctx has no deadline for the attempt
-		s.link.awaitReconnection(ctx, s.cc, s.command.Settings().Timeout.Limit/2)
+	sending := s.begin(ctx, &t.try)
+	if s.link.down() { // ctx has no deadline for the attempt
+		s.link.awaitReconnection(ctx, s.cc, fixedLimit(s.command)/2)
 	}
 	s.mu.Lock()
 	sent := s.sent
@@ -137,8 +137,9 @@ func runStream(ctx context.Context, s *clientStream) (*streamTry, error) {
 
 	var err error
 	opts := append(s.options(&t.try), grpc.OnFinish(func(err error) { s.finished(t, err) }))
-	t.ClientStream, err = s.streamer(sendPriority(ctx), s.desc, s.cc, s.method, opts[:len(opts):len(opts)]...)
+	t.ClientStream, err = s.streamer(sending, s.desc, s.cc, s.method, opts[:len(opts):len(opts)]...)
 	if err == nil {
+		t.opened = true
 		err = sent.send(t.ClientStream)
 	}
 	if err != nil {

@@ -21,6 +21,7 @@ func (rs *redialers) redial(target, address string) {
 	for r, own := range rs.all.Range {
 		if own == target {
 			r.(*redialer).redial(address)
+			r.(*redialer).resolveAgain()
 		}
 	}
 }
@@ -64,13 +65,29 @@ type redialer struct {
 	mu      sync.Mutex // keeps the updates in order
 	state   resolver.State
 	redials map[string]int // by address
+
+	life   sync.Mutex // keeps a resolver from being asked once it is closed
+	closed bool
 }
 
 type redialsKey struct{}
 
 func (r *redialer) Close() {
 	r.owner.all.Delete(r)
+	r.life.Lock()
+	r.closed = true
+	r.life.Unlock()
 	r.Resolver.Close()
+}
+
+// resolveAgain asks for the addresses, since a silent server may have moved. gRPC
+// would ask only after a dial has failed, which takes 20 s if nothing answers.
+func (r *redialer) resolveAgain() {
+	r.life.Lock()
+	defer r.life.Unlock()
+	if !r.closed {
+		r.ResolveNow(resolver.ResolveNowOptions{})
+	}
 }
 
 func (r *redialer) UpdateState(s resolver.State) error {

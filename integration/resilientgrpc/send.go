@@ -18,7 +18,7 @@ func (s *clientStream) SendMsg(m any) error {
 	case err != io.EOF: //nolint:errorlint // gRPC returns it bare
 		kept := s.failHere(t, err)
 		if kept {
-			return err
+			return asRun(err)
 		}
 	case s.committed.Load() == t:
 		return err
@@ -64,5 +64,5 @@ func (s *clientStream) CloseSend() error {
 	if t == nil {
 		return nil
 	}
-	return t.CloseSend()
+	return asRun(t.CloseSend())
 }

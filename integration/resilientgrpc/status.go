@@ -1,18 +1,22 @@
 package resilientgrpc
 
 import (
-	"context"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/integration/internal/adapter"
+	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/layers/retry"
 )
 
@@ -22,14 +26,14 @@ const pushbackKey = "grpc-retry-pushback-ms"
 // Classify is the default rule for what a server's error means.
 //
 // Unavailable, DeadlineExceeded, Internal, Unknown and DataLoss are failures.
-// ResourceExhausted with pushback is throttling; without, it may be an oversized
-// message, and like Canceled is ignored. The rest are answers.
+// ResourceExhausted is throttling, unless it is for an oversized message, which
+// like Canceled is ignored. The rest are answers.
 func Classify(err error) command.Class {
 	switch status.Code(err) {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown, codes.DataLoss:
 		return command.Failure
 	case codes.ResourceExhausted:
-		if _, asked := retry.AskedWait(err); asked {
+		if _, asked := retry.AskedWait(err); asked || !oversized(err) {
 			return command.Throttled
 		}
 		return command.Ignore
@@ -37,6 +41,14 @@ func Classify(err error) command.Class {
 		return command.Ignore
 	}
 	return command.Answer
+}
+
+// oversizedTexts are how the implementations of gRPC refuse a message for its size.
+var oversizedTexts = []string{"larger than max", "exceeds maximum size", "message size", "too large"}
+
+func oversized(err error) bool {
+	message := status.Convert(err).Message()
+	return slices.ContainsFunc(oversizedTexts, func(text string) bool { return strings.Contains(message, text) })
 }
 
 // pushbackOf returns the wait that the server asked for with err, if it did. A
@@ -88,21 +100,56 @@ func callError(err error, last *try) error {
 	return &statusError{status.Convert(last.err), err}
 }
 
+// asRun returns the error of a stream that was opened, such that command.NotRun is
+// false, whatever a later interceptor's error says of a command of its own.
+func asRun(err error) error {
+	if !command.NotRun(err) {
+		return err
+	}
+	return &statusError{status.Convert(err), errs.MarkNotRun(err, false)}
+}
+
 // codeOf returns the code for an error that a layer made.
 func codeOf(err error) codes.Code {
-	if _, panicked := errors.AsType[*command.PanicError](err); panicked {
-		return codes.Internal
+	if kind := adapter.KindOf(err); kind != adapter.Other {
+		return statuses[kind].code
 	}
-	switch {
-	case errors.Is(err, context.Canceled):
+	if status.Code(err) == codes.Canceled { // the connection was closed
 		return codes.Canceled
-	case errors.Is(err, context.DeadlineExceeded):
-		return codes.DeadlineExceeded
-	case status.Code(err) == codes.Canceled: // the connection was closed
-		return codes.Canceled
-	}
-	if _, quotaSpent := retry.AskedWait(err); quotaSpent {
-		return codes.ResourceExhausted
 	}
 	return codes.Unavailable
+}
+
+var statuses = [...]struct {
+	code    codes.Code
+	message string
+}{
+	adapter.Panicked:  {codes.Internal, "internal error"},
+	adapter.Canceled:  {codes.Canceled, "the call was canceled"},
+	adapter.TimedOut:  {codes.DeadlineExceeded, "a dependency took too long"},
+	adapter.Throttled: {codes.ResourceExhausted, "a dependency's quota is spent"},
+	adapter.Rejected:  {codes.Unavailable, "a dependency is unavailable"},
+}
+
+// Status returns the status with which a handler should answer for a command's
+// error, as in "return nil, resilientgrpc.Status(err).Err()".
+//
+// A rejection is Unavailable, with a RetryInfo if it suggests a wait. A timeout is
+// DeadlineExceeded, a cancellation Canceled and a panic Internal. A spent quota is
+// ResourceExhausted with no RetryInfo, which would tell the client that the handler
+// has done nothing. A write that matches [ErrOutcomeUnknown] is Unknown. These
+// messages name no command or host. Any other error, and nil, is left to status.Convert.
+func Status(err error) *status.Status {
+	kind := adapter.KindOf(err)
+	switch {
+	case errors.Is(err, ErrOutcomeUnknown):
+		return status.New(codes.Unknown, "the call may have succeeded")
+	case kind == adapter.Other:
+		return status.Convert(err)
+	}
+	s := status.New(statuses[kind].code, statuses[kind].message)
+	if wait, _ := adapter.RetryAfter(err); wait > 0 && kind == adapter.Rejected {
+		s, _ = s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)}) // fails only for OK
+	}
+	return s
 }

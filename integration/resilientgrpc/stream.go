@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -23,7 +22,6 @@ import (
 // that attempt, and an attempt that has failed is never committed to.
 type clientStream struct {
 	rpc
-	caller     context.Context
 	desc       *grpc.StreamDesc
 	streamer   grpc.Streamer
 	command    *command.Command[*clientStream, *streamTry]
@@ -121,11 +119,9 @@ func (s *clientStream) receive(t *streamTry, m any) (kept bool, err error) {
 	if err != nil && err != io.EOF { //nolint:errorlint // gRPC returns it bare
 		return s.receiveFailed(t, err)
 	}
+	t.wire.answered()
 	kept = s.commit(t)
-	if kept && !t.received {
-		t.received = true
-		s.noteAnswer(t)
-	}
+	t.received = t.received || kept
 	if kept && (err != nil || !s.desc.ServerStreams) {
 		t.err = io.EOF
 		s.end(t, nil, nil)
@@ -135,8 +131,8 @@ func (s *clientStream) receive(t *streamTry, m any) (kept bool, err error) {
 
 // receiveFailed is the rest of receive for a read that failed with err.
 func (s *clientStream) receiveFailed(t *streamTry, err error) (kept bool, shown error) {
-	if t.received { // the server took this attempt, so no earlier one explains the error
-		s.doubts.Store(1)
+	if t.received {
+		s.effects.Accepted()
 	}
 	marked := s.judge(t.life, &t.try, err)
 	s.decide(t, marked)
@@ -154,17 +150,7 @@ func (s *clientStream) shown(t *streamTry, err error) error {
 	if status.Code(err) == codes.Canceled && s.caller.Err() == nil && errors.Is(cause, context.DeadlineExceeded) {
 		return callError(cause, nil)
 	}
-	return err
-}
-
-// noteAnswer tells the link that t's server has sent a message.
-func (s *clientStream) noteAnswer(t *streamTry) {
-	if !s.link.troubled.Load() {
-		return
-	}
-	if p, known := peer.FromContext(t.Context()); known {
-		s.link.answered(p)
-	}
+	return asRun(err)
 }
 
 // Header implements grpc.ClientStream. Headers commit the stream.
@@ -172,7 +158,7 @@ func (s *clientStream) Header() (metadata.MD, error) {
 	for t, _ := s.attempt(); t != nil; {
 		now, header, err := s.awaitHeader(t)
 		if now == t {
-			return header, err
+			return header, asRun(err)
 		}
 		t = now
 	}
@@ -187,6 +173,7 @@ func (s *clientStream) awaitHeader(t *streamTry) (now *streamTry, header metadat
 	case err != nil && err != io.EOF: //nolint:errorlint // gRPC returns it bare
 		s.failHere(t, err)
 	case header != nil:
+		t.wire.answered()
 		s.commit(t)
 	case s.committed.Load() != t:
 		_, _ = s.receive(t, new(emptypb.Empty)) // with no headers there is no message, only a status
@@ -213,7 +200,7 @@ func (t *streamTry) timedHeader() (metadata.MD, error) {
 func (s *clientStream) failHere(t *streamTry, err error) (kept bool) {
 	kept = s.commit(t)
 	if kept {
-		s.end(t, command.Classified(err, command.Ignore), err)
+		s.end(t, command.Classified(err, command.Ignore), asRun(err))
 	}
 	return kept
 }

@@ -8,14 +8,18 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+
+	"github.com/resilient/resilient/integration/internal/adapter"
 )
 
 // try is one attempt. It may overlap others and outlive its call, so all that
 // gRPC writes goes here, and reaches the caller only if the attempt is the last word.
 type try struct {
+	wire            wire
 	reply           any
 	header, trailer metadata.MD
 	peer            peer.Peer
+	opened          bool  // it is a stream that has had a connection
 	err, marked     error // as the caller would get it, and as the command got it
 
 	room [3]grpc.CallOption // spares most calls an allocation
@@ -23,9 +27,11 @@ type try struct {
 
 // rpc is what unary and streaming calls have in common.
 type rpc struct {
+	caller context.Context
 	cc     *grpc.ClientConn
 	link   *link
 	method string
+	route  uint64
 	req    any               // nil for a stream
 	opts   []grpc.CallOption // as the caller gave them
 	room   [1]grpc.CallOption
@@ -33,17 +39,16 @@ type rpc struct {
 	// latest is the latest attempt, if that failed by itself and was not stopped.
 	latest atomic.Pointer[try]
 	// lost is the latest attempt that failed but may have taken effect.
-	lost atomic.Pointer[try]
-	// doubts counts the attempts that may have taken effect, or still may.
-	doubts atomic.Int32
+	lost    atomic.Pointer[try]
+	effects adapter.Effects
 	safety
 	hasOutputs bool // gRPC writes to the caller through some of opts
 }
 
 func (r *rpc) common() *rpc { return r }
 
-func (r *rpc) init(links *links, cc *grpc.ClientConn, method string, opts []grpc.CallOption) {
-	r.cc, r.link, r.method = cc, links.of(cc), method
+func (r *rpc) init(ctx context.Context, links *links, cc *grpc.ClientConn, method string, opts []grpc.CallOption) {
+	r.caller, r.cc, r.link, r.method = ctx, cc, links.of(cc), method
 	r.opts = append(r.room[:0], opts...) // an attempt may outlive the caller's slice
 	for _, o := range opts {
 		r.hasOutputs = r.hasOutputs || isOutput(o)
@@ -73,12 +78,15 @@ func (r *rpc) options(t *try) []grpc.CallOption {
 	return opts
 }
 
-// begin notes that an attempt starts.
-func (r *rpc) begin() {
-	r.doubts.Add(1)
+// begin notes that attempt t starts under ctx, and returns the context to send it with.
+func (r *rpc) begin(ctx context.Context, t *try) context.Context {
+	r.effects.Begin()
 	if r.latest.Load() != nil {
 		r.latest.Store(nil)
 	}
+	r.link.replaceSilent(r.cc)
+	t.wire.Context, t.wire.link = sendPriority(ctx), r.link
+	return &t.wire
 }
 
 // culprit returns the attempt whose status stands for err, the error of a call

@@ -21,12 +21,12 @@ func (c *ClientInterceptors) Unary(ctx context.Context, method string, req, repl
 		return invoker(ctx, method, req, reply, cc, opts...)
 	}
 	u := &unaryCall{invoker: invoker, reply: reply}
-	u.init(&c.links, cc, method, opts)
+	u.init(ctx, &c.links, cc, method, opts)
 	u.req = req
 	m, err := c.unary.methodOf(&u.rpc)
 	var last *try
 	if err == nil {
-		last, err = u.execute(ctx, m)
+		last, err = u.execute(m)
 	}
 	u.deliver(last, err)
 	return err
@@ -45,16 +45,18 @@ type unaryCall struct {
 	// first is part of the call, which spares most calls an allocation.
 	first try
 	taken atomic.Bool
+	runs  runs
 }
 
-func (u *unaryCall) execute(ctx context.Context, m *method[*unaryCall, *try]) (*try, error) {
+func (u *unaryCall) execute(m *method[*unaryCall, *try]) (*try, error) {
 	u.replies = m.replies.of(u.reply)
 	if u.replies == nil {
 		u.turn = make(chan struct{}, 1)
 		defer func() { u.turn <- struct{}{} }()
 	}
 	u.prepare(&u.first)
-	last, err := m.commands[u.repeat(m.commands)].Execute(ctx, u)
+	defer u.runs.end()
+	last, err := executeWhenReady(m.commands[u.repeat()], u)
 	if err == nil && u.replies != nil {
 		// The attempt's message is never used again, so its fields can move.
 		reflect.ValueOf(u.reply).Elem().Set(reflect.ValueOf(last.reply).Elem())
@@ -62,14 +64,14 @@ func (u *unaryCall) execute(ctx context.Context, m *method[*unaryCall, *try]) (*
 	return last, callError(err, last)
 }
 
-func (u *unaryCall) repeat(commands *adapter.Commands[*unaryCall, *try]) adapter.Repeat {
-	if !u.idempotent {
+func (u *unaryCall) repeat() adapter.Repeat {
+	_, shareable := u.req.(proto.Message) // two runs may encode it at once
+	switch {
+	case !u.idempotent:
 		return adapter.Never
-	}
-	if !commands[adapter.Together].Settings().Hedge.Enabled || u.replies == nil || typeOf(u.req) == nil {
+	case !shareable || u.replies == nil:
 		return adapter.InTurn
 	}
-	u.req = proto.Clone(u.req.(proto.Message)) // a loser may still be encoding it when the caller has the reply
 	return adapter.Together
 }
 
@@ -77,6 +79,10 @@ func (u *unaryCall) repeat(commands *adapter.Commands[*unaryCall, *try]) adapter
 func (*unaryCall) NeedsDeepStack() {}
 
 func runUnary(ctx context.Context, u *unaryCall) (*try, error) {
+	if !u.runs.enter() {
+		return nil, context.Canceled
+	}
+	defer u.runs.leave()
 	t := &u.first
 	taken := u.taken.Swap(true)
 	if taken {
@@ -90,13 +96,15 @@ func runUnary(ctx context.Context, u *unaryCall) (*try, error) {
 			return nil, ctx.Err()
 		}
 	}
-	u.begin()
-	u.link.awaitReconnection(ctx, u.cc, reconnectWindow)
-	err := u.invoker(sendPriority(ctx), u.method, u.req, t.reply, u.cc, u.options(t)...)
+	sending := u.begin(ctx, t)
+	if u.link.down() {
+		u.link.awaitReconnection(ctx, u.cc, reconnectWindow)
+	}
+	err := u.invoker(sending, u.method, u.req, t.reply, u.cc, u.options(t)...)
 	if err != nil {
 		return t, u.judge(ctx, t, err)
 	}
-	u.link.answered(&t.peer)
+	t.wire.answered()
 	return t, nil
 }
 
