@@ -19,16 +19,17 @@ type runs struct {
 	gone        chan struct{} // closed by the last to leave, if the call waits
 }
 
-// enter reports whether a run may start. If so, it must leave.
-func (r *runs) enter() bool {
+// enter reports whether a run may start, and how many others are under way. One
+// that starts must leave.
+func (r *runs) enter() (others int, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.over {
-		return false
+		return 0, false
 	}
 	r.running++
 	r.raced = r.raced || r.running > 1
-	return true
+	return r.running - 1, true
 }
 
 func (r *runs) leave() {

@@ -79,10 +79,14 @@ func (u *unaryCall) repeat() adapter.Repeat {
 func (*unaryCall) NeedsDeepStack() {}
 
 func runUnary(ctx context.Context, u *unaryCall) (*try, error) {
-	if !u.runs.enter() {
+	others, ok := u.runs.enter()
+	if !ok {
 		return nil, context.Canceled
 	}
 	defer u.runs.leave()
+	if others >= 2 {
+		u.first.wire.raced()
+	}
 	t := &u.first
 	taken := u.taken.Swap(true)
 	if taken {

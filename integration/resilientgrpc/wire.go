@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc/peer"
 
@@ -21,6 +22,7 @@ type wire struct {
 	context.Context
 	link   *link
 	server atomic.Pointer[adapter.Peer] // nil until it is sent, and without DialOptions
+	sent   atomic.Int64                 // when, on the link's clock
 }
 
 type wireKey struct{}
@@ -56,6 +58,14 @@ func (w *wire) timedOut() {
 	}
 }
 
+// raced notes that the attempt and a second beside it have both had no answer.
+func (w *wire) raced() {
+	if server := w.server.Load(); server != nil {
+		server.Raced(time.Duration(w.sent.Load()), w.link.now())
+		w.link.nextLook.Store(0)
+	}
+}
+
 // sendWatcher is a credentials.PerRPCCredentials that tells each [wire] its server.
 type sendWatcher struct{}
 
@@ -65,7 +75,9 @@ func (sendWatcher) GetRequestMetadata(ctx context.Context, _ ...string) (map[str
 	w, ours := ctx.Value(wireKey{}).(*wire)
 	if p, known := peer.FromContext(ctx); ours && known {
 		server := w.link.servers.Of(addressOf(p.Addr))
-		server.Sent(w.link.now()) // too late for this attempt to avoid the connection
+		now := w.link.now()
+		server.Sent(now) // too late for this attempt to avoid the connection
+		w.sent.Store(int64(now))
 		w.server.Store(server)
 	}
 	return nil, nil //nolint:nilnil // no metadata

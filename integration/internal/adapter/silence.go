@@ -116,6 +116,15 @@ func (p *Peer) TimedOut(now time.Duration) {
 	}
 }
 
+// Raced notes that a call has had several runs in vain, the first of them sent at
+// the given time. If the peer has answered nothing since, it is silent at once: the
+// call's remaining run may be the last attempt that is sent for long.
+func (p *Peer) Raced(sent, now time.Duration) {
+	if due := p.due.Load(); due > int64(now) && due <= int64(sent+SilentAfter) {
+		p.due.CompareAndSwap(due, max(int64(now), 1))
+	}
+}
+
 func (p *Peer) silent(now time.Duration) bool {
 	due := p.due.Load()
 	return due != 0 && int64(now) >= due

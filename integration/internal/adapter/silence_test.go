@@ -55,6 +55,19 @@ func TestPeerStaysSilentBetweenReplacements(t *testing.T) {
 	assert.Equal(t, Silent, p.Sent(SilentAfter+time.Second))
 }
 
+func TestRaceMakesAPeerSilentOnlyIfItHasAnsweredNothing(t *testing.T) {
+	for answered, want := range map[bool]Doubt{false: Replace, true: NoDoubt} {
+		p := new(Peer)
+		p.Sent(0)
+		if answered {
+			p.Answered()
+		}
+		p.Sent(time.Second)
+		p.Raced(0, 2*time.Second)
+		assert.Equal(t, want, p.Sent(2*time.Second))
+	}
+}
+
 func TestManyPeersTakeBoundedMemoryAndHideNoSilentOne(t *testing.T) {
 	var s Silence[int]
 	s.Of(-1).Sent(0)
