@@ -18,7 +18,10 @@ type Store interface {
 	Status() Status
 }
 
-// Request asks for tokens from one bucket, which starts full.
+// KeepFull is how long a [Store] keeps a bucket after it would have filled up.
+const KeepFull = 10 * time.Second
+
+// Request asks for tokens from one bucket.
 //
 // A process also takes tokens ahead of its calls, as a stock. Until a stock is
 // replaced or expires, it counts against the bucket's room: the bucket refills
@@ -29,6 +32,10 @@ type Request struct {
 	// The bucket gains Rate tokens a second, and holds at most Burst.
 	Rate  float64
 	Burst int
+	// Missing is how far from full the bucket starts, if the store does not have it.
+	// It is 0 unless the process has used the bucket lately: a bucket that was evicted,
+	// or lost in a restart, must not grant a new burst.
+	Missing float64
 	// Spent is tokens that the process has used without asking. They are taken first.
 	Spent int
 	// Calls are waiting for their answer. Each gets its tokens unless it would

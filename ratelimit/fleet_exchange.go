@@ -1,4 +1,4 @@
-package fleetlimit
+package ratelimit
 
 import (
 	"context"
@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/layers/bucket"
-	"github.com/resilient/resilient/ratelimit"
+	"github.com/resilient/resilient/internal/guard"
 )
 
 const (
@@ -20,7 +19,7 @@ const (
 )
 
 // startExchange has a goroutine send a's requests, unless one does. The lock is held.
-func (l *Limiter) startExchange(a *account) {
+func (l *FleetLimiter) startExchange(a *account) {
 	if !a.exchanging {
 		a.exchanging = true
 		go l.exchange(a)
@@ -28,7 +27,7 @@ func (l *Limiter) startExchange(a *account) {
 }
 
 // exchange sends requests until no call waits.
-func (l *Limiter) exchange(a *account) {
+func (l *FleetLimiter) exchange(a *account) {
 	for more := true; more; {
 		processes := l.status().Processes
 		l.mu.Lock()
@@ -36,10 +35,10 @@ func (l *Limiter) exchange(a *account) {
 		a.waiters = slices.Delete(a.waiters, 0, len(calls))
 		l.mu.Unlock()
 
-		waits, err := l.send(a, calls, processes)
+		waits, err := l.send(a, processes, func(now time.Duration) Request { return a.request(l.shared, processes, calls, now) })
 
 		l.mu.Lock()
-		var change *Change
+		var change *FleetChange
 		if err != nil {
 			change = l.fallBack(a, processes, err)
 			a.waiters = append(calls, a.waiters...)
@@ -57,15 +56,15 @@ func (l *Limiter) exchange(a *account) {
 	}
 }
 
-func decisionFor(call ratelimit.Demand, wait time.Duration) decision {
+func decisionFor(call Demand, wait time.Duration) decision {
 	if wait > call.MaxWait {
-		return decision{err: bucket.Limited(wait)}
+		return decision{err: Limited(wait)}
 	}
 	return decision{wait: max(wait, 0)}
 }
 
 // answerAlone answers the waiters that no longer need the store. The lock is held.
-func (l *Limiter) answerAlone(a *account) {
+func (l *FleetLimiter) answerAlone(a *account) {
 	now := l.clock.Now()
 	a.waiters = slices.DeleteFunc(a.waiters, func(w *waiter) bool {
 		if w.gone.Load() {
@@ -80,10 +79,11 @@ func (l *Limiter) answerAlone(a *account) {
 }
 
 // send makes one request under the time limit, and returns the wait of each call.
-func (l *Limiter) send(a *account, calls []*waiter, processes int) ([]time.Duration, error) {
+// It calls request under the lock.
+func (l *FleetLimiter) send(a *account, processes int, request func(now time.Duration) Request) ([]time.Duration, error) {
 	l.mu.Lock()
 	sentAt, limit := l.clock.Now(), l.settings.StoreTimeout
-	r := a.request(l.shared, calls, sentAt)
+	r := request(sentAt)
 	if processes == 0 && l.outage == nil {
 		limit = min(limit, clock.Never/firstContact) * firstContact
 	}
@@ -92,17 +92,37 @@ func (l *Limiter) send(a *account, calls []*waiter, processes int) ([]time.Durat
 
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	g, err := l.requests.Do(ctx, func(ctx context.Context) (ratelimit.Grant, error) { return l.store.Take(ctx, r) })
+	g, err := l.ask(ctx, r)
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	switch {
 	case err != nil && ctx.Err() != nil:
+		a.giveUp(&r)
 		return nil, fmt.Errorf("no answer within %v", limit)
 	case err != nil:
 		return nil, err
-	case len(g.Waits) != len(calls):
-		return nil, fmt.Errorf("%d answers for %d calls", len(g.Waits), len(calls))
+	case len(g.Waits) != len(r.Calls):
+		return nil, fmt.Errorf("%d answers for %d calls", len(g.Waits), len(r.Calls))
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	a.receive(l.shared, &r, &g, sentAt, l.clock.Now())
 	return g.Waits, nil
+}
+
+// ask returns when ctx ends, also if the store ignores that.
+func (l *FleetLimiter) ask(ctx context.Context, r Request) (Grant, error) {
+	var g Grant
+	var err error
+	done := make(chan struct{})
+	go l.guard.Run("a rate limit's store", func() { g, err = l.store.Take(ctx, r) }, func(panicked *guard.PanicError) {
+		if panicked != nil {
+			err = panicked
+		}
+		close(done)
+	})
+	select {
+	case <-done:
+		return g, err
+	case <-ctx.Done():
+		return Grant{}, ctx.Err()
+	}
 }

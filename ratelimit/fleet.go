@@ -1,13 +1,4 @@
-// Package fleetlimit is a group's rate limit when a ratelimit.Store holds the
-// buckets of a whole fleet.
-//
-// A call is decided in the first of these ways that applies:
-//
-//   - It takes tokens from the process's stock, which is refilled in the background.
-//   - It is refused, because the store's last answer shows that its turn is too far off.
-//   - The store is down or slow, so the process's recent share of the limit decides.
-//   - It waits for the store's answer, in one request with the other calls that wait.
-package fleetlimit
+package ratelimit
 
 import (
 	"context"
@@ -23,9 +14,6 @@ import (
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/layers/bucket"
-	"github.com/resilient/resilient/ratelimit"
-	"github.com/resilient/resilient/timeout"
 )
 
 const (
@@ -35,23 +23,32 @@ const (
 	maxName     = 128         // a longer partition's name is hashed
 )
 
-// Change says that the process has fallen back to its share, or has the store again.
-type Change struct {
-	FellBack          bool
-	Partition, Reason string
+// FleetChange says that a [FleetLimiter] has fallen back to its share, or has its store again.
+type FleetChange struct {
+	// FellBack is true when the store is lost, and false when it is back.
+	FellBack bool
+	// Partition names the bucket whose request failed.
+	Partition string
+	// Reason is a sentence with the cause and the share.
+	Reason string
 }
 
-// Limiter is one group's limit. It is safe for concurrent use.
-type Limiter struct {
-	store         ratelimit.Store
+// FleetLimiter is a rate limit that holds for all the processes that share a [Store].
+// It is safe for concurrent use. A call is decided in the first of these ways that applies:
+//
+//   - It takes tokens from the process's stock, which is refilled in the background.
+//   - It is refused, because the store's last answer shows that its turn is too far off.
+//   - The store is down or slow, so the process's recent share of the limit decides.
+//   - It waits for the store's answer, in one request with the other calls that wait.
+type FleetLimiter struct {
+	store         Store
 	group, holder string
 	clock         *clock.Clock
-	onChange      func(Change)
+	onChange      func(FleetChange)
 	guard         guard.Guard
-	requests      *timeout.Timeout[ratelimit.Grant]
 
 	mu       sync.Mutex
-	settings ratelimit.Settings
+	settings Settings
 	shared   limits
 	accounts *simplelru.LRU[string, *account]
 	outage   *outage // nil while the store answers
@@ -65,7 +62,7 @@ type limits struct {
 
 // limitsOf makes room for stocks where the burst is small beside the rate. What
 // it adds to the burst it takes from the rate, so a second allows no more than before.
-func limitsOf(s ratelimit.Settings) limits {
+func limitsOf(s Settings) limits {
 	const leastRate, leastBurst, most = 500, 0.02, 1 << 50
 	burst := min(s.Burst, most)
 	if s.Rate >= leastRate {
@@ -75,20 +72,21 @@ func limitsOf(s ratelimit.Settings) limits {
 }
 
 // timeFor returns how long the bucket needs to gain so many tokens.
-func (m limits) timeFor(tokens float64) time.Duration { return bucket.TimeFor(tokens, m.rate) }
+func (m limits) timeFor(tokens float64) time.Duration { return TimeFor(tokens, m.rate) }
 
-// New returns a limiter, which must be configured before it is used. It calls
-// onChange without a lock.
-func New(store ratelimit.Store, group string, c *clock.Clock, onChange func(Change)) *Limiter {
-	l := &Limiter{store: store, group: group, holder: rand.Text()[:12], clock: c, onChange: onChange}
-	// Neither can fail. A request's time limit is that of its context.
-	l.accounts, _ = simplelru.NewLRU[string, *account](maxAccounts, nil)
-	l.requests, _ = timeout.New[ratelimit.Grant](timeout.Settings{Enabled: true, Limit: time.Hour}, nil)
+// NewFleetLimiter returns the limit of that group, which is off until it is
+// configured. onChange may be nil, and is called without a lock.
+func NewFleetLimiter(store Store, group string, onChange func(FleetChange)) *FleetLimiter {
+	l := &FleetLimiter{store: store, group: group, holder: rand.Text()[:12], clock: clock.New(), onChange: onChange}
+	l.accounts, _ = simplelru.NewLRU[string, *account](maxAccounts, nil) // fails only for a size below 1
 	return l
 }
 
-// Configure changes the settings, which must be valid.
-func (l *Limiter) Configure(s ratelimit.Settings) {
+// Configure changes the settings. Give every process the same ones.
+func (l *FleetLimiter) Configure(s Settings) error {
+	if err := s.Validate(); err != nil {
+		return err
+	}
 	if s.StoreTimeout == 0 {
 		s.StoreTimeout = autoTimeout
 	}
@@ -101,32 +99,34 @@ func (l *Limiter) Configure(s ratelimit.Settings) {
 			a.forgetBucket()
 		}
 	}
+	return nil
 }
 
 // A decision is a wait, a refusal, or the local bucket that is to decide.
 type decision struct {
 	wait  time.Duration
 	err   error
-	share *bucket.Buckets
+	share *Limiter
 }
 
 // waiter is a call that needs the store's answer.
 type waiter struct {
-	ratelimit.Demand
+	Demand
 	gone   atomic.Bool   // the call has stopped waiting
 	answer chan decision // with room for one
 }
 
-// Take is [bucket.Buckets.Take] for the fleet's bucket. With no time left it does
-// not wait for the store either.
-func (l *Limiter) Take(ctx context.Context, partition string, cost int, left time.Duration) error {
+// Take is [Limiter.Take] for the fleet's bucket. With no time left it does not wait
+// for the store either. Its tokens cannot be given back, because other processes
+// have been timed by them.
+func (l *FleetLimiter) Take(ctx context.Context, partition string, cost int, left time.Duration) error {
 	if ctx.Err() != nil {
 		return errs.Ended(ctx)
 	}
 	if len(partition) > maxName {
 		partition = fmt.Sprintf("%x", sha256.Sum256([]byte(partition)))
 	}
-	a, d, w := l.decide(partition, ratelimit.Demand{Tokens: cost, MaxWait: bucket.Patience(ctx, left)}, left > 0)
+	a, d, w := l.decide(partition, Demand{Tokens: cost, MaxWait: Patience(ctx, left)}, left > 0)
 	if w != nil {
 		d = l.await(ctx, w, left)
 	}
@@ -143,14 +143,14 @@ func (l *Limiter) Take(ctx context.Context, partition string, cost int, left tim
 }
 
 // decide returns a decision, or else a waiter that will get one.
-func (l *Limiter) decide(partition string, call ratelimit.Demand, mayAsk bool) (*account, decision, *waiter) {
+func (l *FleetLimiter) decide(partition string, call Demand, mayAsk bool) (*account, decision, *waiter) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case call.Tokens <= 0:
+	case !l.settings.Enabled || call.Tokens <= 0:
 		return nil, decision{}, nil
 	case call.Tokens > l.settings.Burst:
-		return nil, decision{err: bucket.TooCostly(call.Tokens, l.settings.Burst)}, nil
+		return nil, decision{err: TooCostly(call.Tokens, l.settings.Burst)}, nil
 	}
 	call.MaxWait = min(call.MaxWait, l.settings.MaxWait)
 	now := l.clock.Now()
@@ -178,7 +178,7 @@ func (l *Limiter) decide(partition string, call ratelimit.Demand, mayAsk bool) (
 }
 
 // decideAlone decides without the store, if it can. The lock is held.
-func (l *Limiter) decideAlone(a *account, call ratelimit.Demand, now time.Duration) (_ decision, decided bool) {
+func (l *FleetLimiter) decideAlone(a *account, call Demand, now time.Duration) (_ decision, decided bool) {
 	wait, taken := a.takeStock(l.shared, call, now)
 	if taken {
 		return decision{wait: wait}, true
@@ -187,12 +187,12 @@ func (l *Limiter) decideAlone(a *account, call ratelimit.Demand, now time.Durati
 		return decision{share: l.shareOf(a, call.Tokens)}, true
 	}
 	if wait := a.expectedWait(l.shared, call.Tokens, now); wait > call.MaxWait {
-		return decision{err: bucket.Limited(wait)}, true
+		return decision{err: Limited(wait)}, true
 	}
 	return decision{}, false
 }
 
-func (l *Limiter) await(ctx context.Context, w *waiter, left time.Duration) decision {
+func (l *FleetLimiter) await(ctx context.Context, w *waiter, left time.Duration) decision {
 	timer := time.NewTimer(left)
 	defer timer.Stop()
 	defer w.gone.Store(true)
@@ -202,12 +202,12 @@ func (l *Limiter) await(ctx context.Context, w *waiter, left time.Duration) deci
 	case <-ctx.Done():
 		return decision{err: errs.Ended(ctx)}
 	case <-timer.C:
-		return decision{err: fmt.Errorf("the attempt's time ran out before the fleet's store answered: %w", bucket.Limited(0))}
+		return decision{err: fmt.Errorf("the attempt's time ran out before the fleet's store answered: %w", Limited(0))}
 	}
 }
 
 // account returns the partition's account, made if need be. The lock is held.
-func (l *Limiter) account(partition string, now time.Duration) *account {
+func (l *FleetLimiter) account(partition string, now time.Duration) *account {
 	a, ok := l.accounts.Get(partition)
 	if ok {
 		return a
@@ -223,15 +223,15 @@ func (l *Limiter) account(partition string, now time.Duration) *account {
 	return a
 }
 
-// Pause is the store's Pause for the group.
-func (l *Limiter) Pause(quota uint64, d time.Duration) {
+// Pause is [Store.Pause] for the group.
+func (l *FleetLimiter) Pause(quota uint64, d time.Duration) {
 	l.guard.Contain("a rate limit's store", func() { l.store.Pause(l.group, quota, d) })
 }
 
 // Pauses returns the ends of the pauses that the fleet has for the group's quotas.
-func (l *Limiter) Pauses() map[uint64]time.Time { return l.status().Pauses[l.group] }
+func (l *FleetLimiter) Pauses() map[uint64]time.Time { return l.status().Pauses[l.group] }
 
-func (l *Limiter) status() (s ratelimit.Status) {
+func (l *FleetLimiter) status() (s Status) {
 	l.guard.Contain("a rate limit's store", func() { s = l.store.Status() })
 	return s
 }

@@ -1,8 +1,9 @@
-package fleetlimit
+package ratelimit
 
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,24 +14,22 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/layers/bucket"
 	"github.com/resilient/resilient/internal/testutil/quiet"
-	"github.com/resilient/resilient/ratelimit"
 )
 
-// fleet is one bucket as ratelimit.Request describes it, and the processes that use it.
+// fleet is one bucket as Request describes it, and the processes that use it.
 type fleet struct {
-	limiters []*Limiter
+	limiters []*FleetLimiter
 	requests atomic.Int64
 
 	mu      sync.Mutex
 	network func() error
+	forgets func() bool // whether it has lost the bucket, if given
 	missing float64
 	taken   float64
 	at      time.Time
 	stocks  map[string]stock
-	changes []Change
+	changes []FleetChange
 	used    []use
 }
 
@@ -46,16 +45,16 @@ type use struct {
 
 func takes(d time.Duration) func() error { return func() error { time.Sleep(d); return nil } }
 
-func newFleet(processes int, s ratelimit.Settings) *fleet {
+func newFleet(processes int, s Settings) *fleet {
 	f := &fleet{network: takes(200 * time.Microsecond), stocks: map[string]stock{}, at: time.Now()}
 	s.Enabled = true
 	for range processes {
-		l := New(f, "g", clock.New(), func(c Change) {
+		l := NewFleetLimiter(f, "g", func(c FleetChange) {
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			f.changes = append(f.changes, c)
 		})
-		l.Configure(s)
+		_ = l.Configure(s) // or else it is off, and admits too much
 		f.limiters = append(f.limiters, l)
 	}
 	return f
@@ -69,9 +68,9 @@ func (f *fleet) setNetwork(network func() error) {
 
 func (f *fleet) Pause(string, uint64, time.Duration) {}
 
-func (f *fleet) Status() ratelimit.Status { return ratelimit.Status{Processes: len(f.limiters)} }
+func (f *fleet) Status() Status { return Status{Processes: len(f.limiters)} }
 
-func (f *fleet) Take(_ context.Context, r ratelimit.Request) (g ratelimit.Grant, _ error) {
+func (f *fleet) Take(_ context.Context, r Request) (g Grant, _ error) {
 	f.requests.Add(1)
 	f.mu.Lock()
 	network := f.network
@@ -91,10 +90,14 @@ func (f *fleet) Take(_ context.Context, r ratelimit.Request) (g ratelimit.Grant,
 	}
 	take := func(n int) { f.missing, f.taken = f.missing+float64(n), f.taken+float64(n) }
 	burst := float64(r.Burst)
+	if f.forgets != nil && f.forgets() {
+		f.missing, f.taken, f.at = r.Missing, 0, time.Now()
+		clear(f.stocks)
+	}
 	f.missing, f.at = max(f.missing-time.Since(f.at).Seconds()*r.Rate, held()), time.Now()
 	take(r.Spent)
 	for _, call := range r.Calls {
-		wait := bucket.TimeFor(f.missing+float64(call.Tokens)-burst, r.Rate)
+		wait := TimeFor(f.missing+float64(call.Tokens)-burst, r.Rate)
 		if wait <= call.MaxWait {
 			take(call.Tokens)
 		}
@@ -175,15 +178,15 @@ func bubble(t *testing.T, test func(*testing.T)) {
 
 func TestOverloadedFleetUsesTheQuotaAndNoMore(t *testing.T) {
 	for _, c := range []struct {
-		ratelimit.Settings
+		Settings
 		cost int
 	}{
-		{ratelimit.Settings{Rate: 100, Burst: 100}, 1},
-		{ratelimit.Settings{Rate: 100, Burst: 1, MaxWait: 100 * time.Millisecond}, 1},
-		{ratelimit.Settings{Rate: 1000, Burst: 100}, 1},
-		{ratelimit.Settings{Rate: 1000, Burst: 1000, MaxWait: 50 * time.Millisecond}, 1},
-		{ratelimit.Settings{Rate: 2000, Burst: 1}, 1},
-		{ratelimit.Settings{Rate: 10000, Burst: 5000}, 70},
+		{Settings{Rate: 100, Burst: 100}, 1},
+		{Settings{Rate: 100, Burst: 1, MaxWait: 100 * time.Millisecond}, 1},
+		{Settings{Rate: 1000, Burst: 100}, 1},
+		{Settings{Rate: 1000, Burst: 1000, MaxWait: 50 * time.Millisecond}, 1},
+		{Settings{Rate: 2000, Burst: 1}, 1},
+		{Settings{Rate: 10000, Burst: 5000}, 70},
 	} {
 		bubble(t, func(t *testing.T) {
 			f := newFleet(20, c.Settings)
@@ -201,7 +204,7 @@ func TestOverloadedFleetUsesTheQuotaAndNoMore(t *testing.T) {
 
 func TestFleetBelowTheQuotaIsNotRefusedAndSeldomWaits(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		f := newFleet(20, ratelimit.Settings{Rate: 10000, Burst: 5000})
+		f := newFleet(20, Settings{Rate: 10000, Burst: 5000})
 		calls, delayed := f.load(2*time.Second, 1, uneven(20, 8000)...)
 		total, _, _ := f.tally()
 		assert.EqualValues(t, calls, total)
@@ -219,7 +222,7 @@ func TestProcessesKeepToTheirRecentSharesWhileTheStoreFails(t *testing.T) {
 		"within 50ms":           takes(60 * time.Millisecond),
 	} {
 		bubble(t, func(t *testing.T) {
-			f := newFleet(3, ratelimit.Settings{Rate: 200, Burst: 20})
+			f := newFleet(3, Settings{Rate: 200, Burst: 20})
 			f.load(10*time.Second, 1, 160, 30, 10)
 			f.setNetwork(network)
 			f.load(time.Second, 1, 300, 300, 300)
@@ -248,12 +251,12 @@ func TestProcessesKeepToTheirRecentSharesWhileTheStoreFails(t *testing.T) {
 
 func TestShareFollowsLiveSettingsAndAdmitsACostlyCall(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		s := ratelimit.Settings{Enabled: true, Rate: 100, Burst: 10}
+		s := Settings{Enabled: true, Rate: 100, Burst: 10}
 		f := newFleet(10, s)
 		f.setNetwork(takes(time.Hour))
 		assert.NoError(t, f.limiters[0].Take(t.Context(), "cold", 8, time.Minute))
 		s.Rate = 1000
-		f.limiters[0].Configure(s)
+		require.NoError(t, f.limiters[0].Configure(s))
 		f.load(time.Second, 1, 2000)
 		total, _, _ := f.tally()
 		assert.InDelta(t, 100, total, 5)
@@ -262,13 +265,13 @@ func TestShareFollowsLiveSettingsAndAdmitsACostlyCall(t *testing.T) {
 
 func TestWaitForTheStoreEndsWithTheCall(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		f := newFleet(1, ratelimit.Settings{Rate: 1, Burst: 10})
+		f := newFleet(1, Settings{Rate: 1, Burst: 10})
 		f.setNetwork(takes(40 * time.Millisecond))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
 		began := time.Now()
 		assert.ErrorIs(t, f.limiters[0].Take(ctx, "", 1, time.Minute), context.DeadlineExceeded)
-		assert.ErrorIs(t, f.limiters[0].Take(t.Context(), "", 1, time.Millisecond), ratelimit.ErrLimited)
+		assert.ErrorIs(t, f.limiters[0].Take(t.Context(), "", 1, time.Millisecond), ErrLimited)
 		assert.Equal(t, 2*time.Millisecond, time.Since(began))
 		time.Sleep(time.Second)
 		assert.EqualValues(t, 1, f.requests.Load())
@@ -277,7 +280,7 @@ func TestWaitForTheStoreEndsWithTheCall(t *testing.T) {
 
 func TestHedgeBorrowsFromABucketThatIsHalfFullAndPaysForIt(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		f := newFleet(1, ratelimit.Settings{Rate: 0.001, Burst: 10})
+		f := newFleet(1, Settings{Rate: 0.001, Burst: 10})
 		require.NoError(t, f.limiters[0].Take(t.Context(), "", 1, time.Minute))
 		began, hedges := time.Now(), 0
 		for f.limiters[0].Take(t.Context(), "", 1, 0) == nil {
@@ -294,11 +297,50 @@ func TestHedgeBorrowsFromABucketThatIsHalfFullAndPaysForIt(t *testing.T) {
 
 func TestIdleAccountsAreForgotten(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		l := newFleet(1, ratelimit.Settings{Rate: 1, Burst: 1000}).limiters[0]
+		l := newFleet(1, Settings{Rate: 1, Burst: 1000}).limiters[0]
 		for i := range 300 {
 			require.NoError(t, l.Take(t.Context(), string(rune('a'+i)), 1, time.Minute))
 			time.Sleep(10 * time.Second)
 		}
 		assert.LessOrEqual(t, l.accounts.Len(), 7)
 	})
+}
+
+func TestRequestsThatAHungStoreAppliesLateLeaveNoDebt(t *testing.T) {
+	for _, processes := range []int{1, 4} {
+		for _, burst := range []int{10, 100} {
+			bubble(t, func(t *testing.T) {
+				f, load := newFleet(processes, Settings{Rate: 100, Burst: burst}), slices.Repeat([]float64{400}, processes)
+				f.load(2*time.Second, 1, load...)
+				wakes := time.Now().Add(4 * time.Second)
+				f.setNetwork(func() error { time.Sleep(max(time.Until(wakes), time.Millisecond)); return nil })
+				f.load(4*time.Second, 1, load...)
+				f.tally()
+				for second := range 3 {
+					f.load(time.Second, 1, load...)
+					total, _, _ := f.tally()
+					assert.GreaterOrEqual(t, total, 90, "%d processes, burst %d, second %d", processes, burst, second)
+					assert.LessOrEqual(t, total, 100+burst)
+				}
+			})
+		}
+	}
+}
+
+func TestBucketThatTheStoreLosesGrantsNoNewBurst(t *testing.T) {
+	for _, processes := range []int{1, 5} {
+		for _, chance := range []float64{1, 0.5, 0.1, 0.02} {
+			bubble(t, func(t *testing.T) {
+				f, random := newFleet(processes, Settings{Rate: 10, Burst: 20}), rand.New(rand.NewPCG(1, 2))
+				f.forgets = func() bool { return random.Float64() < chance }
+				f.load(20*time.Second, 1, uneven(processes, 200)...)
+				total, _, _ := f.tally()
+				assert.InEpsilon(t, 220, total, 0.15, "%d processes, lost before %v of the requests: %d", processes, chance, total)
+
+				time.Sleep(KeepFull + 3*time.Second)
+				assert.Zero(t, f.limiters[0].account("", 0).missingIfLost(f.limiters[0].shared, processes, f.limiters[0].clock.Now()),
+					"a bucket that has expired was full")
+			})
+		}
+	}
 }

@@ -1,4 +1,4 @@
-package fleetlimit
+package ratelimit
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/resilient/resilient/internal/layers/bucket"
 	"github.com/resilient/resilient/internal/redact"
 )
 
@@ -68,8 +67,8 @@ func (u *usage) fraction(rate float64, processes int, now time.Duration) float64
 // share is the local bucket of an account. It outlasts an outage, so that many
 // short ones do not each allow a burst.
 type share struct {
-	bucket   *bucket.Buckets
-	settings bucket.Settings
+	bucket   Limiter
+	settings Settings
 	fraction float64
 	of       *outage
 	maxCost  int
@@ -77,27 +76,25 @@ type share struct {
 
 // shareOf returns the bucket that decides a's calls during the outage. Its burst
 // is the share of the fleet's, but at least one call. The lock is held.
-func (l *Limiter) shareOf(a *account, cost int) *bucket.Buckets {
+func (l *FleetLimiter) shareOf(a *account, cost int) *Limiter {
 	sh := &a.share
 	if sh.of != l.outage {
 		sh.of, sh.maxCost = l.outage, 1
 		sh.fraction = a.usage.fraction(l.settings.Rate, l.outage.processes, l.outage.since)
 	}
 	sh.maxCost = max(sh.maxCost, cost)
-	s := bucket.Settings{
-		Enabled: true, MaxWait: l.settings.MaxWait, Rate: sh.fraction * l.settings.Rate,
+	s := Settings{
+		Enabled: true, MaxWait: l.settings.MaxWait, Rate: max(sh.fraction*l.settings.Rate, math.SmallestNonzeroFloat64),
 		Burst: max(int(sh.fraction*float64(min(l.settings.Burst, l.shared.burst))), sh.maxCost),
 	}
-	if sh.bucket == nil {
-		sh.bucket = bucket.New(l.clock, s)
-	} else if s != sh.settings {
-		sh.bucket.Configure(s)
+	if s != sh.settings {
+		_ = sh.bucket.Configure(s) // a part of valid settings is valid
 	}
 	sh.settings = s
-	return sh.bucket
+	return &sh.bucket
 }
 
-func (l *Limiter) takeFromShare(ctx context.Context, a *account, b *bucket.Buckets, cost int, left time.Duration) error {
+func (l *FleetLimiter) takeFromShare(ctx context.Context, a *account, b *Limiter, cost int, left time.Duration) error {
 	if _, err := b.Take(ctx, "", cost, left); err != nil {
 		return err
 	}
@@ -109,7 +106,7 @@ func (l *Limiter) takeFromShare(ctx context.Context, a *account, b *bucket.Bucke
 
 // Share returns the fraction of the rate that the process keeps to while the store
 // is down, for the partition that found it so. Otherwise it returns 0.
-func (l *Limiter) Share() float64 {
+func (l *FleetLimiter) Share() float64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.outage == nil {
@@ -119,7 +116,7 @@ func (l *Limiter) Share() float64 {
 }
 
 // fallBack begins an outage and returns the change, unless there is one. The lock is held.
-func (l *Limiter) fallBack(a *account, processes int, cause error) *Change {
+func (l *FleetLimiter) fallBack(a *account, processes int, cause error) *FleetChange {
 	if l.outage != nil {
 		return nil
 	}
@@ -129,33 +126,41 @@ func (l *Limiter) fallBack(a *account, processes int, cause error) *Change {
 	if processes == 0 {
 		keeps = "knows of no other, and uses the whole rate"
 	}
-	return &Change{FellBack: true, Partition: a.partition, Reason: fmt.Sprintf(
+	return &FleetChange{FellBack: true, Partition: a.partition, Reason: fmt.Sprintf(
 		"The fleet's store failed (%s), so this process %s.", redact.Error(cause, 512), keeps)}
 }
 
 // announce tells of an outage, and only then lets it be probed, so that its end
 // is not told before its beginning.
-func (l *Limiter) announce(c Change) {
+func (l *FleetLimiter) announce(c FleetChange) {
 	defer func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.outage.probing = false
 	}()
-	l.onChange(c)
+	l.tell(c)
+}
+
+func (l *FleetLimiter) tell(c FleetChange) {
+	if l.onChange != nil {
+		l.guard.Contain("a rate limit's onChange", func() { l.onChange(c) })
+	}
 }
 
 // startProbe tries the store in the background, if that is due. The lock is held.
-func (l *Limiter) startProbe(now time.Duration) {
+func (l *FleetLimiter) startProbe(now time.Duration) {
 	if o := l.outage; !o.probing && now >= o.nextProbe {
 		o.probing = true
 		go l.probe(o)
 	}
 }
 
-func (l *Limiter) probe(o *outage) {
-	var err error
-	for i := 0; i < recoveryAnswers && err == nil; i++ {
-		_, err = l.send(o.failed, nil, o.processes)
+func (l *FleetLimiter) probe(o *outage) {
+	// A store that hangs applies every request when it wakes. So the first asks for
+	// nothing, and what was used meanwhile is told only to a store that answers.
+	_, err := l.send(o.failed, o.processes, func(now time.Duration) Request { return o.failed.inquiry(l.shared, o.processes, now) })
+	for i := 1; i < recoveryAnswers && err == nil; i++ {
+		_, err = l.send(o.failed, o.processes, func(now time.Duration) Request { return o.failed.request(l.shared, o.processes, nil, now) })
 	}
 	l.mu.Lock()
 	now := l.clock.Now()
@@ -165,7 +170,7 @@ func (l *Limiter) probe(o *outage) {
 	}
 	l.mu.Unlock()
 	if err == nil {
-		l.onChange(Change{Partition: o.failed.partition, Reason: fmt.Sprintf(
+		l.tell(FleetChange{Partition: o.failed.partition, Reason: fmt.Sprintf(
 			"The fleet's store answers again, after %v.", (now - o.since).Round(time.Millisecond))})
 	}
 }

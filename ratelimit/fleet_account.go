@@ -1,12 +1,10 @@
-package fleetlimit
+package ratelimit
 
 import (
 	"math"
 	"time"
 
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/layers/bucket"
-	"github.com/resilient/resilient/ratelimit"
 )
 
 const (
@@ -36,10 +34,13 @@ type account struct {
 
 	// These are about the calls since the last request.
 	demand   float64
-	lastCall ratelimit.Demand
+	lastCall Demand
 	calledAt time.Duration
 	spent    int // tokens used without the store, which it should hear of
 	spentAt  time.Duration
+	// prepaid is what unanswered requests asked for. The store may have taken it
+	// for nobody, so it counts as a part of spent.
+	prepaid int
 
 	usage usage
 	share share
@@ -52,7 +53,7 @@ func newAccount(partition string, now time.Duration) *account {
 // forgetBucket drops what was taken and learned under other limits.
 func (a *account) forgetBucket() { a.stock, a.readyAt, a.level = 0, 0, math.Inf(1) }
 
-func (a *account) noteCall(call ratelimit.Demand, now time.Duration) {
+func (a *account) noteCall(call Demand, now time.Duration) {
 	a.demand += float64(call.Tokens)
 	a.lastCall, a.calledAt = call, now
 }
@@ -64,7 +65,7 @@ func (a *account) stockAt(now time.Duration) int {
 	return a.stock
 }
 
-func (a *account) takeStock(m limits, call ratelimit.Demand, now time.Duration) (wait time.Duration, ok bool) {
+func (a *account) takeStock(m limits, call Demand, now time.Duration) (wait time.Duration, ok bool) {
 	rest := a.stockAt(now) - call.Tokens
 	if rest < 0 {
 		return 0, false
@@ -101,7 +102,7 @@ func (a *account) wantsStock(m limits, now time.Duration) bool {
 func (a *account) borrow(m limits, tokens int, now time.Duration) decision {
 	rest := a.level - float64(tokens)
 	if now-a.sentAt > time.Second || math.IsInf(rest, 1) || rest < float64(m.burst)/2 {
-		return decision{err: bucket.Limited(0)}
+		return decision{err: Limited(0)}
 	}
 	a.level = rest
 	a.spend(tokens, m.burst, now)
@@ -113,28 +114,56 @@ func (a *account) spend(tokens, most int, now time.Duration) {
 	a.spent, a.spentAt = min(a.spent+tokens, most), now
 }
 
+// inquiry returns the account's part of a request that takes nothing.
+func (a *account) inquiry(m limits, processes int, now time.Duration) Request {
+	return Request{
+		Partition: a.partition, Rate: m.rate, Burst: m.burst, Missing: a.missingIfLost(m, processes, now),
+		Kept: a.stockAt(now), StockLife: stockLife,
+	}
+}
+
+// missingIfLost returns [Request.Missing]. A store that loses the bucket once may
+// lose it after every request, and each process then has one to itself. So it is
+// given only an equal share of the rate since the last answer, and of the burst.
+func (a *account) missingIfLost(m limits, processes int, now time.Duration) float64 {
+	burst, share, idle := float64(m.burst), 1/float64(max(processes, 1)), now-a.answeredAt
+	if math.IsInf(a.level, 1) || idle-KeepFull > m.timeFor(burst-a.level) {
+		return 0
+	}
+	most := max(share*burst, float64(a.lastCall.Tokens))
+	return max(burst-min(a.level+share*m.rate*idle.Seconds(), most), 0)
+}
+
 // request returns the account's part of a request, for the given calls.
-func (a *account) request(m limits, calls []*waiter, now time.Duration) ratelimit.Request {
-	r := ratelimit.Request{Partition: a.partition, Rate: m.rate, Burst: m.burst, Kept: a.stockAt(now), StockLife: stockLife}
+func (a *account) request(m limits, processes int, calls []*waiter, now time.Duration) Request {
+	r := a.inquiry(m, processes, now)
 	for _, w := range calls {
 		r.Calls = append(r.Calls, w.Demand)
 	}
 	if now-a.spentAt < time.Second { // older ones are no part of this second
-		r.Spent = a.spent
+		r.Spent = max(a.spent-a.prepaid, 0)
 	}
 	// A request follows when half of the stock is used, so the stock at most doubles
 	// with each, and a few quick calls take few tokens.
 	perSecond := min(a.demand/max(now-a.sentAt, 1).Seconds(), m.rate)
 	wanted := int(min(perSecond*stockTime.Seconds(), 4*a.demand, float64(m.burst)))
 	if wanted >= a.lastCall.Tokens {
-		r.Stock = ratelimit.Demand{Tokens: max(wanted-r.Kept, 0), MaxWait: min(a.lastCall.MaxWait, stockTime)}
+		r.Stock = Demand{Tokens: max(wanted-r.Kept, 0), MaxWait: min(a.lastCall.MaxWait, stockTime)}
 	}
-	a.demand, a.spent = 0, 0
+	a.demand, a.spent, a.prepaid = 0, 0, 0
 	return r
 }
 
+// giveUp notes that a request got no answer.
+func (a *account) giveUp(r *Request) {
+	a.prepaid += r.Stock.Tokens
+	for _, call := range r.Calls {
+		a.prepaid += call.Tokens
+	}
+}
+
 // receive takes in the answer to a request that was sent at sentAt.
-func (a *account) receive(m limits, r *ratelimit.Request, g *ratelimit.Grant, sentAt, now time.Duration) {
+func (a *account) receive(m limits, r *Request, g *Grant, sentAt, now time.Duration) {
 	taken := r.Spent + g.Stock
 	for i, call := range r.Calls {
 		if g.Waits[i] <= call.MaxWait {
