@@ -52,220 +52,278 @@ func start(ctx context.Context, b *circuit.Breaker, n int, fn func() error) <-ch
 	return errs
 }
 
-// failuresToOpen fails calls one by one until the circuit opens.
-func failuresToOpen(t *testing.T, b *circuit.Breaker) (n int) {
+// failuresToOpen fails calls one by one, each after a time, until the circuit opens.
+func failuresToOpen(t *testing.T, b *circuit.Breaker, each time.Duration) (n int) {
 	for ; b.State() == circuit.Closed && n < 10000; n++ {
-		repeat(t, b, 1, takes(ms, errDown))
+		repeat(t, b, 1, takes(each, errDown))
 	}
 	return n
 }
 
-func TestARunOfFailuresIsWeighedAgainstTheUsualRate(t *testing.T) {
-	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
-		assert.Equal(t, 17, failuresToOpen(t, b))
-		assert.Equal(t, "opened after 17 failures in a row; usually 0% fail", b.Stats().Reason)
-	})
-	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
-		for range 2000 {
-			repeat(t, b, 3, takes(10*ms, errDown))
-			repeat(t, b, 1, takes(10*ms, nil))
-		}
+func TestARunMustBeLongInCallsAndInTime(t *testing.T) {
+	for each, want := range map[time.Duration]int{ms: 1000, 10 * ms: 100, 500 * ms: 20} {
+		learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
+			assert.Equal(t, want, failuresToOpen(t, b, each))
+		})
+	}
+	learned(t, func(s *circuit.Settings) { s.MinCalls = 3 }, func(t *testing.T, b *circuit.Breaker) {
+		assert.Equal(t, 3, failuresToOpen(t, b, time.Second))
 		st := b.Stats()
-		assert.InDelta(t, 0.75, st.UsualFailureRate, 0.01)
-		assert.InDelta(t, 65, st.OpensAfter, 6)
-		assert.Equal(t, st.OpensAfter, failuresToOpen(t, b))
+		assert.Equal(t, "opened after 3 failures in a row over 3 s", st.Reason)
+		assert.Equal(t, time.Now(), st.ReasonAt)
 	})
 }
 
-func TestMinCallsOpensACircuitWithNoHistoryAndScalesTheRun(t *testing.T) {
+func TestARunIsWeighedAgainstWhatIsUsual(t *testing.T) {
+	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
+		for range 2000 {
+			repeat(t, b, 3, takes(100*ms, errDown))
+			repeat(t, b, 1, takes(100*ms, nil))
+		}
+		st := b.Stats()
+		assert.InDelta(t, 0.75, st.UsualFailureRate, 0.01)
+		assert.Equal(t, 80, st.OpensAfter)
+		assert.InDelta(t, 4*time.Second, st.OpensAfterTime, float64(ms))
+		assert.Equal(t, 80, failuresToOpen(t, b, 100*ms))
+	})
+}
+
+func TestMinCallsOpensACircuitWithNoHistory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		assert.Equal(t, 20, failuresToOpen(t, newBreaker(t, defaults), 0))
 		b := newBreaker(t, defaults)
 		start(t.Context(), b, 20, takes(ms, errDown))
 		time.Sleep(2 * ms)
 		assert.Equal(t, circuit.Open, b.State())
 	})
-	learned(t, func(s *circuit.Settings) { s.MinCalls = 3 }, func(t *testing.T, b *circuit.Breaker) {
-		assert.Equal(t, 3, failuresToOpen(t, b))
+}
+
+func TestQuickFailuresDoNotOutrunSlowSuccesses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		defer time.Sleep(time.Hour)
+		b := newBreaker(t, defaults)
+		for range 2 { // with no history, and after an idle time
+			for range 300 {
+				start(t.Context(), b, 1, takes(5*time.Second, nil))
+				repeat(t, b, 2, takes(10*ms, errDown))
+				require.Equal(t, circuit.Closed, b.State())
+			}
+			time.Sleep(time.Minute)
+		}
 	})
 }
 
-func TestCallsThatWereOutTogetherFailAsOne(t *testing.T) {
+func TestAnIdleTimeIsNoPartOfARun(t *testing.T) {
 	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
-		start(t.Context(), b, 500, takes(5*ms, errDown))
+		for range 2 {
+			time.Sleep(time.Minute)
+			start(t.Context(), b, 500, takes(5*ms, errDown))
+		}
 		time.Sleep(6 * ms)
-		assert.Equal(t, 16, failuresToOpen(t, b))
-	})
-}
-
-func TestOneCallThatHangsDoesNotKeepTheCircuitClosed(t *testing.T) {
-	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
-		repeat(t, b, 1, takes(ms, errDown))
-		start(t.Context(), b, 1, takes(time.Minute, nil))
-		assert.Less(t, failuresToOpen(t, b), 50)
+		assert.Equal(t, circuit.Closed, b.State())
 	})
 }
 
 func TestWhatWasLearnedIsForgotten(t *testing.T) {
 	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
-		repeat(t, b, 1, takes(4*time.Second, nil))
-		assert.Equal(t, 4*time.Second, b.Stats().PeakLatency)
-		repeat(t, b, 18000, takes(10*ms, nil))
-		assert.Equal(t, 10*ms, b.Stats().PeakLatency)
-
-		failuresToOpen(t, b)
 		time.Sleep(6 * time.Minute)
-		assert.Equal(t, circuit.Stats{OpensAfter: 20, Reason: "closed: no call has come for 5 minutes"}, b.Stats())
+		assert.Equal(t, 20, failuresToOpen(t, b, 0))
+		time.Sleep(6 * time.Minute)
+		assert.Equal(t, circuit.Stats{OpensAfter: 20, Reason: "closed: no call has come for 5 minutes", ReasonAt: time.Now()}, b.Stats())
 	})
 }
 
-// stalled leaves 20 calls unanswered for a time, and returns once they are overdue
-// and the one call that is sent to find out has left too.
-func stalled(t *testing.T, b *circuit.Breaker, d time.Duration) {
-	start(t.Context(), b, 20, takes(d, nil))
-	time.Sleep(30 * ms)
-	start(t.Context(), b, 1, takes(d, nil))
-}
-
-func TestNewCallsAreHeldThroughAPause(t *testing.T) {
+func TestOverdueCallsHoldNobody(t *testing.T) {
 	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
+		start(t.Context(), b, 100, takes(time.Minute, nil))
+		time.Sleep(30 * time.Second)
 		began := time.Now()
-		stalled(t, b, time.Second)
-		held := start(t.Context(), b, 50, func() error {
-			assert.Equal(t, time.Second, time.Since(began), "it is sent at the first answer")
-			return nil
-		})
-		st := b.Stats()
-		assert.Equal(t, 50, st.Held)
-		assert.Equal(t, "holding new calls: 20 calls unanswered; answers usually take at most 10 ms", st.Reason)
-		assert.False(t, b.Healthy())
-		for range 50 {
-			require.NoError(t, <-held)
-		}
-		assert.True(t, b.Healthy())
+		require.NoError(t, call(t.Context(), b, takes(0, nil)))
+		assert.Zero(t, time.Since(began))
 	})
 }
 
-func TestSilenceOpensTheCircuitAndALateAnswerClosesIt(t *testing.T) {
+func TestOnlyALateSuccessFromWithinTheRunCloses(t *testing.T) {
 	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
-		stalled(t, b, 4*time.Second)
-		began := time.Now()
-		require.ErrorIs(t, call(t.Context(), b, takes(0, nil)), circuit.ErrOpen)
-		assert.Equal(t, 2200*ms, time.Since(began))
-		assert.Equal(t, "opened after 20 calls went unanswered for 2.2 s; answers usually take at most 10 ms", b.Stats().Reason)
-		time.Sleep(1800 * ms)
+		before := start(t.Context(), b, 1, takes(2*time.Second, nil))
+		repeat(t, b, 5, takes(10*ms, errDown))
+		within := start(t.Context(), b, 1, takes(3*time.Second, nil))
+		failuresToOpen(t, b, 10*ms)
+		require.NoError(t, <-before)
+		require.Equal(t, circuit.Open, b.State())
+		require.NoError(t, <-within)
 		assert.Equal(t, circuit.Closed, b.State())
 	})
 }
 
-func TestAHeldCallerLeavesInTime(t *testing.T) {
-	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
-		stalled(t, b, time.Minute)
+func TestARefusalTakesAsLongAsACallWould(t *testing.T) {
+	refusal := func(ctx context.Context, t *testing.T, b *circuit.Breaker) time.Duration {
 		began := time.Now()
-		ctx, cancel := context.WithTimeout(t.Context(), 100*ms)
-		defer cancel()
 		require.ErrorIs(t, call(ctx, b, takes(0, nil)), circuit.ErrOpen)
-		assert.Less(t, time.Since(began), 100*ms)
-
-		start(t.Context(), b, 1, takes(time.Minute, nil))
-		ctx, cancel = context.WithCancel(t.Context())
-		held := start(ctx, b, 1, takes(0, nil))
-		cancel()
-		require.ErrorIs(t, <-held, context.Canceled)
-		assert.Zero(t, b.Stats().Held)
-	})
+		return time.Since(began)
+	}
+	for failure, want := range map[time.Duration]time.Duration{2 * ms: 2 * ms, time.Second: 10 * ms} {
+		learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
+			failuresToOpen(t, b, failure)
+			assert.Equal(t, want, refusal(t.Context(), t, b))
+			ctx, cancel := context.WithTimeout(t.Context(), ms)
+			defer cancel()
+			assert.Equal(t, ms, refusal(ctx, t, b))
+		})
+	}
+	for _, instant := range []func(*circuit.Settings){
+		func(s *circuit.Settings) { s.FailureRate = 0.5 },
+		func(s *circuit.Settings) { s.OpenFor = time.Second },
+		func(s *circuit.Settings) { s.Mode = circuit.ForceOpen },
+	} {
+		learned(t, instant, func(t *testing.T, b *circuit.Breaker) {
+			failuresToOpen(t, b, 10*ms)
+			assert.Zero(t, refusal(t.Context(), t, b))
+		})
+	}
 }
 
-func TestANewCallThatSucceedsEndsAHold(t *testing.T) {
-	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
-		start(t.Context(), b, 20, takes(time.Minute, nil))
-		time.Sleep(30 * ms)
-		start(t.Context(), b, 1, takes(10*ms, errDown))
-		began, held := time.Now(), start(t.Context(), b, 5, takes(10*ms, nil))
-		for range 5 {
-			require.NoError(t, <-held)
-		}
-		assert.Equal(t, 30*ms, time.Since(began), "one fails, the next succeeds, and the rest go")
-	})
-}
-
-func TestAHoldEndsWhenTheSettingsChangeAndNeverBeginsUnderANumber(t *testing.T) {
-	learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
-		stalled(t, b, time.Minute)
-		began, held := time.Now(), start(t.Context(), b, 1, takes(0, nil))
-		s := circuit.DefaultSettings()
-		s.FailureRate = 0.5
-		require.NoError(t, b.Configure(s))
-		require.NoError(t, <-held)
-		stalled(t, b, time.Minute)
-		require.NoError(t, call(t.Context(), b, takes(0, nil)))
-		assert.Equal(t, 30*ms, time.Since(began))
-	})
-}
-
-func TestObserveModeHoldsNobody(t *testing.T) {
-	learned(t, func(s *circuit.Settings) { s.Mode = circuit.Observe }, func(t *testing.T, b *circuit.Breaker) {
-		stalled(t, b, time.Minute)
-		sent := 0
-		for range 30 {
-			start(t.Context(), b, 1, func() error { sent++; return takes(time.Minute, nil)() })
-			time.Sleep(100 * ms)
-		}
-		assert.Equal(t, 30, sent)
-		assert.Equal(t, circuit.Open, b.State())
-	})
+func TestARefusalNamesTheTimeLimit(t *testing.T) {
+	b := newBreaker(t, func(s *circuit.Settings) { s.MinCalls, s.OpenFor = 1, time.Hour })
+	ticket, err := b.Allow()
+	require.NoError(t, err)
+	ticket.Done(circuit.TimedOut, 5*time.Second)
+	_, err = b.Allow()
+	assert.ErrorContains(t, err, "cut off by timeout.limit after 5 s")
 }
 
 func TestProbesBackOffAndAnOutageIsToldOnce(t *testing.T) {
-	for maxOpenFor, probes := range map[time.Duration]float64{0: 90, 100 * ms: 620} {
+	for maxOpenFor, rounds := range map[time.Duration]float64{0: 68, 100 * ms: 500} {
 		synctest.Test(t, func(t *testing.T) {
 			s := circuit.DefaultSettings()
 			s.MaxOpenFor = maxOpenFor
 			var changes []circuit.State
 			b, err := circuit.New(s, circuit.Options{OnChange: func(s circuit.State) { changes = append(changes, s) }})
 			require.NoError(t, err)
-			failuresToOpen(t, b)
+			repeat(t, b, 100, takes(10*ms, nil))
+			failuresToOpen(t, b, 10*ms)
 			sent, answer := 0, errDown
-			for i := range 62000 {
-				if i == 60000 {
-					assert.InEpsilon(t, probes, sent, 0.1)
+			for i := range 6200 {
+				if i == 6000 {
+					assert.InEpsilon(t, 3*rounds, sent, 0.1)
 					answer = nil
 				}
-				time.Sleep(ms)
-				repeat(t, b, 1, func() error { sent++; return answer })
+				repeat(t, b, 1, func() error { sent++; return takes(10*ms, answer)() })
 			}
 			assert.Equal(t, []circuit.State{circuit.Open, circuit.HalfOpen, circuit.Closed}, changes)
 		})
 	}
 }
 
-func TestABurstAfterAQuietTimeWaitsForTheProbe(t *testing.T) {
+func TestABurstAfterAQuietTimeIsSentUnlessACallFails(t *testing.T) {
 	for _, answer := range []error{nil, errDown} {
 		learned(t, defaults, func(t *testing.T, b *circuit.Breaker) {
-			failuresToOpen(t, b)
+			failuresToOpen(t, b, 10*ms)
 			time.Sleep(time.Minute)
-			probe, rest := start(t.Context(), b, 1, takes(10*ms, answer)), start(t.Context(), b, 100, takes(10*ms, nil))
-			assert.Equal(t, answer, <-probe)
+			require.Equal(t, circuit.HalfOpen, b.State())
+			start(t.Context(), b, 1, takes(200*ms, answer))
+			time.Sleep(100 * ms)
+			rest := start(t.Context(), b, 100, takes(time.Second, nil))
+			time.Sleep(150 * ms)
+			_, err := b.Allow()
+			assert.Equal(t, answer == nil, err == nil)
 			for range 100 {
-				assert.Equal(t, answer == nil, <-rest == nil)
+				assert.NoError(t, <-rest)
 			}
 		})
 	}
 }
 
+func TestATicketSaysWhetherItIsAProbe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		epoch, b := time.Now(), newBreaker(t, defaults)
+		ticket, err := b.AdmitNoProbe(t.Context(), 0)
+		require.NoError(t, err)
+		require.False(t, ticket.Probe())
+		ticket.Done(circuit.Ignored, 0)
+		failuresToOpen(t, b, 0)
+		require.False(t, b.Admits(time.Since(epoch)))
+		time.Sleep(30 * ms)
+
+		for range 3 { // one that is not used is another's
+			require.True(t, b.Admits(time.Since(epoch)))
+			_, err = b.AdmitNoProbe(t.Context(), time.Since(epoch))
+			require.ErrorIs(t, err, circuit.ErrOpen)
+			ticket, err = b.Admit(t.Context(), time.Since(epoch))
+			require.NoError(t, err)
+			require.True(t, ticket.Probe())
+			time.Sleep(10 * ms)
+			ticket.Done(circuit.Ignored, 0)
+		}
+	})
+}
+
 func TestEachNumberStandsAlone(t *testing.T) {
 	learned(t, func(s *circuit.Settings) { s.OpenFor = time.Second }, func(t *testing.T, b *circuit.Breaker) {
-		assert.Equal(t, 17, failuresToOpen(t, b))
+		assert.Equal(t, 1000, failuresToOpen(t, b, ms))
 		time.Sleep(999 * ms)
 		require.ErrorIs(t, call(t.Context(), b, takes(ms, nil)), circuit.ErrOpen)
 		time.Sleep(ms)
 		assert.NoError(t, call(t.Context(), b, takes(ms, nil)))
 	})
 	learned(t, func(s *circuit.Settings) { s.FailureRate = 0.5 }, func(t *testing.T, b *circuit.Breaker) {
-		assert.Equal(t, 100, failuresToOpen(t, b))
+		assert.Equal(t, 100, failuresToOpen(t, b, ms))
 		assert.Equal(t, "opened after 100 of 200 calls failed; circuit.failure_rate is 50%", b.Stats().Reason)
 		time.Sleep(30 * ms)
 		assert.NoError(t, call(t.Context(), b, takes(ms, nil)))
 	})
+	learned(t, func(s *circuit.Settings) { s.Probes = 2 }, func(t *testing.T, b *circuit.Breaker) {
+		failuresToOpen(t, b, ms)
+		for _, answer := range []error{errDown, nil} {
+			time.Sleep(time.Second)
+			require.NoError(t, call(t.Context(), b, takes(ms, nil)))
+			require.Equal(t, circuit.HalfOpen, b.State())
+			repeat(t, b, 1, takes(ms, answer))
+			assert.Equal(t, answer == nil, b.State() == circuit.Closed)
+		}
+	})
+}
+
+// stream opens a stream, and returns its ticket after the first data.
+func stream(t *testing.T, b *circuit.Breaker, epoch time.Time) circuit.Ticket {
+	ticket, err := b.Allow()
+	require.NoError(t, err)
+	time.Sleep(10 * ms)
+	return ticket.FirstData(10*ms, time.Since(epoch))
+}
+
+func TestStreams(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		epoch, b := time.Now(), newBreaker(t, defaults)
+		for range 3 { // those that break together are no outage, however often
+			var open []circuit.Ticket
+			for range 50 {
+				open = append(open, stream(t, b, epoch))
+			}
+			time.Sleep(2 * time.Second)
+			for _, ticket := range open {
+				ticket.Done(circuit.Failure, time.Hour)
+			}
+			require.Equal(t, circuit.Closed, b.State())
+		}
+		for i := 0; b.State() == circuit.Closed; i++ { // those that keep breaking are
+			require.Less(t, i, 2000)
+			stream(t, b, epoch).Done(circuit.Failure, time.Hour)
+		}
+		time.Sleep(time.Second)
+		probe := stream(t, b, epoch)
+		assert.Equal(t, circuit.Closed, b.State(), "the first data decides a probe")
+		probe.Done(circuit.Failure, time.Hour)
+		assert.Equal(t, 1, b.Stats().Failures)
+	})
+}
+
+func TestAHealthyCallAllocatesNothing(t *testing.T) {
+	b := newBreaker(t, defaults)
+	assert.Zero(t, testing.AllocsPerRun(1000, func() {
+		ticket, _ := b.Allow()
+		ticket.Done(circuit.Success, ms)
+	}))
 }
 
 func throttling(s *circuit.Settings) { s.Mode = circuit.Throttle }

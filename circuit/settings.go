@@ -1,22 +1,22 @@
 package circuit
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/layers/breaker"
 )
 
 // Mode is what a breaker does with what it knows.
-type Mode = breaker.Mode
+type Mode string
 
 // The modes.
 const (
-	Auto      = breaker.Auto      // reject while open
-	ForceOpen = breaker.ForceOpen // reject everything, even if not enabled
-	Observe   = breaker.Observe   // keep state and report changes, but reject nothing
-	Throttle  = breaker.Throttle  // never open; shed a share of calls as the dependency fails them
+	Auto      Mode = "auto"       // reject while open
+	ForceOpen Mode = "force_open" // reject everything, even if not enabled
+	Observe   Mode = "observe"    // keep state and report changes, but reject nothing
+	Throttle  Mode = "throttle"   // never open; shed a share of calls as the dependency fails them
 )
 
 // These zero values make a setting learned, as "auto" does in text.
@@ -30,13 +30,13 @@ type Settings struct {
 	// Enabled turns the breaker on. Default true.
 	Enabled bool
 	// FailureRate opens the circuit when this share of the window failed.
-	// Default [AutoFailureRate]: it opens on a run of failures, or a silence, that
-	// the usual failure rate and latency cannot explain.
+	// Default [AutoFailureRate]: it opens on a run of failures that is long both
+	// in calls and in time.
 	FailureRate float64
 	// MinCalls is how many calls the window must hold for rates to count. While
 	// it holds fewer, this many failures in a row open the circuit. Under
 	// AutoFailureRate it is the run that opens a circuit with no history, and the
-	// learned run is in proportion to it. Default 20.
+	// shortest run that opens any other. Default 20.
 	MinCalls int
 	// Window is how far back calls count. It moves in tenths. Default 10s.
 	Window time.Duration
@@ -46,7 +46,9 @@ type Settings struct {
 	// MaxOpenFor lets that time double after each failed probe, up to this.
 	// Under AutoOpenFor it is the longest wait. Default 0: no growth.
 	MaxOpenFor time.Duration
-	// Probes is how many successes close the circuit. Default 1.
+	// Probes is how many successes close the circuit. No more are sent at once,
+	// except that under AutoOpenFor one success is sought by a round of calls.
+	// Default 1.
 	Probes int
 	// SlowCall is the duration above which a call is slow. Default 0: off.
 	SlowCall time.Duration
@@ -95,3 +97,25 @@ func (s Settings) Validate() error {
 		check.PositiveRate("circuit.throttle_margin", s.ThrottleMargin),
 	)
 }
+
+// rules are valid settings, with what follows from them worked out once.
+type rules struct {
+	Settings
+	observe, throttle bool
+	learnsRate        bool       // failure_rate is auto, in a mode that opens
+	learnsWait        bool       // open_for is auto
+	inRounds          bool       // no number that the user gave says how to probe
+	forced            *OpenError // set in ForceOpen mode
+}
+
+func newRules(s Settings) *rules {
+	r := &rules{Settings: s, observe: s.Mode == Observe, throttle: s.Mode == Throttle, learnsWait: s.OpenFor == AutoOpenFor}
+	r.learnsRate = s.FailureRate == AutoFailureRate && !r.throttle
+	r.inRounds = r.learnsWait && s.Probes == 1
+	if s.Mode == ForceOpen {
+		r.forced = &OpenError{forced: cmp.Or(s.OpenFor, forcedHint)}
+	}
+	return r
+}
+
+func (r *rules) isSlow(took time.Duration) bool { return r.SlowCall > 0 && took > r.SlowCall }

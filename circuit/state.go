@@ -1,40 +1,59 @@
 package circuit
 
 import (
+	"strconv"
 	"time"
-
-	"github.com/resilient/resilient/internal/layers/breaker"
 )
 
-// State is a breaker's position. A greater state is a worse one. It prints as
-// "closed", "half-open" or "open".
-type State = breaker.State
+// State is a breaker's position. A greater state is a worse one.
+type State uint8
 
 // The states.
 const (
-	Closed   = breaker.Closed   // calls pass
-	HalfOpen = breaker.HalfOpen // probes pass
-	Open     = breaker.Open     // nothing passes
+	Closed   State = iota // calls pass
+	HalfOpen              // probes pass
+	Open                  // calls are refused
 )
 
+// String returns "closed", "half-open" or "open".
+func (s State) String() string {
+	if s > Open {
+		return "State(" + strconv.Itoa(int(s)) + ")"
+	}
+	return [...]string{Closed: "closed", HalfOpen: "half-open", Open: "open"}[s]
+}
+
+// Transition is a change of state.
+type Transition struct {
+	// State is the new state.
+	State State
+	// Reason says why, in a sentence for an operator.
+	Reason string
+}
+
 // Outcome is what one call says about the dependency.
-type Outcome = breaker.Outcome
+type Outcome uint8
 
 // The outcomes.
 const (
-	Ignored = breaker.Ignored // nothing: it never got there, or its caller gave up
-	Success = breaker.Success
-	Failure = breaker.Failure
+	Ignored  Outcome = iota // nothing: it never got there, or its caller gave up
+	Success                 // the dependency answered
+	Failure                 // it did not, or its answer was an error
+	TimedOut                // a failure because timeout.limit ended the call, which refusals then say
 )
+
+// Failed reports whether o is Failure or TimedOut.
+func (o Outcome) Failed() bool { return o == Failure || o == TimedOut }
 
 // Stats is a breaker at one moment.
 type Stats struct {
+	// State is what [Breaker.State] returns.
 	State State
 	// Calls, Failures and Slow are the counts in the window.
 	Calls, Failures, Slow int
 	// Shedding is the share of calls being shed in Throttle mode.
 	Shedding float64
-	// Held is how many callers wait to learn whether the dependency still answers.
+	// Held is always 0.
 	Held int
 
 	// The next three are learned, and are zero unless FailureRate is auto.
@@ -42,13 +61,15 @@ type Stats struct {
 	// UsualFailureRate is the share of calls that have failed in the last minute
 	// or so, outages apart.
 	UsualFailureRate float64
-	// OpensAfter is how many failures in a row would open the circuit now.
+	// OpensAfter is how many failures in a row it would now take to open the circuit.
 	OpensAfter int
-	// PeakLatency is the time of the slowest recent success. A call is overdue
-	// at twice that.
-	PeakLatency time.Duration
+	// OpensAfterTime is how long they would have to go on. It is 0 for a
+	// dependency with no history.
+	OpensAfterTime time.Duration
 
-	// Reason says why the circuit last acted, such as "opened after 17 failures
-	// in a row; usually 0.4% fail". It is empty if it never has.
+	// Reason says why the state last changed, such as "opened after 212 failures
+	// in a row over 1 s". It is empty if it never has.
 	Reason string
+	// ReasonAt is when that was.
+	ReasonAt time.Time
 }

@@ -171,7 +171,7 @@ func TestRejectionNamesTheCommandAndTheWait(t *testing.T) {
 		r.do(fails(errDown))
 		time.Sleep(time.Second)
 		res := r.do(returns(1))
-		assert.EqualError(t, res.Err, "dep: circuit open: try again in 4s")
+		assert.EqualError(t, res.Err, "dep: circuit open: try again in 4s (opened after 1 of 1 calls failed; circuit.failure_rate is 50%)")
 		assert.True(t, command.NotRun(res.Err))
 		assert.Zero(t, res.Attempts)
 		r.ResetCircuit()

@@ -32,12 +32,6 @@ var Stats = []Stat{
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "circuit.held", Unit: "{call}", Note: "{} held", Tone: adminapi.Warn,
-		Help:             "Callers that wait, unsent, to learn whether the dependency still answers.",
-		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Circuit.Held).when(learns(p)) },
-		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Sum,
-	},
-	{
 		Name: "circuit.usual_failure_rate", Unit: adminapi.Share, Title: "Usually failing",
 		Help:             "The learned share of calls that fail, outages apart: the greatest of the group's partitions.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Circuit.UsualFailureRate).when(learns(p)) },
@@ -50,15 +44,15 @@ var Stats = []Stat{
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "circuit.peak_latency", Unit: adminapi.Seconds, Title: "Slowest recent answer",
-		Help:             "The learned time of the slowest recent success. A call is overdue at twice that.",
-		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Circuit.PeakLatency.Seconds()) },
+		Name: "circuit.opens_after_time", Unit: adminapi.Seconds, Title: "Opens after failing for",
+		Help:             "How long that run would have to last: the longest of the group's partitions.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Circuit.OpensAfterTime.Seconds()) },
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
 		Name: "circuit.reason", Unit: adminapi.Text, Title: "Circuit", Help: "Why the circuit last acted.",
 		OfPartition: func(_ *Sample, p *partition) Reading {
-			return sentence(p.Circuit.Reason, 2*int(p.Circuit.State)+min(p.Circuit.Held, 1))
+			return sentence(p.Circuit.Reason, 2*int(p.Circuit.State))
 		},
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},

@@ -1,4 +1,4 @@
-package breaker
+package circuit
 
 import (
 	"math/rand/v2"
@@ -6,17 +6,8 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/layers/priority"
+	"github.com/resilient/resilient/internal/priority"
 	"github.com/resilient/resilient/internal/rolling"
-)
-
-const (
-	// maxShed leaves enough calls to notice a recovery.
-	maxShed = 0.95
-	// trialSuccesses is the fewest successes in one reading of what shedding does.
-	trialSuccesses = 100
-	// restWindows is for how many windows shedding stops once it has proved useless.
-	restWindows = 6
 )
 
 // throttle sheds calls in Throttle mode. The breaker's lock guards all but shedding.
@@ -31,12 +22,13 @@ type throttle struct {
 type experiment struct {
 	shedCalls rolling.Window[[1]int64]
 
-	first, current trial // the first reading since shedding began, and the one under way
+	first, current reading // the first reading since shedding began, and the one under way
 	restUntil      time.Duration
 	restingAt      float64 // the share of calls that succeeded when the rest began
 }
 
-type trial struct {
+// A reading is what became of the calls in a stretch of time.
+type reading struct {
 	began                 time.Duration
 	offered, sent, served float64
 }
@@ -49,13 +41,13 @@ func (t *throttle) share(r *rules, sum counts, now time.Duration) (share float64
 		t.shedCalls.Advance(now, r.Window)
 		offered += t.shedCalls.Sum()[0]
 	}
-	resting := t.experiment != nil && now < t.restUntil && served >= t.restingAt/2*float64(sum[calls])
+	resting := t.experiment != nil && now < t.restUntil && served >= muchWorse*t.restingAt*float64(sum[calls])
 	if r.throttle && offered >= int64(r.MinCalls) && !resting {
 		share = min(max(1-served*(1+r.ThrottleMargin)/float64(offered), 0), maxShed)
 	}
 	switch {
 	case share == 0 && t.experiment != nil:
-		t.first, t.current = trial{}, trial{}
+		t.first, t.current = reading{}, reading{}
 	case share > 0 && t.experiment == nil:
 		t.experiment = new(experiment)
 		t.shedCalls.Advance(now, r.Window)
@@ -72,9 +64,9 @@ func (t *throttle) reset() {
 // shed decides on one call. The share is taken from Low callers first.
 func (t *throttle) shed(share float64, p priority.Priority) bool {
 	t.current.offered++
-	t.lowShare -= t.lowShare / 32
+	t.lowShare -= t.lowShare / priorityMemory
 	if p == priority.Low {
-		t.lowShare += 1.0 / 32
+		t.lowShare += 1.0 / priorityMemory
 		return rand.Float64() < share/t.lowShare
 	}
 	return rand.Float64()*(1-t.lowShare) < share-t.lowShare
@@ -94,15 +86,15 @@ func (t *throttle) count(r *rules, failed bool, now time.Duration) {
 	if !failed {
 		t.current.served++
 	}
-	if t.current.served < trialSuccesses || now-t.current.began < r.Window/5 {
+	if t.current.served < readingSuccesses || now-t.current.began < r.Window/readingsInWindow {
 		return
 	}
 	first, latest := t.first, t.current
-	t.current = trial{}
+	t.current = reading{}
 	switch {
 	case first.served == 0:
 		t.first = latest
-	case latest.sent/latest.offered < 0.75*first.sent/first.offered && latest.served/latest.sent < 1.15*first.served/first.sent:
+	case latest.sent/latest.offered < clearlyLess*first.sent/first.offered && latest.served/latest.sent < clearlyBetter*first.served/first.sent:
 		t.restUntil, t.restingAt = clock.Add(now, restWindows*min(r.Window, time.Hour)), first.served/first.sent
 	}
 }
