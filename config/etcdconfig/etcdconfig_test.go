@@ -3,7 +3,6 @@ package etcdconfig_test
 import (
 	"context"
 	"fmt"
-	"net"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -19,7 +18,6 @@ import (
 	"github.com/resilient/resilient/config/etcdconfig"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
-	"github.com/resilient/resilient/internal/setting"
 )
 
 const patience = 30 * time.Second
@@ -114,7 +112,7 @@ func TestConcurrentEditsLoseNothing(t *testing.T) {
 			for j := range 8 {
 				assert.NoError(t, e.Set(t.Context(), fmt.Sprint("c", i, j), map[string]string{"retry.enabled": "on"}))
 			}
-			assert.NoError(t, e.Set(t.Context(), "*", map[string]string{setting.Switch(setting.Features()[i]): "off"}))
+			assert.NoError(t, e.Set(t.Context(), "*", map[string]string{config.Features()[i].Key(): "off"}))
 		})
 	}
 	wg.Wait()
@@ -210,11 +208,49 @@ func TestFollowsThroughTheLossOfTheLeader(t *testing.T) {
 	}
 }
 
-func TestNoClusterAtTheStartIsAnError(t *testing.T) {
+func TestWatchStartsWhileEtcdIsDown(t *testing.T) {
 	t.Parallel()
-	l := command.Must(net.Listen("tcp", "127.0.0.1:0"))
-	require.NoError(t, l.Close())
-	err := etcdconfig.Watch(t.Context(), command.NewRegistry(), etcdconfig.Config{URL: "etcd://" + l.Addr().String()})
-	assert.ErrorContains(t, err, "etcd at "+l.Addr().String())
+	for name, o := range map[string]etcdtest.Options{"open": {}, "with a password": {TLS: true, Auth: true}} {
+		t.Run(name, func(t *testing.T) {
+			cluster, c := start(t, o)
+			setLimit(t, editor(t, c), 5)
+			cluster.Kill(0)
+			p := watching(t, c)
+			p.hears("cannot be read: etcd at 127.0.0.1")
+			assert.Equal(t, config.Default().Bulkhead.Limit, p.limit())
+			c.Username, c.Password = "nobody", "wrong"
+			mistaken := watching(t, c)
+			mistaken.hears("cannot be read")
+			cluster.Restart(0)
+			p.becomes(5)
+			assert.Empty(t, p.refused.C, "the outage is told once")
+			if o.Auth {
+				mistaken.hears("authentication failed")
+			}
+		})
+	}
+}
+
+func TestWhatNoWaitWouldMendIsAnErrorAtTheStart(t *testing.T) {
+	_, c := start(t, etcdtest.Options{TLS: true})
+	c.CAFile = ""
+	assert.ErrorContains(t, etcdconfig.Watch(t.Context(), command.NewRegistry(), c), "certificate")
 	assert.ErrorContains(t, etcdconfig.Watch(t.Context(), command.NewRegistry(), etcdconfig.Config{}), "etcd://")
+}
+
+func TestListOfChangesIsKeptBesideTheDocument(t *testing.T) {
+	cluster, c := start(t, etcdtest.Options{})
+	e := editor(t, c)
+	assert.Nil(t, command.Must(e.Changes(t.Context())))
+	var wg sync.WaitGroup
+	for range 8 {
+		wg.Go(func() {
+			assert.NoError(t, e.UpdateChanges(t.Context(), func(list []byte) ([]byte, error) { return append(list, 'x'), nil }))
+		})
+	}
+	wg.Wait()
+	assert.ErrorContains(t, e.UpdateChanges(t.Context(), func([]byte) ([]byte, error) { return make([]byte, 1<<20), nil }), "512 KiB")
+	assert.Equal(t, "xxxxxxxx", string(command.Must(e.Changes(t.Context()))))
+	assert.EqualValues(t, 1, command.Must(cluster.Client().Get(t.Context(), etcdconfig.DefaultKey+".changes")).Count)
+	assert.Zero(t, command.Must(e.Get(t.Context())))
 }

@@ -9,9 +9,9 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/resilient/resilient/config/fleetconfig"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/etcd/etcdconn"
-	"github.com/resilient/resilient/internal/ops/fleetdoc"
 )
 
 // DefaultKey holds the document unless [Config] names another.
@@ -35,63 +35,68 @@ type Config struct {
 	Username, Password string
 }
 
-// key is the document's place in a cluster. It is a [fleetdoc.Store].
+// key is a place in a cluster. It is a [fleetconfig.Store].
 type key struct {
-	client *clientv3.Client
-	name   string
+	cluster *cluster
+	name    string
 }
 
-func connect(c Config) (key, error) {
-	client, err := etcdconn.New(etcdconn.Config{
+func (c Config) key() key {
+	return key{name: cmp.Or(c.Key, DefaultKey), cluster: &cluster{config: etcdconn.Config{
 		URL: c.URL, CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, TLS: c.TLS,
 		Username: c.Username, Password: c.Password,
-	})
-	return key{client: client, name: cmp.Or(c.Key, DefaultKey)}, err
+	}}}
 }
 
 func (k key) String() string { return "etcd key " + k.name }
 
-func (k key) Read(ctx context.Context) (fleetdoc.Version, error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdconn.Timeout)
-	defer cancel()
-	answer, err := k.client.Get(ctx, k.name)
-	if err != nil {
-		return fleetdoc.Version{}, etcdconn.Explain(k.client, err)
-	}
-	v := fleetdoc.Version{Revision: answer.Header.Revision}
-	for _, kv := range answer.Kvs {
-		v.Exists, v.Content, v.Modified = true, string(kv.Value), kv.ModRevision
-	}
-	return v, nil
+func (k key) Read(ctx context.Context) (v fleetconfig.Version, _ error) {
+	err := k.cluster.request(ctx, func(ctx context.Context, client *clientv3.Client) error {
+		answer, err := client.Get(ctx, k.name)
+		if err != nil {
+			return err
+		}
+		v.Revision = answer.Header.Revision
+		for _, kv := range answer.Kvs {
+			v.Exists, v.Content, v.Modified = true, string(kv.Value), kv.ModRevision
+		}
+		return nil
+	})
+	return v, err
 }
 
-func (k key) Replace(ctx context.Context, old fleetdoc.Version, content []byte) (stored bool, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdconn.Timeout)
-	defer cancel()
-	answer, err := k.client.Txn(ctx).
-		If(clientv3.Compare(clientv3.ModRevision(k.name), "=", old.Modified)).
-		Then(clientv3.OpPut(k.name, string(content))).
-		Commit()
-	if err != nil {
-		return false, etcdconn.Explain(k.client, err)
-	}
-	return answer.Succeeded, nil
+func (k key) Replace(ctx context.Context, old fleetconfig.Version, content []byte) (stored bool, _ error) {
+	err := k.cluster.request(ctx, func(ctx context.Context, client *clientv3.Client) error {
+		answer, err := client.Txn(ctx).
+			If(clientv3.Compare(clientv3.ModRevision(k.name), "=", old.Modified)).
+			Then(clientv3.OpPut(k.name, string(content))).
+			Commit()
+		stored = err == nil && answer.Succeeded
+		return err
+	})
+	return stored, err
 }
 
-// A watch only wakes the reader. The key is read again after recheck in any
-// case: a watch stays silent on a cluster that was restored to a lower revision.
-const recheck = 5 * time.Second
+func (key) IsOutage(err error) bool { return etcdconn.IsOutage(err) }
 
-func (k key) AwaitChange(ctx context.Context, v fleetdoc.Version) {
+const (
+	// A watch only wakes the reader. The key is read again after recheck in any
+	// case: a watch stays silent on a cluster that was restored to a lower revision.
+	recheck = 5 * time.Second
+	// rewatch is the pause after a watch that was compacted, or whose member has no leader.
+	rewatch = 250 * time.Millisecond
+)
+
+func (k key) AwaitChange(ctx context.Context, v fleetconfig.Version) {
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), recheck)
 	defer cancel()
-	answer := <-k.client.Watch(ctx, k.name, clientv3.WithRev(v.Revision+1))
-	if len(answer.Events) == 0 {
-		_ = clock.Sleep(ctx, fleetdoc.Pause) // compacted, or the member has no leader
+	client, err := k.cluster.connect()
+	if err != nil || len((<-client.Watch(ctx, k.name, clientv3.WithRev(v.Revision+1))).Events) == 0 {
+		_ = clock.Sleep(ctx, rewatch)
 	}
 }
 
-func (k key) Vanished(_ context.Context, _, before, now fleetdoc.Version) error {
+func (k key) Vanished(_ context.Context, _, before, now fleetconfig.Version) error {
 	if now.Revision > before.Modified { // a deletion raises the revision
 		return nil
 	}

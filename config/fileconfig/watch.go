@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/ops/settingsdoc"
+	"github.com/resilient/resilient/config/internal/document"
 )
 
 // The file is read by its path every interval, which follows renames, symlink
@@ -132,7 +132,7 @@ func (w *watcher) apply() error {
 	if w.seen.err != nil {
 		return w.seen.err
 	}
-	doc, err := settingsdoc.Parse(w.path, []byte(w.seen.content))
+	doc, err := document.Parse(w.path, []byte(w.seen.content))
 	if err != nil {
 		return err
 	}

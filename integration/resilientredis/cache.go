@@ -34,6 +34,8 @@ const (
 	tokenSize  = 16
 )
 
+var _ cache.ClosableStore = (*CacheStore[int])(nil)
+
 // CacheOptions are the optional parts of a [CacheStore].
 type CacheOptions[T any] struct {
 	// LocalEntries is how many entries each process also keeps in its memory, where
@@ -46,7 +48,7 @@ type CacheOptions[T any] struct {
 }
 
 // CacheStore holds a command's cached results in Redis: give it as
-// Spec.CacheStore. It is a [cache.VersionedStore] and a [cache.LocalStore].
+// Spec.CacheStore. It is a [cache.VersionedStore], a [cache.LocalStore] and a [cache.ClosableStore].
 // Its methods wait for Redis for up to 5 seconds even if their context ends; the
 // cache stops waiting for them after cache.store_timeout.
 type CacheStore[T any] struct {
@@ -61,7 +63,8 @@ type CacheStore[T any] struct {
 //
 // An entry is read only by programs whose T has the same fields, so after a change
 // to T the older entries are misses. NewCacheStore refuses a T that JSON would
-// store only in part, such as a struct with unexported fields.
+// store only in part, such as a struct with unexported fields. A value that JSON would
+// change, such as a string that is not UTF-8, is not cached and raises CacheStoreFailed.
 func NewCacheStore[T any](f *Fleet, name string, o CacheOptions[T]) (*CacheStore[T], error) {
 	c, err := newCodec(o.Marshal, o.Unmarshal)
 	err = errors.Join(err, check.Name("the name", name), check.AtLeast("CacheOptions.LocalEntries", o.LocalEntries, 0))
@@ -78,7 +81,7 @@ func NewCacheStore[T any](f *Fleet, name string, o CacheOptions[T]) (*CacheStore
 
 // readScript returns a hash's token and one more field. ARGV has that field, a new
 // token, and the milliseconds for which a hash without the field stays, or 0 for ever.
-var readScript = redis.NewScript(`
+var readScript = newScript(`
 local found = redis.call('HMGET', KEYS[1], 'token', ARGV[1])
 if not found[1] then
 	found[1] = ARGV[2]
@@ -101,7 +104,7 @@ func (s *CacheStore[T]) GetVersioned(ctx context.Context, key string) (_ cache.E
 	if err != nil {
 		return cache.Entry[T]{}, false, "", s.fleet.explain(err)
 	}
-	generation, token, data := replies[0], replies[2], replies[3]
+	token, data, generation := replies[0], replies[1], replies[2]
 	version = generation + token
 	if len(data) < headerSize || !strings.HasPrefix(data, generation) {
 		return cache.Entry[T]{}, false, version, nil
@@ -116,12 +119,14 @@ func (s *CacheStore[T]) GetVersioned(ctx context.Context, key string) (_ cache.E
 
 type evalFunc func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd
 
-// read returns readScript's two replies for the generation, and then those for key.
+// read returns readScript's two replies for key, and then those for the generation.
+// Key comes first because its script is the one that writes, and go-redis looks only
+// at a pipeline's first error to learn that a server has been demoted.
 func (s *CacheStore[T]) read(ctx context.Context, key string, eval evalFunc) (replies []string, _ error) {
 	pipe, token := s.fleet.client.Pipeline(), rand.Text()[:tokenSize]
 	commands := []*redis.Cmd{
-		eval(ctx, pipe, []string{s.base}, s.codec.field, token, 0),
 		eval(ctx, pipe, []string{s.entryKey(key)}, s.codec.field, token, tokenLife.Milliseconds()),
+		eval(ctx, pipe, []string{s.base}, s.codec.field, token, 0),
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, err
@@ -148,7 +153,7 @@ func (s *CacheStore[T]) decode(data []byte) (cache.Entry[T], error) {
 }
 
 // writeScript's ARGV has the token, the field, its data, and the milliseconds to keep it.
-var writeScript = redis.NewScript(`
+var writeScript = newScript(`
 if redis.call('HMGET', KEYS[1], 'token')[1] ~= ARGV[1] then return 0 end
 redis.call('HSET', KEYS[1], ARGV[2], ARGV[3])
 return redis.call('PEXPIRE', KEYS[1], ARGV[4])`)
@@ -208,8 +213,24 @@ func (s *CacheStore[T]) DeleteAll(ctx context.Context) error {
 	return s.delete(ctx, s.base)
 }
 
+// TrackUndelivered is for the cache. [Fleet.Close] sends what undelivered returns.
+func (s *CacheStore[T]) TrackUndelivered(undelivered func() (keys []string, all bool)) {
+	s.fleet.mu.Lock()
+	defer s.fleet.mu.Unlock()
+	s.fleet.undelivered = append(s.fleet.undelivered, func() (redisKeys []string) {
+		keys, all := undelivered()
+		if all {
+			return []string{s.base}
+		}
+		for _, key := range keys {
+			redisKeys = append(redisKeys, s.entryKey(key))
+		}
+		return redisKeys
+	})
+}
+
 // deleteScript also tells the local tiers. A process without one cannot know whether others have.
-var deleteScript = redis.NewScript(`
+var deleteScript = newScript(`
 redis.call('DEL', KEYS[1])
 return redis.call('PUBLISH', ARGV[1], KEYS[1])`)
 

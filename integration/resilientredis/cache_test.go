@@ -19,20 +19,22 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/resilientredis"
 	"github.com/resilient/resilient/internal/testutil/redistest"
+	"github.com/resilient/resilient/internal/testutil/tcpproxy"
 )
 
 // replica is one process with a cached command, whose input is what Run does.
 type replica struct {
 	*command.Command[func() int, int]
 	reg   *command.Registry
+	fleet *resilientredis.Fleet
 	store *resilientredis.CacheStore[int]
 }
 
 const replicaKey = "price//k"
 
 func newReplica(t *testing.T, url, name string, localEntries int) replica {
-	r := replica{reg: command.NewRegistry()}
-	r.store = command.Must(resilientredis.NewCacheStore(connect(t, url), name, resilientredis.CacheOptions[int]{LocalEntries: localEntries}))
+	r := replica{reg: command.NewRegistry(), fleet: connect(t, url)}
+	r.store = command.Must(resilientredis.NewCacheStore(r.fleet, name, resilientredis.CacheOptions[int]{LocalEntries: localEntries}))
 	r.Command = command.Must(command.New(r.reg, command.Spec[func() int, int]{
 		Name: "price", CacheStore: r.store,
 		Run:      func(_ context.Context, run func() int) (int, error) { return run(), nil },
@@ -58,6 +60,14 @@ func (r replica) awaitLocal(t *testing.T, v int) {
 	})
 }
 
+// awaitNoLocal waits until the local tier has heard of an invalidation, or does not answer.
+func (r replica) awaitNoLocal(t *testing.T) {
+	eventually(t, func(c *assert.CollectT) {
+		_, found := r.store.GetLocal(replicaKey)
+		assert.False(c, found)
+	})
+}
+
 func invalidationHoldsAcrossReplicas(t *testing.T, url string) {
 	for _, invalidate := range []func(replica){func(r replica) { r.Invalidate(t.Context(), nil) }, replica.InvalidateAll} {
 		name := "a name: " + rand.Text()
@@ -76,8 +86,8 @@ func invalidationHoldsAcrossReplicas(t *testing.T, url string) {
 		c.awaitLocal(t, 2)
 		invalidate(b)
 		assert.Equal(t, 4, a.get(4))
-		time.Sleep(time.Second)
-		assert.Equal(t, 4, c.get(5), "the local tier has heard, or does not answer")
+		c.awaitNoLocal(t)
+		assert.Equal(t, 4, c.get(5))
 		invalidate(c)
 		assert.Equal(t, []int{6, 6}, []int{c.get(6), b.get(7)})
 
@@ -150,20 +160,20 @@ func TestLocalTierThatMayHaveMissedAnInvalidationDoesNotAnswer(t *testing.T) {
 	require.Equal(t, "OK", server.Do("ACL", "SETUSER", "app", "-subscribe"))
 	server.Do("CLIENT", "KILL", "TYPE", "pubsub")
 	b.Invalidate(t.Context(), nil)
-	time.Sleep(time.Second)
-	_, found := a.store.GetLocal(replicaKey)
-	assert.False(t, found, "while it cannot subscribe")
+	a.awaitNoLocal(t)
 
 	server.Do("ACL", "SETUSER", "app", "+subscribe")
-	server.Await("invalidated", "PUBSUB", "CHANNELS")
-	time.Sleep(time.Second)
-	assert.Equal(t, 2, a.get(2), "nor afterwards")
+	require.NoError(t, b.store.Set(t.Context(), "other", cache.Entry[int]{Value: 1, Stored: time.Now()}, time.Hour))
+	eventually(t, func(c *assert.CollectT) {
+		_, _, _ = a.store.Get(t.Context(), "other")
+		_, found := a.store.GetLocal("other")
+		assert.True(c, found, "the tier answers again")
+	})
+	assert.Equal(t, 2, a.get(2), "but not with what it had")
 
 	a.awaitLocal(t, 2)
-	server.Hang(time.Minute)
-	time.Sleep(time.Second)
-	_, found = a.store.GetLocal(replicaKey)
-	assert.False(t, found, "nor while Redis hangs")
+	server.Hang(time.Hour)
+	a.awaitNoLocal(t)
 }
 
 func TestHungRedisIsNotAskedAndHearsOfInvalidationsAfterwards(t *testing.T) {
@@ -236,13 +246,62 @@ func TestTypeThatJSONWouldStoreInPartIsRefused(t *testing.T) {
 		Hook     func() `json:"-"`
 	}
 	fleet := connect(t, redistest.Start(t).URL)
-	assert.ErrorContains(t, refusal[[]struct{ S *secret }](fleet), "the field balance of")
+	assert.ErrorContains(t, refusal[[]struct{ S *secret }](fleet), "balance is not exported")
 	assert.ErrorContains(t, refusal[chan secret](fleet), "chan")
+	type order struct{ ID int }
+	assert.ErrorContains(t, refusal[struct {
+		base
+		order
+	}](fleet), `two fields named "ID"`)
+	assert.ErrorContains(t, refusal[struct {
+		time.Time
+		Cents int
+	}](fleet), "Cents would be lost")
 
 	get := newCache(t, fleet, resilientredis.CacheOptions[*tree]{}, new([]error))
 	want := &tree{base: base{secret{7}.balance}, At: time.Unix(1, 0).UTC(), Children: map[string][]*tree{"a": {{Extra: "x"}}}}
 	get(want)
 	assert.Equal(t, want, get(nil))
+}
+
+func TestValueThatJSONWouldChangeIsNotCached(t *testing.T) {
+	url := redistest.Start(t).URL
+	for _, v := range []any{"caf\xe9", 9007199254740993, map[string]any{"at": time.Unix(1, 0)}} {
+		failures := new([]error)
+		get := newCache(t, connect(t, url), resilientredis.CacheOptions[any]{}, failures)
+		assert.Equal(t, []any{v, v}, []any{get(v), get(v)})
+		require.Len(t, *failures, 2)
+		assert.ErrorContains(t, (*failures)[0], "cannot be encoded")
+	}
+}
+
+func TestCloseSendsTheInvalidationsThatAreStillDue(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	proxy := tcpproxy.Start(t, server.Addr)
+	proxy.SetRoundTrip(40 * time.Millisecond)
+	for name, invalidate := range map[string]func(replica){
+		"one": func(r replica) { r.Invalidate(t.Context(), nil) },
+		"all": replica.InvalidateAll,
+		"while the store counts as hung": func(r replica) {
+			for range 5 {
+				r.get(1)
+			}
+			r.Invalidate(t.Context(), nil)
+		},
+	} {
+		far, near := newReplica(t, "redis://"+proxy.Addr, name, 0), newReplica(t, server.URL, name, 0)
+		require.NoError(t, far.reg.Set("price", map[string]string{"cache.store_timeout": "20ms"}))
+		near.get(1)
+		invalidate(far)
+		require.NoError(t, far.fleet.Close())
+		assert.Equal(t, 2, near.get(2), name)
+	}
+
+	r := newReplica(t, server.URL, "lost", 0)
+	server.Kill()
+	r.Invalidate(t.Context(), nil)
+	assert.ErrorContains(t, r.fleet.Close(), "invalidations of cached results may be lost, 1 in all")
 }
 
 func TestCacheAndSettingsFollowASentinelsFailover(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/resilient/resilient/internal/lossless"
 )
 
 // codec turns cached values into bytes and back.
@@ -30,14 +32,11 @@ func newCodec[T any](marshal func(T) ([]byte, error), unmarshal func([]byte) (T,
 	if !s.asJSON {
 		return c, nil
 	}
-	if s.lost != "" {
-		return c, fmt.Errorf("JSON would lose %s: export it, tag it `json:\"-\"`, or give CacheOptions.Marshal and Unmarshal", s.lost)
+	asJSON, err := lossless.For[T]("result")
+	if err != nil {
+		return c, fmt.Errorf("%w, or give CacheOptions.Marshal and Unmarshal", err)
 	}
-	c.marshal = func(value T) ([]byte, error) { return json.Marshal(&value) }
-	c.unmarshal = func(data []byte) (value T, err error) {
-		err = json.Unmarshal(data, &value)
-		return value, err
-	}
+	c.marshal, c.unmarshal = asJSON.Encode, asJSON.Decode
 	return c, nil
 }
 
@@ -46,7 +45,6 @@ type shape struct {
 	asJSON bool
 	text   []byte
 	seen   []reflect.Type
-	lost   string // something that JSON would leave out
 }
 
 func (s *shape) describe(t reflect.Type) {
@@ -63,7 +61,7 @@ func (s *shape) describe(t reflect.Type) {
 	switch t.Kind() {
 	case reflect.Struct:
 		for field := range t.Fields() {
-			s.describeField(t, field)
+			s.describeField(field)
 		}
 	case reflect.Map:
 		s.describe(t.Key())
@@ -73,21 +71,17 @@ func (s *shape) describe(t reflect.Type) {
 		s.describe(t.Elem())
 	case reflect.Pointer, reflect.Slice:
 		s.describe(t.Elem())
-	case reflect.Chan, reflect.Func, reflect.Complex64, reflect.Complex128, reflect.UnsafePointer:
-		s.lost = "a value of type " + t.String()
 	}
 	s.text = append(s.text, ')')
 }
 
-func (s *shape) describeField(of reflect.Type, field reflect.StructField) {
+func (s *shape) describeField(field reflect.StructField) {
 	tag := field.Tag.Get("json")
 	switch {
 	case field.Name == "_" || s.asJSON && tag == "-":
 	case field.IsExported() || field.Anonymous && field.Type.Kind() == reflect.Struct:
 		s.text = fmt.Appendf(s.text, "%s %q ", field.Name, tag)
 		s.describe(field.Type)
-	default:
-		s.lost = fmt.Sprintf("the field %s of %v", field.Name, of)
 	}
 }
 

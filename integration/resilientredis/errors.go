@@ -2,10 +2,16 @@ package resilientredis
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
+	"slices"
 	"strings"
+	"sync"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // causes says what the server's errors mean. Within a script they are worded
@@ -22,6 +28,7 @@ var causes = []struct {
 	{[]string{"MOVED "}, "the server is part of a Cluster, so use a cluster client or add cluster=true to the URL"},
 	{[]string{"cluster support disabled"}, "the server is not part of a Cluster, and for Sentinel the URL needs master_name"},
 	{[]string{"unknown command"}, "the server lacks a command, and if it is a sentinel the URL needs master_name"},
+	{[]string{"syntax error"}, "the server is too old, and must be Redis 6.2 or later, or Valkey"},
 	{[]string{"OOM "}, "the server is out of memory"},
 	{[]string{"WRONGTYPE"}, "another program uses one of the keys, so choose another prefix"},
 }
@@ -47,4 +54,26 @@ func (f *Fleet) explain(err error) error {
 		}
 	}
 	return fmt.Errorf("%s: %w", where, err)
+}
+
+// passing begin the answers of a server that cannot serve just now.
+var passing = []string{"LOADING", "BUSY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "max number of clients"}
+
+// isOutage reports whether an error may pass by itself.
+func isOutage(err error) bool {
+	if answer, ok := errors.AsType[redis.Error](err); ok {
+		return slices.ContainsFunc(passing, func(prefix string) bool { return redis.HasErrorPrefix(answer, prefix) })
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return !untrusted && !errors.Is(err, redis.ErrClosed)
+}
+
+// refusal logs why Redis refuses some background work, which has no caller to tell.
+// It leaves outages to the events of the calls.
+type refusal struct{ once sync.Once }
+
+func (r *refusal) note(f *Fleet, consequence string, err error) {
+	if err != nil && !isOutage(err) && f.lifetime.Err() == nil {
+		r.once.Do(func() { slog.Warn("resilient: "+consequence, "error", f.explain(err)) })
+	}
 }

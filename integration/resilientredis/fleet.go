@@ -31,8 +31,8 @@ type Config struct {
 	// Password takes the place of the URL's, so that the URL need not be a secret.
 	// With Sentinel it is the password of the servers that hold the data.
 	Password string
-	// Client is a client of your own. It must send writes to a primary, and
-	// [Fleet.Close] leaves it open.
+	// Client is a client of your own. It must send writes to a primary, and cannot
+	// be a Ring. [Fleet.Close] leaves it open.
 	Client redis.UniversalClient
 	// Prefix begins every key and channel. Processes with the same prefix are one
 	// fleet, so give each service its own. Default [DefaultPrefix].
@@ -47,6 +47,12 @@ type Fleet struct {
 	address    string // for errors; it holds no secret
 	listener   *listener
 	limits     func() *limitStore // made on first use
+	close      func() error       // runs once
+
+	mu sync.Mutex
+	// undelivered has a function for each cache, which returns the Redis keys whose
+	// deletion has not been confirmed.
+	undelivered []func() []string
 
 	// Background work runs until Close cancels lifetime.
 	lifetime context.Context
@@ -63,6 +69,8 @@ func New(c Config) (*Fleet, error) {
 		return nil, errors.New("redis: give either Config.URL or Config.Client")
 	case c.Client != nil && c.Password != "":
 		return nil, errors.New("redis: Config.Password is for a URL: give a client its password in its own options")
+	case isRing(c.Client):
+		return nil, fmt.Errorf("redis: Config.Client is a Ring: %w", errSeparateServers)
 	case c.Client == nil:
 		var err error
 		f.client, f.address, err = open(c.URL, c.Password)
@@ -73,14 +81,45 @@ func New(c Config) (*Fleet, error) {
 	f.lifetime, f.cancel = context.WithCancel(context.Background())
 	f.listener = newListener(f)
 	f.limits = sync.OnceValue(func() *limitStore { return newLimitStore(f) })
+	f.close = sync.OnceValue(f.shutDown)
 	return f, nil
 }
 
-// Close stops the background work, and closes the client if New made it.
-func (f *Fleet) Close() error {
+// isRing also knows a Ring that another type embeds.
+func isRing(client redis.UniversalClient) bool {
+	_, is := client.(interface{ Options() *redis.RingOptions })
+	return is
+}
+
+// Close stops the background work, and closes the client if New made it. First it
+// sends the invalidations that Redis has not confirmed. If that fails within 5
+// seconds, its error says so: other processes may then read the old entries.
+func (f *Fleet) Close() error { return f.close() }
+
+func (f *Fleet) shutDown() error {
 	f.cancel()
+	err := f.deliver()
 	if f.ownsClient {
-		return f.client.Close()
+		err = errors.Join(err, f.client.Close())
+	}
+	return err
+}
+
+func (f *Fleet) deliver() error {
+	f.mu.Lock()
+	caches := f.undelivered
+	f.mu.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
+	pipe := f.client.Pipeline()
+	for _, undelivered := range caches {
+		for _, key := range undelivered() {
+			deleteScript.Eval(ctx, pipe, []string{key}, f.listener.channel)
+		}
+	}
+	due := pipe.Len()
+	if _, err := pipe.Exec(ctx); err != nil {
+		return fmt.Errorf("invalidations of cached results may be lost, %d in all: %w", due, f.explain(err))
 	}
 	return nil
 }
@@ -102,47 +141,3 @@ func (f *Fleet) repeat(pause time.Duration, work func(context.Context)) {
 
 // Client returns the client, for commands of your own.
 func (f *Fleet) Client() redis.UniversalClient { return f.client }
-
-// checkScript uses every command that the other scripts do.
-var checkScript = redis.NewScript(`
-local key = KEYS[1]
-redis.call('SET', key, redis.call('TIME')[1])
-redis.call('GET', key)
-redis.call('DEL', key)
-redis.call('HSET', key, 'a', 1)
-redis.call('PEXPIRE', key, 1000)
-redis.call('PTTL', key)
-redis.call('HMGET', key, 'a')
-redis.call('HGETALL', key)
-redis.call('HDEL', key, 'a')
-redis.call('ZADD', key, 1, 'a')
-redis.call('ZCARD', key)
-redis.call('ZRANGE', key, 0, 0)
-redis.call('ZREMRANGEBYRANK', key, 0, 0)
-redis.call('ZREMRANGEBYSCORE', key, 0, 1)
-return 1`)
-
-// Check tries each command that this package uses, and leaves nothing behind.
-// Its error names the cause: no connection, a wrong password, a missing right or
-// a read-only replica. Without Check, such errors show only as events.
-func (f *Fleet) Check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	name := []string{f.prefix + "check"}
-	for _, try := range []func() error{
-		func() error { return checkScript.Eval(ctx, f.client, name).Err() },
-		func() error { return checkScript.Run(ctx, f.client, name).Err() },
-		func() error { return f.client.Publish(ctx, name[0], "").Err() },
-		func() error {
-			subscription := f.client.Subscribe(ctx, name...)
-			defer subscription.Close()
-			_, err := subscription.ReceiveTimeout(ctx, requestTimeout)
-			return err
-		},
-	} {
-		if err := try(); err != nil {
-			return f.explain(err)
-		}
-	}
-	return nil
-}

@@ -1,7 +1,9 @@
 package resilientredis_test
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -9,13 +11,15 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/resilientredis"
+	"github.com/resilient/resilient/internal/testutil/quiet"
 	"github.com/resilient/resilient/internal/testutil/redistest"
+	"github.com/resilient/resilient/internal/testutil/tcpproxy"
 )
 
-var products = []redistest.Product{redistest.Redis, redistest.Valkey}
+var products = []redistest.Product{redistest.Redis, redistest.Valkey, redistest.OldestRedis}
 
 // rights are those that docs/redis.md lists.
-const rights = "~resilient:* &resilient:* +eval +evalsha +time +get +set +del +pexpire +pttl +hset +hmget +hgetall +hdel " +
+const rights = "~resilient:* resetchannels &resilient:* +eval +evalsha +time +get +set +del +pexpire +pttl +hset +hmget +hgetall +hdel " +
 	"+zadd +zcard +zrange +zremrangebyrank +zremrangebyscore +publish +subscribe"
 
 // everything uses each feature, from several processes.
@@ -121,4 +125,63 @@ func TestCloseLeavesTheUsersClientOpen(t *testing.T) {
 	keys, err := client.DBSize(t.Context()).Result()
 	require.NoError(t, err)
 	assert.Zero(t, keys)
+}
+
+func TestClientThatSpreadsKeysOverSeparateServersIsRefused(t *testing.T) {
+	t.Parallel()
+	a, b := redistest.Start(t), redistest.Start(t)
+	ring := redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": a.Addr, "b": b.Addr}})
+	defer ring.Close()
+	_, err := resilientredis.New(resilientredis.Config{Client: ring})
+	assert.ErrorContains(t, err, "is a Ring")
+
+	byHand := redis.NewClusterClient(&redis.ClusterOptions{ClusterSlots: func(context.Context) ([]redis.ClusterSlot, error) {
+		return []redis.ClusterSlot{
+			{Start: 0, End: 8191, Nodes: []redis.ClusterNode{{Addr: a.Addr}}},
+			{Start: 8192, End: 16383, Nodes: []redis.ClusterNode{{Addr: b.Addr}}},
+		}, nil
+	}})
+	defer byHand.Close()
+	fleet := command.Must(resilientredis.New(resilientredis.Config{Client: byHand}))
+	defer fleet.Close()
+	assert.ErrorContains(t, fleet.Check(t.Context()), "invalidations would be lost")
+}
+
+func TestEachPartLeavesAServerThatWasDemoted(t *testing.T) {
+	t.Parallel()
+	for _, p := range products {
+		t.Run(string(p), func(t *testing.T) {
+			t.Parallel()
+			old := p.Start(t)
+			old.Do("SET", settingsKey, "{}")
+			promoted, name := old.StartReplica(), tcpproxy.Start(t, old.Addr)
+			url := "redis://" + name.Addr
+			cached, limited, editor := newReplica(t, url, "p", 0), newSender(t, url, 1000, 1000), connect(t, url).Editor()
+			cached.get(1)
+			require.NoError(t, limited.send(order{}))
+			command.Must(editor.Get(t.Context()))
+
+			promoted.Await("1", "EXISTS", "resilient:cache:p::"+replicaKey)
+			promoted.Promote(old)
+			name.Redirect(promoted.Addr)
+			_, _, err := cached.store.Get(t.Context(), "a miss")
+			assert.NoError(t, err)
+			assert.NoError(t, editor.Set(t.Context(), "mail", map[string]string{"timeout.limit": "7s"}))
+			eventually(t, func(c *assert.CollectT) {
+				_ = limited.send(order{tenant: "later"})
+				assert.Contains(c, promoted.Do("KEYS", "*"), ":later")
+			})
+		})
+	}
+}
+
+func TestBackgroundWorkThatRedisRefusesIsLogged(t *testing.T) {
+	log := quiet.Capture(t)
+	url := "redis://app:secret@" + redistest.Start(t, "user app on >secret "+rights+" -zrange -subscribe").Addr
+	newSender(t, url, 1, 1)
+	newReplica(t, url, "p", 10)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		assert.Regexp(c, "not counted in the fleet.*lacks a right", log.String())
+		assert.Regexp(c, "cannot hear of invalidations.*lacks a right", log.String())
+	}, time.Minute, 5*time.Millisecond)
 }

@@ -7,10 +7,12 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/resilient/resilient/ratelimit"
 )
+
+// keepLong is the expiry of the keys that a fleet has only a few of. Under
+// volatile-ttl, a full server evicts the keys with the least time left.
+const keepLong = 30 * 24 * time.Hour
 
 // RateLimitStore returns the store for command.WithRateLimitStore. From the first
 // call until f is closed, the process counts as one of the fleet.
@@ -31,13 +33,20 @@ func newLimitStore(f *Fleet) *limitStore {
 //go:embed take.lua
 var takeSource string
 
-var takeScript = redis.NewScript(takeSource)
+var takeScript = newScript(takeSource)
 
 func (s *limitStore) Take(ctx context.Context, r ratelimit.Request) (ratelimit.Grant, error) {
 	ctx, cancel := outlasting(ctx)
 	defer cancel()
 	key := s.fleet.prefix + "limit:" + url.QueryEscape(r.Group) + ":" + url.QueryEscape(r.Partition)
-	args := []any{r.Holder, r.Rate, r.Burst, r.Spent, r.Kept, r.Stock.Tokens, r.Stock.MaxWait.Microseconds(), r.StockLife.Microseconds()}
+	keep := ratelimit.KeepFull
+	if r.Partition == "" {
+		keep = keepLong
+	}
+	args := []any{
+		r.Holder, r.Rate, r.Burst, r.Spent, r.Kept, r.Stock.Tokens, r.Stock.MaxWait.Microseconds(), r.StockLife.Microseconds(),
+		r.Missing, keep.Milliseconds(),
+	}
 	for _, call := range r.Calls {
 		args = append(args, call.Tokens, call.MaxWait.Microseconds())
 	}

@@ -118,7 +118,8 @@ func pauseReachesOtherProcesses(t *testing.T, url string) {
 	assert.NotContains(t, stored[0], "secret")
 
 	b.ResetCircuit()
-	time.Sleep(300 * time.Millisecond)
+	require.Error(t, a.send(order{apiKey: "sk-later", err: tooMany}))
+	eventually(t, func(c *assert.CollectT) { assert.Equal(c, 1, b.Stats().PausedQuotas, "it has heard from Redis since") })
 	assert.NoError(t, b.send(order{apiKey: "sk-secret"}))
 	assert.Error(t, a.send(order{apiKey: "sk-secret"}))
 }
@@ -215,4 +216,48 @@ func TestFallingBackNamesTheCause(t *testing.T) {
 		assert.Equal(t, 2, admitted(5, order{}, s))
 		eventually(t, func(c *assert.CollectT) { assert.Regexp(c, cause+".*knows of no other", seen()) })
 	}
+}
+
+func TestEvictedBucketGrantsNoNewBurst(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, "maxmemory 4mb", "maxmemory-policy volatile-ttl", "maxmemory-samples 64")
+	const rate, burst = 10, 20
+	a, b, cache := newSender(t, server.URL, rate, burst), newSender(t, server.URL, rate, burst), connect(t, server.URL).Client()
+	eventually(t, func(c *assert.CollectT) {
+		assert.Equal(c, []int{2, 2}, []int{a.store.Status().Processes, b.store.Status().Processes})
+	})
+	var whole, ofTenant, evictions int
+	began := time.Now()
+	for i := 0; evictions < 30; i++ {
+		whole, ofTenant = whole+admitted(10, order{}, a, b), ofTenant+admitted(10, order{tenant: "t"}, a, b)
+		require.NoError(t, cache.Set(t.Context(), strconv.Itoa(i), make([]byte, 100<<10), time.Hour).Err())
+		if cache.Exists(t.Context(), "resilient:limit:send%3A+it:t").Val() == 0 {
+			evictions++
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	allowed := burst + int(rate*time.Since(began).Seconds())
+	for _, n := range []int{whole, ofTenant} {
+		assert.GreaterOrEqual(t, n, burst)
+		assert.LessOrEqual(t, n, allowed+1)
+	}
+	assert.Equal(t, "1", server.Do("EXISTS", "resilient:limit:send%3A+it:"), "a group's own bucket outlasts cached results")
+	assert.Equal(t, "2", server.Do("ZCARD", "resilient:{fleet}:processes"))
+}
+
+func TestRedisThatHungLeavesNoDebt(t *testing.T) {
+	t.Parallel()
+	const rate, burst = 100, 100
+	server := redistest.Start(t)
+	s := newSender(t, server.URL, rate, burst)
+	require.NoError(t, s.send(order{}))
+	s.set(t, "ratelimit.store_timeout", "200ms")
+	seen := record(s.reg, events.FleetLimitRestored)
+	server.Hang(3 * time.Second)
+	eventually(t, func(c *assert.CollectT) {
+		admitted(5, order{}, s)
+		assert.NotEmpty(c, seen())
+	})
+	level := command.Must(strconv.ParseFloat(server.Do("HGET", "resilient:limit:send%3A+it:", "level"), 64))
+	assert.Greater(t, level, -rate/10.0)
 }

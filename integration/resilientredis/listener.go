@@ -37,6 +37,7 @@ type listener struct {
 	channel      string
 	clock        *clock.Clock
 	currentUntil atomic.Int64
+	refusal      refusal
 
 	mu    sync.Mutex
 	tiers map[string][]tier // by their store's base
@@ -77,6 +78,7 @@ func (l *listener) listen(ctx context.Context, echoes string) {
 	for lastEcho := l.clock.Now(); l.clock.Now()-lastEcho < resubscribeAfter; {
 		received, err := subscription.ReceiveTimeout(ctx, resubscribeAfter)
 		if err != nil {
+			l.refusal.note(l.fleet, "cached results are not kept in the process, because it cannot hear of invalidations", err)
 			return
 		}
 		switch m := received.(type) {

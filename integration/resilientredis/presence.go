@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/resilient/resilient/ratelimit"
 )
 
@@ -39,6 +37,7 @@ type presence struct {
 	cursor    string // Redis's time at the last report
 	heard     map[quota]pause
 	countedAt time.Time
+	refusal   refusal
 }
 
 type quota struct {
@@ -70,17 +69,17 @@ func (p *presence) Pause(group string, key uint64, d time.Duration) {
 }
 
 // presenceScript has two sorted sets, both by the time of writing: the processes,
-// and the pauses as "END KEY GROUP". ARGV has the process, its cursor, and each new
-// pause as its milliseconds and "KEY GROUP". It returns the time, the number of
-// processes, and the pauses written since the cursor. None lasts beyond 5 minutes.
-var presenceScript = redis.NewScript(`
+// and the pauses as "END KEY GROUP". ARGV has the process, its cursor, keepLong, and
+// each new pause as its milliseconds and "KEY GROUP". It returns the pauses written since
+// the cursor, the number of processes, and the time. No pause lasts beyond 5 minutes.
+var presenceScript = newScript(`
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 redis.call('ZADD', KEYS[1], now, ARGV[1])
 redis.call('ZREMRANGEBYSCORE', KEYS[1], 0, now - 3000)
-redis.call('PEXPIRE', KEYS[1], 3000)
-if #ARGV > 2 then
-	for i = 3, #ARGV, 2 do
+redis.call('PEXPIRE', KEYS[1], ARGV[3])
+if #ARGV > 3 then
+	for i = 4, #ARGV, 2 do
 		redis.call('ZADD', KEYS[2], now, string.format('%.0f ', now + ARGV[i]) .. ARGV[i + 1])
 	end
 	redis.call('ZREMRANGEBYSCORE', KEYS[2], 0, now - 300000)
@@ -99,7 +98,7 @@ func (p *presence) report(ctx context.Context) {
 	maps.DeleteFunc(p.unsent, func(_ quota, end time.Time) bool { return time.Until(end) <= 0 })
 	sending := maps.Clone(p.unsent)
 	p.mu.Unlock()
-	args := []any{p.id, p.cursor}
+	args := []any{p.id, p.cursor, keepLong.Milliseconds()}
 	for q, end := range sending {
 		args = append(args, time.Until(end).Milliseconds(), fmt.Sprint(q.key, " ", url.QueryEscape(q.group)))
 	}
@@ -108,6 +107,7 @@ func (p *presence) report(ctx context.Context) {
 	defer cancel()
 	keys := []string{p.fleet.prefix + "{fleet}:processes", p.fleet.prefix + "{fleet}:pauses"}
 	reply, err := presenceScript.Run(ctx, p.fleet.client, keys, args...).StringSlice()
+	p.refusal.note(p.fleet, "this process is not counted in the fleet, and shares no Retry-After", err)
 
 	status, changed := p.Status(), false
 	if n := len(reply) - 2; err == nil && n >= 0 {

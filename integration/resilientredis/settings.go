@@ -9,8 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/config/fleetconfig"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/ops/fleetdoc"
 )
 
 const (
@@ -26,54 +26,64 @@ const (
 // later change within a second. The document is the same YAML or JSON as a file
 // of package fileconfig, in the key "settings" after the prefix.
 //
-// If Redis cannot be reached or the document is broken, WatchSettings fails
-// within seconds and watches nothing. Later, either goes to target's Reject,
-// once, and the last good settings stay. They also stay if the key vanishes, and
-// the process then writes its last good document back.
+// If Redis is down, WatchSettings returns nil within seconds, and applies the
+// document when Redis is back. If the document is broken or Redis refuses the
+// credentials, it fails and watches nothing. An outage, and any later problem, goes
+// to target's Reject, once, and the last good settings stay. They also stay if the
+// key vanishes, and the process then writes its last good document back.
 func (f *Fleet) WatchSettings(ctx context.Context, target config.Target) error {
-	w, err := fleetdoc.NewWatcher(ctx, f.document(), config.FromRedis, target)
-	if err != nil {
-		return err
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	unhook := context.AfterFunc(f.lifetime, cancel)
-	go func() {
-		defer cancel()
-		defer unhook()
-		w.Follow(ctx)
-	}()
-	return nil
+	context.AfterFunc(ctx, func() { unhook() })
+	err := fleetconfig.Watch(ctx, f.document(), config.FromRedis, target)
+	if err != nil {
+		cancel()
+	}
+	return err
 }
 
-// Editor returns the editor of the fleet's settings document.
-func (f *Fleet) Editor() config.Editor { return fleetdoc.Editor{Store: f.document()} }
+// Editor returns the editor of the fleet's settings document. The list of changes
+// is in the key "settings:changes" after the prefix.
+func (f *Fleet) Editor() config.Editor {
+	return fleetconfig.NewEditor(f.document(), value{f, f.document().key + ":changes"})
+}
 
-// document is the settings document's place in Redis. It is a [fleetdoc.Store].
-type document struct {
+// value is one key. It is a [fleetconfig.Value].
+type value struct {
 	fleet *Fleet
 	key   string
 }
 
-func (f *Fleet) document() document { return document{fleet: f, key: f.prefix + "settings"} }
+// document is the settings document's key. It is a [fleetconfig.Store].
+type document struct{ value }
 
-func (d document) String() string { return "Redis key " + d.key }
+func (f *Fleet) document() document { return document{value{f, f.prefix + "settings"}} }
 
-func (d document) Read(ctx context.Context) (fleetdoc.Version, error) {
+func (v value) String() string { return "Redis key " + v.key }
+
+func (v value) Read(ctx context.Context) (fleetconfig.Version, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	content, err := d.fleet.client.Get(ctx, d.key).Result()
+	content, err := v.fleet.client.Get(ctx, v.key).Result()
 	if errors.Is(err, redis.Nil) {
-		return fleetdoc.Version{}, nil
+		return fleetconfig.Version{}, nil
 	}
-	return fleetdoc.Version{Exists: true, Content: content}, d.fleet.explain(err)
+	return fleetconfig.Version{Exists: true, Content: content}, v.fleet.explain(err)
 }
 
-var replaceScript = redis.NewScript(`
+var replaceScript = newScript(`
 if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[1], ARGV[2])
 return 1`)
 
-func (d document) Replace(ctx context.Context, old fleetdoc.Version, content []byte) (stored bool, _ error) {
+func (v value) Replace(ctx context.Context, old fleetconfig.Version, content []byte) (stored bool, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	stored, err := replaceScript.Run(ctx, v.fleet.client, []string{v.key}, old.Content, content).Bool()
+	return stored, v.fleet.explain(err)
+}
+
+func (d document) Replace(ctx context.Context, old fleetconfig.Version, content []byte) (stored bool, _ error) {
 	// If Redis has just lost the document, a new one with only this edit would
 	// take every other setting from the fleet.
 	if !old.Exists {
@@ -81,19 +91,18 @@ func (d document) Replace(ctx context.Context, old fleetdoc.Version, content []b
 			return false, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	stored, err := replaceScript.Run(ctx, d.fleet.client, []string{d.key}, old.Content, content).Bool()
-	return stored, d.fleet.explain(err)
+	return d.value.Replace(ctx, old, content)
 }
 
-func (d document) AwaitChange(ctx context.Context, _ fleetdoc.Version) {
+func (document) IsOutage(err error) bool { return isOutage(err) }
+
+func (d document) AwaitChange(ctx context.Context, _ fleetconfig.Version) {
 	_ = clock.Sleep(ctx, settingsPoll)
 }
 
 // Vanished takes every absence for a loss, because Redis cannot tell a deletion
 // from a flush, an eviction or an empty restart.
-func (d document) Vanished(ctx context.Context, good, _, _ fleetdoc.Version) error {
+func (d document) Vanished(ctx context.Context, good, _, _ fleetconfig.Version) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := d.fleet.client.SetArgs(ctx, d.key, good.Content, redis.SetArgs{Mode: "NX"}).Err()

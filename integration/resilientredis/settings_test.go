@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config/fleetconfig"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/testutil/redistest"
+	"github.com/resilient/resilient/internal/testutil/tcpproxy"
 )
 
 const (
@@ -89,7 +91,8 @@ func TestReaderThatCannotWriteBackKeepsItsSettings(t *testing.T) {
 	seen := record(reg, events.SettingsRejected)
 	server.Do("FLUSHALL")
 	eventually(t, func(c *assert.CollectT) { assert.Regexp(c, "could not be written back.*lacks a right", seen()) })
-	time.Sleep(time.Second)
+	server.Do("CONFIG", "RESETSTAT")
+	server.Await(`cmdstat_get:calls=([2-9]|\d\d)`, "INFO", "commandstats")
 	assert.Equal(t, 7*time.Second, limitOf(reg))
 	assert.Equal(t, 1, strings.Count(seen(), "\n"), "it is said once")
 }
@@ -120,4 +123,41 @@ func TestReplicaCanBeWatchedButNotEdited(t *testing.T) {
 	replica := primary.StartReplica()
 	assert.Equal(t, 7*time.Second, limitOf(watch(t, replica.URL)))
 	assert.ErrorContains(t, connect(t, replica.URL).Editor().Unset(t.Context(), "mail"), "read-only replica")
+}
+
+func TestWatchStartsWhileRedisIsDown(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	proxy := tcpproxy.Start(t, server.Addr)
+	for url, outage := range map[string]struct{ begin, end func() }{
+		server.URL: {server.Kill, server.Restart},
+		"redis://" + proxy.Addr + "?read_timeout=200ms": {proxy.Blackhole, proxy.Restore},
+	} {
+		reg := command.NewRegistry()
+		require.NoError(t, reg.Declare("mail", nil))
+		seen := record(reg, events.SettingsRejected)
+		outage.begin()
+		require.NoError(t, connect(t, url).WatchSettings(t.Context(), reg))
+		assert.Contains(t, seen(), "cannot be read")
+		outage.end()
+		server.Do("SET", settingsKey, sevenSeconds)
+		awaitLimit(t, reg, 7*time.Second)
+		assert.Equal(t, 1, strings.Count(seen(), "\n"), "it is said once")
+	}
+	assert.ErrorContains(t, connect(t, "redis://nobody:wrong@"+server.Addr).WatchSettings(t.Context(), command.NewRegistry()), "password is wrong")
+}
+
+func TestListOfChangesIsKeptBesideTheDocument(t *testing.T) {
+	server := redistest.Start(t)
+	editor := connect(t, server.URL).Editor().(*fleetconfig.Editor)
+	assert.Nil(t, command.Must(editor.Changes(t.Context())))
+	var wg sync.WaitGroup
+	for range 8 {
+		wg.Go(func() {
+			assert.NoError(t, editor.UpdateChanges(t.Context(), func(list []byte) ([]byte, error) { return append(list, 'x'), nil }))
+		})
+	}
+	wg.Wait()
+	assert.Equal(t, "xxxxxxxx", string(command.Must(editor.Changes(t.Context()))))
+	assert.Equal(t, settingsKey+":changes", server.Do("KEYS", "*"))
 }

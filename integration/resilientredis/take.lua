@@ -3,12 +3,13 @@
 local key, holder = KEYS[1], 's:' .. ARGV[1]
 local rate, burst = ARGV[2] / 1e6, tonumber(ARGV[3])
 local spent, kept, wanted, stockWait, stockLife = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6]), tonumber(ARGV[7]), tonumber(ARGV[8])
+local missing, keepFull = tonumber(ARGV[9]), tonumber(ARGV[10])
 local century = 3e15
 
 local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
 local state = redis.call('HMGET', key, 'level', 'at', 'taken', 'stocks', 'lastExpiry', 'swept', holder)
-local level, taken, stocks = tonumber(state[1]) or burst, tonumber(state[3]) or 0, tonumber(state[4]) or 0
+local level, taken, stocks = tonumber(state[1]) or burst - missing, tonumber(state[3]) or 0, tonumber(state[4]) or 0
 -- After a failover the clock may be behind the times that are stored.
 local at = math.min(tonumber(state[2]) or now, now)
 local lastExpiry, swept = math.min(tonumber(state[5]) or 0, now + stockLife), tonumber(state[6]) or 0
@@ -39,7 +40,7 @@ local before = level
 level = level - spent
 
 local reply = {0, 0, 0}
-for i = 9, #ARGV, 2 do
+for i = 11, #ARGV, 2 do
 	local wait = math.min(math.ceil(math.max(ARGV[i] - level, 0) / rate), century)
 	if wait <= tonumber(ARGV[i + 1]) then level = level - ARGV[i] end
 	reply[#reply + 1] = wait
@@ -55,8 +56,7 @@ elseif own > 0 then
 	redis.call('HDEL', key, holder)
 end
 redis.call('HSET', key, 'level', level, 'at', now, 'taken', taken, 'stocks', stocks, 'lastExpiry', lastExpiry, 'swept', swept)
--- A full bucket need not be kept.
-redis.call('PEXPIRE', key, string.format('%.0f', math.min((burst - level) / rate, century) / 1000 + 10000))
+redis.call('PEXPIRE', key, string.format('%.0f', math.min((burst - level) / rate, century) / 1000 + keepFull))
 
 reply[1], reply[2], reply[3] = new, string.format('%.17g', level), string.format('%.17g', taken)
 return reply

@@ -12,11 +12,14 @@ import (
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 // Timeout is how long a request to etcd should be given.
@@ -95,6 +98,18 @@ func explain(endpoints []string, err error) error {
 		err = fmt.Errorf("no answer in time: %w", err)
 	}
 	return fmt.Errorf("etcd at %s: %w", strings.Join(endpoints, ","), err)
+}
+
+// IsOutage reports whether an error may pass by itself, as when no member is up
+// or the cluster has no leader.
+func IsOutage(err error) bool {
+	code := status.Code(err)
+	if answer, ok := errors.AsType[rpctypes.EtcdError](err); ok {
+		code = answer.Code()
+	}
+	// gRPC gives a failed handshake the same code as a member that is down, and only its text.
+	return code == codes.Unavailable && !strings.Contains(err.Error(), "tls: ") ||
+		code == codes.DeadlineExceeded || errors.Is(err, context.DeadlineExceeded)
 }
 
 // failFast undoes the client's default, which is to wait for a connection

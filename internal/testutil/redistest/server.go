@@ -1,6 +1,6 @@
 // Package redistest starts Redis and Valkey servers on loopback for tests.
 //
-// A test is skipped if its server is not on the PATH, or fails if the variable
+// A test is skipped if its server is not installed, or fails if the variable
 // RESILIENT_REQUIRE_REDIS is set.
 package redistest
 
@@ -22,14 +22,25 @@ import (
 	"github.com/resilient/resilient/internal/testutil/child"
 )
 
-// Product is the first word in the names of a server's programs.
+// Product is a kind of server.
 type Product string
 
-// The products.
+// The products. The programs of the first two are looked for on the PATH, and
+// those of OldestRedis in resilient/redis-6.2/bin in the user's cache directory.
 const (
-	Redis  Product = "redis"
-	Valkey Product = "valkey"
+	Redis       Product = "redis"
+	Valkey      Product = "valkey"
+	OldestRedis Product = "redis-6.2"
 )
+
+// program returns the name or path of the product's "server" or "cli".
+func (p Product) program(name string) string {
+	if p != OldestRedis {
+		return string(p) + "-" + name
+	}
+	cache, _ := os.UserCacheDir() // without one the program is not found
+	return filepath.Join(cache, "resilient", string(p), "bin", "redis-"+name)
+}
 
 // Server is one process. It keeps nothing on disk, and ends with the test.
 type Server struct {
@@ -48,18 +59,18 @@ func Start(tb testing.TB, lines ...string) *Server { return Redis.Start(tb, line
 
 // Start starts one server with more lines of configuration.
 func (p Product) Start(tb testing.TB, lines ...string) *Server {
-	return p.start(tb, nil, append(lines, `save ""`, "repl-diskless-sync-delay 0"))
+	return p.start(tb, freePort(tb), nil, append(lines, `save ""`, "repl-diskless-sync-delay 0"))
 }
 
-func (p Product) start(tb testing.TB, args, lines []string) *Server {
+func (p Product) start(tb testing.TB, port string, args, lines []string) *Server {
 	tb.Helper()
-	_, err := exec.LookPath(string(p) + "-server")
+	_, err := exec.LookPath(p.program("server"))
 	if err != nil && os.Getenv("RESILIENT_REQUIRE_REDIS") == "" {
 		tb.Skipf("%s-server is not installed", p)
 	}
 	require.NoError(tb, err)
 
-	s := &Server{tb: tb, product: p, port: freePort(tb), dir: tb.TempDir()}
+	s := &Server{tb: tb, product: p, port: port, dir: tb.TempDir()}
 	s.Addr = "127.0.0.1:" + s.port
 	s.URL = "redis://" + s.Addr
 	file := filepath.Join(s.dir, "server.conf")
@@ -90,7 +101,7 @@ func (s *Server) Kill() {
 // Restart kills the process and starts an empty one at the same address.
 func (s *Server) Restart() {
 	s.Kill()
-	cmd := exec.Command(string(s.product)+"-server", s.args...)
+	cmd := exec.Command(s.product.program("server"), s.args...)
 	cmd.Dir = s.dir
 	child.DieWithParent(cmd)
 	require.NoError(s.tb, cmd.Start())
@@ -110,7 +121,7 @@ func (s *Server) Hang(d time.Duration) {
 func (s *Server) Do(args ...string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	out, _ := exec.CommandContext(ctx, string(s.product)+"-cli", append([]string{"-h", "127.0.0.1", "-p", s.port}, args...)...).CombinedOutput()
+	out, _ := exec.CommandContext(ctx, s.product.program("cli"), append([]string{"-h", "127.0.0.1", "-p", s.port}, args...)...).CombinedOutput()
 	return strings.TrimSpace(string(out))
 }
 

@@ -1,4 +1,4 @@
-package settingsdoc
+package document
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package settingsdoc
+package document
 
 import (
 	"bytes"
@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -19,8 +18,15 @@ import (
 // tagDirective defines a prefix of any length, which the YAML library would copy into every tag.
 var tagDirective = regexp.MustCompile(`%TAG[ \t]+!`)
 
-// decode returns the tree of the one document in data, or nil if it has only
-// comments. An error that has a place begins with "line N: ".
+// lineError is a problem on one line of the document.
+type lineError struct {
+	line    int
+	problem string
+}
+
+func (e lineError) Error() string { return fmt.Sprintf("%d: %s", e.line, e.problem) }
+
+// decode returns the tree of the one document in data, or nil if it has only comments.
 func decode(data []byte) (*yaml.Node, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("larger than %d MiB", MaxSize>>20)
@@ -35,19 +41,13 @@ func decode(data []byte) (*yaml.Node, error) {
 		return nil, err
 	}
 	// YAML parsers refuse or alter some valid JSON, so each format has its own.
-	jsonErr := json.Unmarshal(text, new(json.RawMessage))
-	if jsonErr == nil {
+	if json.Valid(text) {
 		return decodeJSON(text)
 	}
 	if tagDirective.Match(text) {
 		return nil, errors.New("%TAG is not allowed: remove that line, since settings need no tags")
 	}
-	source := &byteReader{text: text}
-	root, err := decodeYAML(source)
-	if err != nil && strings.HasPrefix(err.Error(), yamlPrefix) {
-		return nil, syntaxError(text, source.read, jsonErr, err)
-	}
-	return root, err
+	return decodeYAML(text)
 }
 
 // toUTF8 returns the text that follows data's byte-order mark, if it has one.
@@ -81,7 +81,7 @@ func checkUTF8(text []byte) error {
 	for line := range bytes.Lines(text) {
 		number++
 		if !utf8.Valid(line) {
-			return fmt.Errorf("line %d: this is not UTF-8: save the file in that encoding", number)
+			return lineError{number, "this is not UTF-8: save the file in that encoding"}
 		}
 	}
 	return nil
@@ -89,8 +89,8 @@ func checkUTF8(text []byte) error {
 
 // decodeYAML uses version 3 of the library. Version 4 can hold every token of a
 // document at once, so that 4 MiB of text take over 1 GiB.
-func decodeYAML(text io.Reader) (root *yaml.Node, _ error) {
-	decoder := yaml.NewDecoder(text)
+func decodeYAML(text []byte) (root *yaml.Node, _ error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var doc yaml.Node
 		err := decoder.Decode(&doc)
@@ -98,10 +98,10 @@ func decodeYAML(text io.Reader) (root *yaml.Node, _ error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, err
+			return nil, fmt.Errorf("it is neither JSON nor YAML: %.300w", err)
 		case isBlank(doc.Content[0]):
 		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document begins here: keep one", doc.Line)
+			return nil, lineError{doc.Line, "a second document begins here: keep one"}
 		default:
 			root = doc.Content[0]
 		}

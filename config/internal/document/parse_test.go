@@ -1,4 +1,4 @@
-package settingsdoc_test
+package document_test
 
 import (
 	"encoding/json"
@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/ops/settingsdoc"
+	"github.com/resilient/resilient/config/internal/document"
 )
 
 const clean = `defaults:
@@ -82,13 +82,13 @@ commands:
 
 func TestEverySpellingReadsLikeTheCleanFile(t *testing.T) {
 	for name, text := range spellings {
-		doc, err := settingsdoc.Parse("f", []byte(text))
+		doc, err := document.Parse("f", []byte(text))
 		require.NoError(t, err, name)
 		assert.Equal(t, map[string]map[string]string{
 			"*":         {"timeout.limit": "2s"},
 			"users.get": {"circuit.failure_rate": "0.3", "retry.enabled": "true", "retry.max_attempts": "4"},
 		}, flat(doc), name)
-		assert.Equal(t, clean, string(settingsdoc.Format(doc)), name)
+		assert.Equal(t, clean, string(document.Format(doc)), name)
 	}
 }
 
@@ -105,7 +105,7 @@ func TestAllValidJSONReads(t *testing.T) {
 			`"commands": {` + spelled + `:{"retry.enabled":false}}}` + "\n\t\n"
 		require.True(t, json.Valid([]byte(text)))
 		for _, saved := range []string{text, "\ufeff" + text, inUTF16(text)} {
-			doc, err := settingsdoc.Parse("f", []byte(saved))
+			doc, err := document.Parse("f", []byte(saved))
 			require.NoError(t, err, spelled)
 			assert.Equal(t, map[string]string{"retry.enabled": "false"}, flat(doc)[name], spelled)
 		}
@@ -114,18 +114,18 @@ func TestAllValidJSONReads(t *testing.T) {
 
 func TestWaysToGiveNoSettings(t *testing.T) {
 	for _, text := range []string{"{}", "# all off\n", "---\n", "defaults:\ncommands:\n", "null"} {
-		doc, err := settingsdoc.Parse("f", []byte(text))
+		doc, err := document.Parse("f", []byte(text))
 		require.NoError(t, err, text)
-		assert.Equal(t, "{}\n", string(settingsdoc.Format(doc)))
+		assert.Equal(t, "{}\n", string(document.Format(doc)))
 	}
 }
 
 var mistakes = map[string]string{
 	"":                                "f: it is empty",
 	"\ufeff \r\n":                     "f: it is empty",
-	"\x00\x00\x00":                    "f:1: control characters",
+	"\x00\x00\x00":                    "control characters",
 	"defaults: {retry":                "did not find expected",
-	"defaults:\n\tretry: {}":          "f:2: found character that cannot start any token: indent with spaces",
+	"defaults:\n\tretry: {}":          "f: it is neither JSON nor YAML: yaml: line 2: found character that cannot start any token",
 	"defaults: {}\n---\ncommands: {}": "f:2: a second document",
 	"- defaults":                      "f:1: found a list",
 	"defau":                           `f:1: found the text "defau"`,
@@ -133,46 +133,46 @@ var mistakes = map[string]string{
 	"defaults: {}\nDefaults: {}":      `f:2: "defaults" is given twice, first on line 1`,
 	"defaults:\n  retry.enabled:true": "a plain space after the colon",
 	"defaults:\n  retry: true":        "f:2: defaults: retry takes keys: to switch it, write retry.enabled",
-	"defaults:\n  retry:\n    delay:\u00a01s":                           `f:2: defaults: retry: found the text "delay:\u00a01s"`,
-	"defaults:\n  bulkhead.limit: 1.000":                                `"1.000" is not allowed`,
-	`{"commands": {/* db */ "a": {}}}`:                                  "begin a comment with #",
-	"defaults:\n  retry:\n  - enabled: true":                            "f:2: defaults: retry: found a list",
-	"defaults:\n  retyr: {enabled: true}":                               `f:2: defaults: unknown feature "retyr": did you mean "retry"?`,
-	"defaults:\n  retry:\n    attempts: 2":                              `f:3: defaults: unknown key "retry.attempts": did you mean "retry.max_attempts"?`,
-	"defaults:\n  timeout.limit:":                                       "f:2: defaults: timeout.limit has no value",
-	"defaults:\n  timeout.limit: [1s]":                                  "f:2: defaults: timeout.limit takes one value",
-	"defaults:\n  timeout.limit: 200":                                   "a duration needs a unit",
-	"defaults:\n  [a]: 1":                                               "f:2: defaults: a key must be plain text",
-	`{"commands": {"a\qb": {}}}`:                                        `write \\ for a backslash`,
-	"{\"x-a\": \"\\ud83d\\ude00\",\n\"defaults\": {} \"commands\": {}}": "f:2: invalid character",
-	"{\n\"commands\": {\"caf\xe9\": {}}}":                               "f:2: this is not UTF-8",
-	"{\n\"defaults\": {\n\"cache.ttl\": 5}}":                            "f:3: defaults: cache.ttl",
-	"x-a: &a.b {}":                                                      "name an anchor with letters",
-	"defaults: {<<: 1}":                                                 `f:1: defaults: found the text "1"`,
-	"defaults: &a {<<: *a}":                                             "refer to themselves",
-	"commands:\n  '*': {}":                                              `f:2: commands: "*" is not a command`,
-	"commands:\n  \"a\\e[2J\": {}":                                      `f:2: commands: a command's name "a\x1b[2J" is not allowed`,
-	"commands:\n  a:\n  b:\n  a:":                                       `f:4: commands: "a" is given twice, first on line 2`,
+	"defaults:\n  retry:\n    delay:\u00a01s": `f:2: defaults: retry: found the text "delay:\u00a01s"`,
+	"defaults:\n  bulkhead.limit: 1.000":      `"1.000" is not allowed`,
+	`{"commands": {/* db */ "a": {}}}`:        "begin a comment with #",
+	"defaults:\n  retry:\n  - enabled: true":  "f:2: defaults: retry: found a list",
+	"defaults:\n  retyr: {enabled: true}":     `f:2: defaults: unknown feature "retyr": did you mean "retry"?`,
+	"defaults:\n  retry:\n    attempts: 2":    `f:3: defaults: unknown key "retry.attempts": did you mean "retry.max_attempts"?`,
+	"defaults:\n  timeout.limit:":             "f:2: defaults: timeout.limit has no value",
+	"defaults:\n  timeout.limit: [1s]":        "f:2: defaults: timeout.limit takes one value",
+	"defaults:\n  timeout.limit: 200":         "a duration needs a unit",
+	"defaults:\n  [a]: 1":                     "f:2: defaults: a key must be plain text",
+	`{"commands": {"a\qb": {}}}`:              "unknown escape character",
+	"{\n\"defaults\": {} \"commands\": {}}":   "did not find expected ',' or '}'",
+	"{\n\"commands\": {\"caf\xe9\": {}}}":     "f:2: this is not UTF-8",
+	"{\n\"defaults\": {\n\"cache.ttl\": 5}}":  "f:3: defaults: cache.ttl",
+	"x-a: &a.b {}":                            "did not find expected alphabetic or numeric character",
+	"defaults: {<<: 1}":                       `f:1: defaults: found the text "1"`,
+	"defaults: &a {<<: *a}":                   "refer to themselves",
+	"commands:\n  '*': {}":                    `f:2: commands: "*" is not a command`,
+	"commands:\n  \"a\\e[2J\": {}":            `f:2: commands: a command's name "a\x1b[2J" is not allowed`,
+	"commands:\n  a:\n  b:\n  a:":             `f:4: commands: "a" is given twice, first on line 2`,
 
 	"commands:\n  a:\n    circuit.failure_rate: 1.2":                "f:3: a: circuit.failure_rate: 1.2 is not allowed",
 	"defaults:\n  retry: {delay: 1s}\n  RETRY.delay: 1s":            `f:3: defaults: "retry.delay" is given twice, first on line 2`,
 	"defaults:\n  retry:\n    max_delay: 1s\n    max-delay: 2s":     `f:4: defaults: retry: "max_delay" is given twice, first on line 3`,
 	`{"defaults": {"retry.enabled": true, "retry.enabled": false}}`: "is given twice",
 
-	"defaults:\n  cache.ttl: \"1s\n  retry.delay: 1s\n":                       "that begins on line 2",
-	"defaults:\n  retry.enabled: on\n  cache.ttl:\u00a01s\n  retry.delay: 1s": `line 3): write "key: value", with a plain space`,
-	"commands:\n  a:\n    cache.ttl: 1s\n   retry:\n    delay: 1s\n  b:\n":    "f:4: did not find expected key",
-	"commands:\n  a:\n    cache.ttl: 1s\n   retry.delay: 1s\n\n# b\n  b:\n":   "f:4: did not find expected key",
+	"defaults:\n  cache.ttl: \"1s\n  retry.delay: 1s\n":                       "line 2: found unexpected end of stream",
+	"defaults:\n  retry.enabled: on\n  cache.ttl:\u00a01s\n  retry.delay: 1s": "line 3: could not find expected ':'",
+	"commands:\n  a:\n    cache.ttl: 1s\n   retry:\n    delay: 1s\n  b:\n":    "did not find expected key",
+	"commands:\n  a:\n    cache.ttl: 1s\n   retry.delay: 1s\n\n# b\n  b:\n":   "did not find expected key",
 	"defaults: {}\ncommands:\n  a: *none\n  b:\n  c:\n":                       "unknown anchor 'none'",
-	"defaults:\n  cache.ttl: 1s\n\tretry.delay: 1s\n  hedge.max: 1\n":         "f:3: found a tab",
-	"defaults:\n  cache.ttl: 1s\n    retry.delay: 1s\n  hedge.max: 1\n":       "f:3: mapping values",
-	"defaults:\n  cache: {ttl: 1s\n  retry.delay: 1s\n":                       "that begins on line 2",
-	"commands:\n  a:\n    cache.ttl: 1s\n   retry.delay: 1s":                  "f:4: did not find expected key",
+	"defaults:\n  cache.ttl: 1s\n\tretry.delay: 1s\n  hedge.max: 1\n":         "found a tab",
+	"defaults:\n  cache.ttl: 1s\n    retry.delay: 1s\n  hedge.max: 1\n":       "line 3: mapping values",
+	"defaults:\n  cache: {ttl: 1s\n  retry.delay: 1s\n":                       "did not find expected ',' or '}'",
+	"commands:\n  a:\n    cache.ttl: 1s\n   retry.delay: 1s":                  "did not find expected key",
 }
 
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	for text, want := range mistakes {
-		doc, err := settingsdoc.Parse("f", []byte(text))
+		doc, err := document.Parse("f", []byte(text))
 		assert.ErrorContains(t, err, want, "%q", text)
 		assert.Zero(t, doc)
 	}
@@ -183,7 +183,7 @@ func TestProblemsAreListedTogetherUpToABound(t *testing.T) {
 	for i := range 100 {
 		text += fmt.Sprintf("  c%d: {bulkhead.limit: many}\n", i)
 	}
-	_, err := settingsdoc.Parse("f", []byte(text))
+	_, err := document.Parse("f", []byte(text))
 	lines := strings.Split(err.Error(), "\n")
 	require.Len(t, lines, 21)
 	assert.Contains(t, lines[19], "f:21: c19: bulkhead.limit")
@@ -191,17 +191,17 @@ func TestProblemsAreListedTogetherUpToABound(t *testing.T) {
 }
 
 func TestHugeAndRunawayDocumentsAreRefused(t *testing.T) {
-	padded := clean + "#" + strings.Repeat("x", settingsdoc.MaxSize-len(clean)-1)
-	_, err := settingsdoc.Parse("f", []byte(padded))
+	padded := clean + "#" + strings.Repeat("x", document.MaxSize-len(clean)-1)
+	_, err := document.Parse("f", []byte(padded))
 	require.NoError(t, err)
-	_, err = settingsdoc.Parse("f", []byte(padded+"x"))
+	_, err = document.Parse("f", []byte(padded+"x"))
 	assert.EqualError(t, err, "f: larger than 4 MiB")
 
 	bomb := "x-0: &a0 {retry.enabled: true}\n"
 	for i := 1; i < 30; i++ {
 		bomb += fmt.Sprintf("x-%d: &a%[1]d {<<: [%s]}\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
 	}
-	_, err = settingsdoc.Parse("f", []byte(bomb+"defaults: *a29\n"))
+	_, err = document.Parse("f", []byte(bomb+"defaults: *a29\n"))
 	assert.ErrorContains(t, err, "aliases expand too far")
 }
 
@@ -212,7 +212,7 @@ func TestNamesThatMeanSomethingInYAMLSurviveFormat(t *testing.T) {
 	for _, name := range []string{"<<", "null", "~", "1.0", "a: b", "#a", "*a", "- a", "defaults", "🚀", "a\ufeff\uffff", "---", "...", strings.Repeat("🚀", 64), "é\u2028x", strings.Repeat("n ", 127) + "n"} {
 		doc.Commands[name] = values
 	}
-	back, err := settingsdoc.Parse("f", settingsdoc.Format(doc))
+	back, err := document.Parse("f", document.Format(doc))
 	require.NoError(t, err)
 	assert.Equal(t, flat(doc), flat(back))
 }
@@ -227,7 +227,7 @@ func FuzzParse(f *testing.F) {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		doc, err := settingsdoc.Parse("f", data)
+		doc, err := document.Parse("f", data)
 		if err != nil {
 			for line := range strings.Lines(err.Error()) {
 				require.True(t, strings.HasPrefix(line, "f:"), line)
@@ -240,7 +240,7 @@ func FuzzParse(f *testing.F) {
 			values.ApplyTo(&s)
 			require.NoError(t, s.Validate())
 		}
-		back, err := settingsdoc.Parse("f", settingsdoc.Format(doc))
+		back, err := document.Parse("f", document.Format(doc))
 		require.NoError(t, err)
 		require.Equal(t, flat(doc), flat(back))
 	})

@@ -1,6 +1,6 @@
 //go:build !race
 
-package settingsdoc_test
+package document_test
 
 import (
 	"cmp"
@@ -19,8 +19,7 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/config/fileconfig"
-	"github.com/resilient/resilient/internal/ops/settingsdoc"
-	"github.com/resilient/resilient/internal/setting"
+	"github.com/resilient/resilient/config/internal/document"
 )
 
 // numbered repeats a format that takes a number.
@@ -34,7 +33,7 @@ func numbered(n int, format string) string {
 
 func everyKey() string {
 	text, defaults := "x-all: &all\n", config.Default()
-	for _, k := range setting.Keys() {
+	for _, k := range config.Keys() {
 		text += fmt.Sprintf("  %s: %s\n", k.Name, k.Format(&defaults))
 	}
 	return text
@@ -46,7 +45,7 @@ const fiveKeys = `"c%[1]d":{"retry":{"max_attempts":%[1]d},"cache":{"ttl":"%[1]d
 func costlyDocuments() map[string]struct{ text, err string } {
 	const n = 299_000 // just within the limits on marks and on items
 	repeat := strings.Repeat
-	merges := numbered(700_000/len(setting.Keys()), " m%d: {<<: *all}\n")
+	merges := numbered(700_000/len(config.Keys()), " m%d: {<<: *all}\n")
 	distinct := " %[1]d:\n  retry.delay: %[1]ds\n  cache.ttl: %[1]ds\n  hedge.max: %[1]d\n  hedge.delay: %[1]ds\n" +
 		"  timeout.limit: %[1]ds\n  timeout.total: %[1]ds\n  chaos.latency: %[1]ds\n  bulkhead.queue: %[1]d\n"
 	return map[string]struct{ text, err string }{
@@ -60,14 +59,14 @@ func costlyDocuments() map[string]struct{ text, err string } {
 		"comments":                     {text: "x-a: a\n" + repeat("# a\n\n", n)},
 		"documents":                    {text: repeat("---\n", n)},
 		"JSON list":                    {text: `{"x-a":[` + repeat("0,", n) + "0]}"},
-		"one long text":                {text: "x-a: " + repeat("a ", settingsdoc.MaxSize/2-10)},
+		"one long text":                {text: "x-a: " + repeat("a ", document.MaxSize/2-10)},
 
 		"flow set":             {"{x-a: {" + repeat("!t aaaaaaaaa,", n) + "}}", "too many keys and values"},
 		"aliases":              {"{x-a: &a a, x-b: {" + repeat("*a ,", n) + "}}", "too many keys and values"},
 		"nested keys":          {"x-a:\n" + repeat(" "+repeat("? ", 9_000)+"\n", 33), "too many keys and values"},
 		"a late mistake":       {"{x-a: {" + repeat("a,", n) + "]", "did not find expected"},
-		"items with no commas": {"{x-a: [" + repeat(`""`, settingsdoc.MaxSize/2-10) + "]}", "did not find expected"},
-		"too long a list":      {"x-a: [" + repeat("a,", settingsdoc.MaxSize/2-10) + "]", "too many keys, items"},
+		"items with no commas": {"{x-a: [" + repeat(`""`, document.MaxSize/2-10) + "]}", "did not find expected"},
+		"too long a list":      {"x-a: [" + repeat("a,", document.MaxSize/2-10) + "]", "too many keys, items"},
 		"too deep":             {repeat("[", n), "exceeded max depth"},
 		"too many names":       {"commands:\n" + numbered(n/2, " c%d:\n"), "at most 20000"},
 		"too many merges":      {everyKey() + "commands:\n" + numbered(20_000, " c%d: {<<: [*all, *all]}\n"), "aliases expand too far"},
@@ -81,7 +80,7 @@ func TestAnyDocumentReadsWithin256MiB(t *testing.T) {
 		start := time.Now()
 		doc, err := fileconfig.Load(path)
 		took := time.Since(start)
-		settingsdoc.Format(doc)
+		document.Format(doc)
 		status, _ := os.ReadFile("/proc/self/status")
 		fmt.Printf("took %v, error %v\n%s", took.Round(time.Millisecond), err, status)
 		return

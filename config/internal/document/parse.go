@@ -1,6 +1,6 @@
-// Package settingsdoc reads and writes the settings document, which is the same
-// in a file and in etcd.
-package settingsdoc
+// Package document reads and writes the settings document, which is the same
+// in a file, in etcd and in Redis.
+package document
 
 import (
 	"errors"
@@ -12,7 +12,6 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/setting"
 )
 
 const (
@@ -21,7 +20,7 @@ const (
 )
 
 // Parse reads a YAML or JSON document. Its error has a line for each problem,
-// which begins with origin and the line's number.
+// which begins with origin and, unless the syntax is wrong, the line's number.
 func Parse(origin string, data []byte) (config.Document, error) {
 	root, err := decode(data)
 	if err == nil {
@@ -40,8 +39,8 @@ func Parse(origin string, data []byte) (config.Document, error) {
 
 // unreadable puts origin before an error of decode.
 func unreadable(origin string, err error) error {
-	if rest, ok := strings.CutPrefix(err.Error(), "line "); ok {
-		return fmt.Errorf("%s:%s", origin, rest)
+	if _, ok := errors.AsType[lineError](err); ok {
+		return fmt.Errorf("%s:%w", origin, err)
 	}
 	return fmt.Errorf("%s: %w", origin, err)
 }
@@ -144,13 +143,13 @@ func (r *reader) section(n *yaml.Node, path string) config.Values {
 			add(e.name+"."+inner.name, e.rank, inner)
 		}
 	}
-	return setting.Join(parts)
+	return config.JoinValues(parts)
 }
 
 // features has the first part of every key.
 var features, featureNames = func() (set map[string]bool, names []string) {
 	set = make(map[string]bool)
-	for _, k := range setting.Keys() {
+	for _, k := range config.Keys() {
 		if name, _, _ := strings.Cut(k.Name, "."); !set[name] {
 			set[name], names = true, append(names, name)
 		}
@@ -174,7 +173,7 @@ func (r *reader) value(name string, n *yaml.Node) (config.Values, error) {
 	if value, ok := r.parsed[[2]string{name, text}]; ok {
 		return value, nil
 	}
-	value, err := setting.With(config.Values{}, name, text)
+	value, err := config.Values{}.With(name, text)
 	if err == nil {
 		r.parsed[[2]string{name, text}] = value
 	}
@@ -183,7 +182,7 @@ func (r *reader) value(name string, n *yaml.Node) (config.Values, error) {
 
 // notAValue says why n cannot be the value of name.
 func notAValue(name string, n *yaml.Node) error {
-	_, err := setting.Lookup(name)
+	_, err := config.LookupKey(name)
 	switch {
 	case features[name] && (n.Tag == "!!bool" || n.Value == "on" || n.Value == "off"):
 		return fmt.Errorf("%s takes keys: to switch it, write %[1]s.enabled", name)
