@@ -28,7 +28,7 @@ var causes = []struct {
 	{[]string{"MOVED "}, "the server is part of a Cluster, so use a cluster client or add cluster=true to the URL"},
 	{[]string{"cluster support disabled"}, "the server is not part of a Cluster, and for Sentinel the URL needs master_name"},
 	{[]string{"unknown command"}, "the server lacks a command, and if it is a sentinel the URL needs master_name"},
-	{[]string{"syntax error"}, "the server is too old, and must be Redis 6.2 or later, or Valkey"},
+	{[]string{"syntax error", "value is not an integer"}, "the server is too old, and must be Redis 6.2 or later, or Valkey"},
 	{[]string{"OOM "}, "the server is out of memory"},
 	{[]string{"WRONGTYPE"}, "another program uses one of the keys, so choose another prefix"},
 }
