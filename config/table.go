@@ -5,6 +5,7 @@ import (
 
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/retrypolicy"
 	"github.com/resilient/resilient/timeout"
 )
@@ -18,8 +19,8 @@ var shared = []string{"circuit.", "bulkhead.", "ratelimit.", "retry.budget", "pa
 var table = []Key{
 	key("timeout.enabled", flag, func(s *Settings) *bool { return &s.Timeout.Enabled },
 		"Limit the time of calls."),
-	key("timeout.limit", duration, func(s *Settings) *time.Duration { return &s.Timeout.Limit },
-		"Limit of one attempt."),
+	key("timeout.limit", orAuto(duration, timeout.AutoLimit), func(s *Settings) *time.Duration { return &s.Timeout.Limit },
+		"Limit of one attempt. auto, the default of the HTTP and gRPC clients, is the caller's deadline or 30m, unless history allows less."),
 	key("timeout.total", duration, func(s *Settings) *time.Duration { return &s.Timeout.Total },
 		"Limit of all attempts and waits together; 0 means none."),
 	key("timeout.grace", duration, func(s *Settings) *time.Duration { return &s.Timeout.Grace },
@@ -121,6 +122,8 @@ var table = []Key{
 		"Share of recent calls that end before a further run would start."),
 	key("hedge.max", count, func(s *Settings) *int { return &s.Hedge.Max },
 		"Further runs in one attempt."),
+	key("hedge.overdue", choice(hedge.Reads, hedge.All, hedge.Off), func(s *Settings) *hedge.Overdue { return &s.Hedge.Overdue },
+		"Which calls are raced once they are far slower than usual, if the code consents and hedge.enabled is off."),
 
 	key("ratelimit.enabled", flag, func(s *Settings) *bool { return &s.RateLimit.Enabled },
 		"Limit the runs a second."),

@@ -172,13 +172,19 @@ func orAuto[T comparable](c codec[T], auto T) codec[T] {
 	return c
 }
 
-// choice leaves it to validation to refuse what is not among the choices.
+// choice leaves it to validation to refuse what is not among the choices. A field that
+// code may leave empty then stands for the first.
 func choice[T ~string](choices ...T) codec[T] {
 	return codec[T]{
 		kind:    TypeChoice,
 		choices: check.Strings(choices),
-		parse:   func(text string) (T, error) { return T(check.Fold(text)), nil },
-		format:  func(v T) string { return string(v) },
-		other:   func(v T) T { return choices[(slices.Index(choices, v)+1)%len(choices)] },
+		parse: func(text string) (T, error) {
+			if text == "" {
+				return "", errors.New("use one of " + strings.Join(check.Strings(choices), ", "))
+			}
+			return T(check.Fold(text)), nil
+		},
+		format: func(v T) string { return string(cmp.Or(v, choices[0])) },
+		other:  func(v T) T { return choices[(slices.Index(choices, v)+1)%len(choices)] },
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
 )
@@ -24,20 +25,25 @@ type Race[T any] struct {
 	Admit func() bool
 	// Discard, if set, gets what each run returned that the caller does not get.
 	Discard func(T, error)
+	// Call, if set, describes a first run that has begun already: Run(ctx, 0) only waits for it.
+	Call *Call
+	// Now reads the clock of Call. Required with Call.
+	Now func() time.Duration
 }
 
 type finish[T any] struct {
-	value T
-	err   error
+	value       T
+	err         error
+	began, took time.Duration
 }
 
 // track is where a race's runs meet its caller.
 type track[T any] struct {
 	Race[T]
 	hedger      *Hedger
-	delay       time.Duration
-	hedges      int
-	began       time.Time
+	schedule    schedule
+	due         time.Duration // when to ask the schedule
+	ran         bool          // some run that failed may have reached the dependency
 	ctx, branch context.Context
 	cancel      context.CancelFunc // of branch
 	wake        chan struct{}
@@ -53,8 +59,8 @@ type track[T any] struct {
 // every run has failed, Do returns the last failure. If ctx ends, Do waits for
 // the runs to notice. A panic in a run is logged and is a *command.PanicError.
 func Do[T any](ctx context.Context, h *Hedger, r Race[T]) (T, error) {
-	t := &track[T]{Race: r, hedger: h, began: time.Now(), ctx: ctx, wake: make(chan struct{}, 1)}
-	t.delay, t.hedges = h.plan()
+	t := &track[T]{Race: r, hedger: h, ctx: ctx, wake: make(chan struct{}, 1)}
+	t.begin()
 	t.branch, t.cancel = attempt.Branch(ctx)
 	if r.Inline {
 		t.inline()
@@ -65,11 +71,24 @@ func Do[T any](ctx context.Context, h *Hedger, r Race[T]) (T, error) {
 	return t.result.value, t.result.err
 }
 
+func (t *track[T]) begin() {
+	h, s := t.hedger, &t.schedule
+	if t.Call != nil {
+		s.call = *t.Call
+	} else {
+		t.Now = h.plan.Load().clock.Now
+		now := t.Now()
+		s.call = Call{Route: &h.route, Host: &h.host, Began: now, Deadline: clock.Add(now, max(clock.Left(t.ctx), 0))}
+	}
+	t.due = h.Due(&s.call)
+	s.hedger, s.runs, s.latest = h, 1, s.call.Began
+}
+
 // inline makes the first run here. Only if that outlasts the delay does another
 // goroutine decide the race.
 func (t *track[T]) inline() {
 	t.decided.Add(1)
-	slow := time.AfterFunc(t.delay, func() {
+	slow := time.AfterFunc(t.due-t.Now(), func() {
 		t.hedger.guard.Run("a hedge's Admit", t.decide, func(e *guard.PanicError) {
 			if e != nil {
 				t.result.err = e
@@ -96,49 +115,73 @@ func (t *track[T]) inline() {
 // decide starts the further runs as they fall due, until there is a result.
 func (t *track[T]) decide() {
 	defer t.end()
-	var due <-chan time.Time
-	for started, running := 1, 1; ; {
+	for running := 1; ; {
 		f, ok := t.next()
 		if !ok {
-			if due == nil {
-				due = time.After(t.delay - time.Since(t.began))
-			}
-			select {
-			case <-t.wake:
-			case <-due:
-				wanted := started <= t.hedges && t.ctx.Err() == nil && len(t.wake) == 0
-				admitted := wanted && (t.Admit == nil || t.Admit())
-				if !admitted {
-					continue
-				}
-				go t.run(started)
-				started++
+			if t.await() {
+				go t.run(t.schedule.runs - 1)
 				running++
-				due = time.After(t.delay)
 			}
 			continue
 		}
 		running--
-		if f.err != nil && running > 0 {
-			t.discard(f)
-			continue
+		if f.err == nil || running == 0 {
+			t.settle(f)
+			return
 		}
-		if f.err == nil {
-			t.hedger.record(time.Since(t.began))
-		} else if t.ctx.Err() != nil {
-			f.err = errs.After(errs.Ended(t.ctx), f.err)
-		}
-		t.result = f
-		return
+		t.ran = t.ran || !errs.NotRun(f.err)
+		t.discard(f)
 	}
 }
 
+// await waits until a run may have ended or another is due, and reports whether to start one.
+func (t *track[T]) await() (start bool) {
+	timer := time.NewTimer(t.due - t.Now())
+	defer timer.Stop()
+	select {
+	case <-t.wake:
+	case <-timer.C:
+		if t.ctx.Err() != nil {
+			t.due = clock.Never
+		} else if !t.hasFinished() {
+			start, t.due = t.schedule.step(t.Now(), t.admit)
+		}
+	}
+	return start
+}
+
+func (t *track[T]) admit() bool { return t.Admit == nil || t.Admit() }
+
+// settle makes f the result.
+func (t *track[T]) settle(f finish[T]) {
+	switch {
+	case f.err == nil:
+		t.hedger.Record(f.began + f.took - t.schedule.call.Began)
+		if t.Call == nil {
+			t.hedger.route.Record(f.began, f.took)
+		}
+	case t.ctx.Err() != nil:
+		f.err = errs.After(errs.Ended(t.ctx), f.err)
+	}
+	if t.ran {
+		f.err = errs.MarkNotRun(f.err, false)
+	}
+	t.result = f
+}
+
+func (t *track[T]) hasFinished() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.finished) > 0
+}
+
 func (t *track[T]) run(n int) {
-	var f finish[T]
+	f := finish[T]{began: t.Now()}
 	t.hedger.guard.Run("a hedged run", func() { f.value, f.err = t.Run(t.branch, n) }, func(e *guard.PanicError) {
 		if e != nil {
 			f.err = e
 		}
+		f.took = t.Now() - f.began
 		t.mu.Lock()
 		over := t.over
 		if !over {
@@ -171,6 +214,7 @@ func (t *track[T]) end() {
 	t.over = true
 	t.mu.Unlock()
 	t.cancel()
+	t.schedule.end(t.Now(), t.result.err != nil && !errs.Canceled(t.ctx))
 	for f, ok := t.next(); ok; f, ok = t.next() {
 		t.discard(f)
 	}

@@ -43,7 +43,9 @@ func (p *Policy[T]) Do(ctx context.Context, fn func(context.Context) (T, error))
 // retry goes on from a first attempt that failed.
 func (p *Policy[T]) retry(ctx context.Context, fn func(context.Context) (T, error), began time.Time, result T, err error) (T, error) {
 	loop := Loop{Rules: &p.spec.Rules, Budget: p.spec.budget, Began: began}
+	ran := false // some attempt may have reached the dependency
 	for err != nil {
+		ran = ran || !errs.NotRun(err)
 		ended, left := ctx.Err() != nil, time.Duration(0)
 		if !ended {
 			left = clock.Left(ctx)
@@ -51,11 +53,11 @@ func (p *Policy[T]) retry(ctx context.Context, fn func(context.Context) (T, erro
 		wait, verdict := loop.Fail(err, left, Again)
 		p.Notify(Failure[T]{Attempt: loop.Failures(), Err: err, Result: result, Verdict: verdict, Wait: wait})
 		if !ended && verdict != Retry {
-			return p.giveUp(result, loop.Err(verdict), verdict != NotRetryable)
+			return p.giveUp(result, loop.Err(verdict), ran, verdict != NotRetryable)
 		}
 		interrupted := clock.Sleep(ctx, wait)
 		if interrupted != nil {
-			return p.giveUp(result, errs.After(errs.Ended(ctx), err), errors.Is(interrupted, context.DeadlineExceeded))
+			return p.giveUp(result, errs.After(errs.Ended(ctx), err), ran, errors.Is(interrupted, context.DeadlineExceeded))
 		}
 		result, err = fn(ctx)
 		err = p.Judge(result, err)
@@ -63,9 +65,12 @@ func (p *Policy[T]) retry(ctx context.Context, fn func(context.Context) (T, erro
 	return result, nil
 }
 
-func (p *Policy[T]) giveUp(result T, err error, mayDefault bool) (T, error) {
+func (p *Policy[T]) giveUp(result T, err error, ran, mayDefault bool) (T, error) {
 	if v, ok := p.DefaultResult(); ok && mayDefault {
 		return v, nil
+	}
+	if ran {
+		err = errs.MarkNotRun(err, false)
 	}
 	return result, err
 }

@@ -12,11 +12,13 @@ var ErrExceeded error = &ExceededError{}
 
 // ExceededError says which limit was passed.
 type ExceededError struct {
+	// Limit is how long it was.
 	Limit time.Duration
 	// At most one of these is set. With none, the limit was timeout.limit.
 	Total     bool // timeout.total
 	Idle      bool // timeout.idle
 	FirstData bool // timeout.first_data
+	Learned   bool // timeout.limit, as [AutoLimit] learned it
 }
 
 func (e *ExceededError) Error() string {
@@ -27,6 +29,8 @@ func (e *ExceededError) Error() string {
 		return fmt.Sprintf("idle limit of %v exceeded: the stream fell silent", e.Limit)
 	case e.FirstData:
 		return fmt.Sprintf("time limit of %v for the first data exceeded", e.Limit)
+	case e.Learned:
+		return fmt.Sprintf("time limit of %v exceeded, which was learned from how fast such calls have been: set timeout.limit to choose one", e.Limit.Round(time.Millisecond))
 	case e.Total:
 		return fmt.Sprintf("total time limit of %v exceeded", e.Limit)
 	}

@@ -12,7 +12,8 @@ type Settings struct {
 	// Enabled turns every limit on. While it is off, the function runs on the
 	// caller's goroutine. Default true.
 	Enabled bool
-	// Limit bounds one attempt. Default 5s.
+	// Limit bounds one attempt; see also [WithLimit]. Default 5s, and [AutoLimit] for
+	// the HTTP and gRPC clients.
 	Limit time.Duration
 	// Total bounds all attempts and waits together; 0 means none. Default 0.
 	Total time.Duration
@@ -43,7 +44,7 @@ func DefaultSettings() Settings {
 // Validate names each key whose value is not allowed.
 func (s Settings) Validate() error {
 	return errors.Join(
-		check.Positive("timeout.limit", s.Limit),
+		check.OrAuto(s.Limit == AutoLimit, check.Positive("timeout.limit", s.Limit)),
 		check.AtLeast("timeout.total", s.Total, 0),
 		check.AtLeast("timeout.grace", s.Grace, 0),
 		check.AtLeast("timeout.idle", s.Idle, 0),

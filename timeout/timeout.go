@@ -51,16 +51,16 @@ func (t *Timeout[T]) Configure(s Settings) error {
 
 // Do calls fn under the limit. Past the limit the error matches [ErrExceeded]
 // whatever fn returns; if ctx ends first, the error is ctx's. A panic in fn is
-// logged and becomes a *command.PanicError.
+// logged and becomes a *command.PanicError. Under [AutoLimit] the call counts as the
+// last attempt of a write, which history never cuts; see [Settings.LimitFor] for others.
 func (t *Timeout[T]) Do(ctx context.Context, fn func(context.Context) (T, error)) (none T, _ error) {
 	if ctx.Err() != nil {
 		return none, errs.Ended(ctx)
 	}
 	s, now := t.settings.Load(), t.runner.Clock.Now()
-	limit := ExceededError{Limit: s.Limit}
-	if !s.Enabled {
-		limit.Limit = clock.Never
-	} else if s.Total > 0 && s.Total < s.Limit {
+	var limit ExceededError
+	limit.Limit, _ = s.LimitFor(ctx, Attempt{})
+	if s.Enabled && s.Total > 0 && s.Total < limit.Limit {
 		limit = ExceededError{Limit: s.Total, Total: true}
 	}
 

@@ -2,6 +2,9 @@
 package bucket
 
 import (
+	"context"
+	"time"
+
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/ratelimit"
 )
@@ -25,4 +28,14 @@ func New(_ *clock.Clock, s Settings) *Buckets {
 	l := new(Buckets)
 	_ = l.Configure(s)
 	return l
+}
+
+type Pauses struct{ ratelimit.Quotas }
+
+func (p *Pauses) Pause(name string, _, d time.Duration)           { p.Quotas.Pause(name, d) }
+func (p *Pauses) Left(name string, _ time.Duration) time.Duration { return p.Quotas.Left(name) }
+func (p *Pauses) Count(time.Duration) int                         { return p.Stats().Paused }
+func (p *Pauses) Wait(ctx context.Context, _ *clock.Clock, name string, left time.Duration) error {
+	_, err := p.Quotas.Wait(ctx, name, left)
+	return err
 }
