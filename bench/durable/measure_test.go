@@ -39,12 +39,14 @@ func measure(b *testing.B, work func() int64) {
 			}
 		}
 	})
+	reportCPU := meterCPU(b)
 	b.ResetTimer()
 	var jobs int64
 	for range b.N {
 		jobs += work()
 	}
 	b.StopTimer()
+	reportCPU(jobs)
 	close(done)
 	sampler.Wait()
 	b.ReportMetric(0, "ns/op")

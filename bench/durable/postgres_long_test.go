@@ -82,7 +82,8 @@ func (d database) measureSteady(b *testing.B, completed *atomic.Int64, one func(
 			mean += rates[i] / 10
 		}
 	})
-	submit(b, one)
+	reportCPU := meterCPU(b)
+	reportCPU(submit(b, one))
 	sampler.Wait()
 	b.Logf("jobs a second in each tenth: %.0f", rates)
 	b.ReportMetric(mean, "jobs/s")
