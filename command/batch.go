@@ -10,7 +10,7 @@ import (
 	"github.com/resilient/resilient/collapser"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/batch"
+	"github.com/resilient/resilient/internal/witness"
 )
 
 // Batch is a command that fetches many keys at once, with a front for callers
@@ -18,22 +18,37 @@ import (
 type Batch[K comparable, V any] struct {
 	*Command[[]K, map[K]collapser.Result[V]]
 
-	batches batch.Gatherer[batchScope, K, *fetched[K, V]]
-	sample  atomic.Pointer[K] // the first key for which the Spec gave a cache or collapse key
+	batches collapser.Gatherer[batchScope[K], wanted[K], *fetched[K, V]]
+	// sample is the latest key for which the Spec's key functions told callers apart,
+	// or else the first for which they gave anything.
+	sample atomic.Pointer[K]
+}
+
+// identity is what the Spec's key functions give for one key, under a caller's
+// context. It differs between callers if the functions read, say, the user.
+type identity struct{ cacheKey, collapseKey string }
+
+// wanted is a key as one caller sees it. A batch fetches it only if the caller
+// whose context the batch has would see the same.
+type wanted[K comparable] struct {
+	key K
+	identity
 }
 
 // batchScope is what callers must have in common to share a batch.
-type batchScope struct {
+type batchScope[K comparable] struct {
 	partition, quota string
 	priority         bulkhead.Priority
-	// What the Spec's key functions give for the sample key under the caller's
-	// context. These differ between callers if the functions read, say, the user.
-	cacheKey, collapseKey string
+	putsOff          bool      // a rejection puts the callers' jobs off
+	sample           identity  // it keeps most callers who differ from meeting in a batch
+	only             wanted[K] // with exact, what each caller wants
+	exact            bool      // the callers were excluded from another batch
 }
 
 // fetched is the answer to one batch.
 type fetched[K comparable, V any] struct {
-	keys []K
+	keys     []wanted[K]
+	excluded map[wanted[K]]bool // those that were not fetched
 	answer[map[K]collapser.Result[V]]
 }
 
@@ -74,32 +89,47 @@ func allFound[K comparable, V any](keys []K, results map[K]collapser.Result[V]) 
 func (b *Batch[K, V]) Get(ctx context.Context, key K) (value V, err error) {
 	// This call is counted only if it ends apart from its batch.
 	c := call[[]K, map[K]collapser.Result[V]]{cmd: b.Command, ctx: ctx, settings: b.entry.snapshot.Load()}
+	w := witness.Of(ctx)
+	putsOff := w.PutsOff()
+	w.Begin()
 	var own answer[map[K]collapser.Result[V]]
 	returned := false
 	defer func() {
 		if !returned {
-			c.crash(&own, c.recovered(recover()))
+			c.crash(&own, own.reach, c.recovered(recover()))
 			err = own.err
 		}
 	}()
-	value, err = b.get(&c, key, &own)
+	value, err = b.get(&c, key, putsOff, &own)
 	returned = true
-	if own.complete {
+	if own.verdict != pending {
 		c.tellEnd(&own)
 	}
-	return value, err
+	if own.reach < sent {
+		w.Clear()
+	}
+	return value, errs.MarkNotRun(err, own.reach == notRun)
 }
 
-func (b *Batch[K, V]) get(c *call[[]K, map[K]collapser.Result[V]], key K, own *answer[map[K]collapser.Result[V]]) (none V, _ error) {
+// get gives own the reach of the key's batch, and the rest of an answer only if
+// the call ends apart from that.
+func (b *Batch[K, V]) get(c *call[[]K, map[K]collapser.Result[V]], key K, putsOff bool, own *answer[map[K]collapser.Result[V]]) (none V, _ error) {
 	if c.ctx.Err() != nil {
-		return none, errs.MarkNotRun(errs.Ended(c.ctx), true)
+		return none, errs.Ended(c.ctx)
 	}
-	scope, s := b.scopeOf(c.ctx, key), &c.settings.Collapser
-	c.partition, own.begun = scope.partition, true
+	scope, want := b.scopeOf(c.ctx, key)
+	c.partition, scope.putsOff, own.reach = scope.partition, putsOff, final
 	c.tell(events.Batched, 0, 0, nil)
-	f, received, err := b.batches.Get(c.ctx, scope, key, batch.LimitsOf(s.Batch, s.BatchWindow, s.BatchSize))
+	f, received, err := b.batches.Get(c.ctx, scope, want, c.settings.Collapser)
+	if f != nil && f.excluded[want] {
+		scope.only, scope.exact = want, true
+		f, received, err = b.batches.Get(c.ctx, scope, want, c.settings.Collapser)
+	}
 	switch {
 	case f != nil:
+		if f.err != nil && errs.NotRun(f.err) {
+			own.reach = notRun
+		}
 		return b.share(&f.answer, key)
 	case received || errs.Canceled(c.ctx):
 		return none, err
@@ -107,43 +137,63 @@ func (b *Batch[K, V]) get(c *call[[]K, map[K]collapser.Result[V]], key K, own *a
 	c.in = []K{key}
 	c.begin()
 	c.findKeys()
-	own.status = status{verdict: interrupted, err: err, entered: true}
+	own.verdict, own.err = interrupted, err
 	if c.cacheKey != "" {
 		c.stale(own)
 	}
 	if c.needsAnswer(&own.status) {
 		c.fallback(own)
 	}
-	own.complete = true
 	return b.share(own, key)
 }
 
-func (b *Batch[K, V]) scopeOf(ctx context.Context, key K) batchScope {
-	scope := batchScope{priority: bulkhead.PriorityOf(ctx)}
-	if b.spec.Partition != nil {
-		scope.partition = b.spec.Partition(ctx, []K{key})
-	}
+func (b *Batch[K, V]) scopeOf(ctx context.Context, key K) (batchScope[K], wanted[K]) {
+	scope := batchScope[K]{priority: bulkhead.PriorityOf(ctx), partition: b.partitionOf(ctx, key)}
 	if b.spec.Quota != nil {
 		scope.quota = b.spec.Quota(ctx, []K{key})
 	}
-	for b.flights != nil {
-		sample := b.sample.Load()
-		asked := []K{key}
-		if sample != nil {
-			asked[0] = *sample
-		}
-		scope.cacheKey, scope.collapseKey = b.sharingKeys(ctx, asked, scope.partition, true, true)
-		if sample != nil || scope.cacheKey == "" && scope.collapseKey == "" {
-			break
-		}
+	want := wanted[K]{key, b.identityOf(ctx, scope.partition, key)}
+	if want.identity != (identity{}) && b.sample.Load() == nil {
 		b.sample.CompareAndSwap(nil, new(key))
 	}
-	return scope
+	if sample := b.sample.Load(); sample != nil {
+		scope.sample = b.identityOf(ctx, scope.partition, *sample)
+	}
+	return scope, want
 }
 
-func (b *Batch[K, V]) fetch(ctx context.Context, _ batchScope, keys []K) (*fetched[K, V], error) { //nolint:unparam // it is the Gatherer's Run
-	f := &fetched[K, V]{keys: keys}
-	b.execute(ctx, keys, &f.answer)
+func (b *Batch[K, V]) partitionOf(ctx context.Context, key K) string {
+	if b.spec.Partition == nil {
+		return ""
+	}
+	return b.spec.Partition(ctx, []K{key})
+}
+
+func (b *Batch[K, V]) identityOf(ctx context.Context, partition string, key K) (id identity) {
+	if b.flights != nil {
+		id.cacheKey, id.collapseKey = b.sharingKeys(ctx, []K{key}, partition, true, true)
+	}
+	return id
+}
+
+// fetch makes the call for a batch, whose context is that of its first caller.
+func (b *Batch[K, V]) fetch(ctx context.Context, scope batchScope[K], all []wanted[K]) (*fetched[K, V], error) { //nolint:unparam // it is the Gatherer's Run
+	f, keys := &fetched[K, V]{keys: all}, make([]K, 0, len(all))
+	for _, want := range all {
+		if scope.exact || want.identity == b.identityOf(ctx, scope.partition, want.key) {
+			keys = append(keys, want.key)
+			continue
+		}
+		if f.excluded == nil {
+			f.excluded = make(map[wanted[K]]bool)
+			b.sample.Store(new(want.key))
+		}
+		f.excluded[want] = true
+	}
+	if len(keys) > 0 {
+		ctx = witness.Apart(ctx, scope.putsOff)
+		b.execute(ctx, keys, witness.Enter(ctx), &f.answer)
+	}
 	return f, nil
 }
 
@@ -165,14 +215,23 @@ func (b *Batch[K, V]) share(a *answer[map[K]collapser.Result[V]], key K) (none V
 
 // discardUnreceived gives Discard the part of a batch's result that no caller
 // gets, unless the cache may have it.
-func (b *Batch[K, V]) discardUnreceived(f *fetched[K, V], received func(K) bool) {
-	if f == nil || !f.holding || b.spec.Discard == nil || b.cache != nil {
+func (b *Batch[K, V]) discardUnreceived(f *fetched[K, V], received func(wanted[K]) bool) {
+	if f == nil || f.content != owned || b.spec.Discard == nil || b.cache != nil {
 		return
 	}
+	var keys []K
 	rest := maps.Clone(f.value)
-	maps.DeleteFunc(rest, func(key K, _ collapser.Result[V]) bool { return received(key) })
+	for _, want := range f.keys {
+		switch {
+		case f.excluded[want]:
+		case received(want):
+			delete(rest, want.key)
+		default:
+			keys = append(keys, want.key)
+		}
+	}
 	if len(rest) > 0 {
-		b.callDiscard(slices.DeleteFunc(slices.Clone(f.keys), received), rest)
+		b.callDiscard(keys, rest)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/request"
+	"github.com/resilient/resilient/internal/witness"
 )
 
 // call is what is known of a call before its first attempt. It does not change
@@ -17,28 +19,51 @@ type call[In, Out any] struct {
 	in       In
 	settings *snapshot
 	keys
-	began      time.Duration // read only if somebody listens for the call's end
-	timed      bool          // began was read
-	background bool          // this copy is on a goroutine of ours, so Run is never inline
+	witness    *witness.Witness // nil unless a job makes the call
+	began      time.Duration    // read only if somebody listens for the call's end
+	timed      bool             // began was read
+	background bool             // this copy is on a goroutine of ours, so Run is never inline
 }
 
-// execute makes one call and tells its one final event. The answer goes to a,
-// so that it is there even if a user's function ends the goroutine.
-func (c *Command[In, Out]) execute(ctx context.Context, in In, a *answer[Out]) {
+// execute makes one call, which w has been told of, and tells its one final event.
+// The answer goes to a, so that it is there even if a user's function ends the goroutine.
+func (c *Command[In, Out]) execute(ctx context.Context, in In, w *witness.Witness, a *answer[Out]) {
 	var cl call[In, Out]
-	cl.cmd, cl.ctx, cl.in, cl.settings, cl.cost = c, ctx, in, c.entry.snapshot.Load(), 1
-	defer cl.end(a)
+	cl.cmd, cl.ctx, cl.in, cl.settings, cl.cost, cl.witness = c, ctx, in, c.entry.snapshot.Load(), 1, w
+	reached, complete := notRun, false
+	defer func() { // the panic of a server's handler goes on
+		switch {
+		case complete:
+		case c.serves:
+			cl.crash(a, reached, guard.Capture("the handler panicked"))
+		default:
+			cl.crash(a, reached, cl.recovered(recover()))
+		}
+	}()
 	cl.begin()
 	if cl.ctx.Err() != nil {
-		a.status = status{verdict: interrupted, err: errs.MarkNotRun(errs.Ended(cl.ctx), true)}
+		a.verdict, a.err = interrupted, errs.MarkNotRun(errs.Ended(cl.ctx), true)
 	} else {
 		if c.hasKeys {
 			cl.findKeys()
 		}
-		a.begun = true
+		reached = final // for all that a panic would let us know
 		cl.answer(a)
 	}
-	a.complete = true
+	complete = true
+	if a.content != streaming { // a stream tells its own end
+		cl.tellEnd(a)
+	}
+}
+
+func (c *call[In, Out]) now() time.Duration { return c.cmd.entry.reg.clock.Now() }
+
+// traits returns what a client adapter says of the call now.
+func (c *call[In, Out]) traits() request.Traits {
+	if c.request == nil {
+		return 0
+	}
+	return c.request.Traits()
 }
 
 // begin runs the interceptors, and notes the time if anybody will ask for it.
@@ -52,20 +77,6 @@ func (c *call[In, Out]) begin() {
 	}
 }
 
-// end must be deferred. It fails a call that a panic or a Goexit has cut short,
-// and then tells the final event. The panic of a server's handler goes on.
-func (c *call[In, Out]) end(a *answer[Out]) {
-	switch {
-	case a.complete && a.streaming: // the stream will tell it
-	case a.complete:
-		c.tellEnd(a)
-	case c.cmd.serves:
-		c.crash(a, guard.Capture("the handler panicked"))
-	default:
-		c.crash(a, c.recovered(recover()))
-	}
-}
-
 // recovered logs and returns the error for what recover returned.
 func (c *call[In, Out]) recovered(value any) *PanicError {
 	e := guard.Capture(value)
@@ -73,12 +84,13 @@ func (c *call[In, Out]) recovered(value any) *PanicError {
 	return e
 }
 
-// crash replaces the answer before it calls any user's function, since each of
-// those may end the goroutine again.
-func (c *call[In, Out]) crash(a *answer[Out], e *PanicError) {
+// crash fails a call that a panic or a Goexit has cut short. It replaces the answer
+// before it calls any user's function, since each of those may end the goroutine again.
+func (c *call[In, Out]) crash(a *answer[Out], reached reach, e *PanicError) {
 	held := a.outcome
-	err := errs.MarkNotRun(errs.After(e, held.err), !a.begun)
-	*a = answer[Out]{outcome: outcome[Out]{status: status{verdict: panicked, err: err, runs: held.runs}}}
+	*a = answer[Out]{}
+	a.verdict, a.reach, a.runs = failed, reached, held.runs
+	a.err = errs.MarkNotRun(errs.After(e, held.err), reached == notRun)
 	defer c.tellEnd(a)
 	defer c.cmd.discard(c.in, &held)
 	c.tell(events.Panicked, int(held.runs), 0, e)
@@ -86,6 +98,9 @@ func (c *call[In, Out]) crash(a *answer[Out], e *PanicError) {
 
 // tellEnd counts the call and tells its final event.
 func (c *call[In, Out]) tellEnd(a *answer[Out]) {
+	if a.reach < sent {
+		c.witness.Clear()
+	}
 	end, err := endFailed, a.err
 	switch {
 	case a.source == FromFallback:
@@ -98,6 +113,8 @@ func (c *call[In, Out]) tellEnd(a *answer[Out]) {
 		end = endSucceeded
 	case a.verdict == interrupted && errs.Canceled(c.ctx):
 		end = endCanceled
+	case a.reach == notRun && (a.verdict == rejected || a.verdict == throttled) && c.witness.PutsOff():
+		end = endPutOff
 	}
 	e := c.cmd.entry
 	e.endings[end].Add(1)
@@ -121,15 +138,14 @@ func (c *call[In, Out]) tell(kind events.Kind, number int, d time.Duration, err 
 
 // needsAnswer reports whether a stale entry or the fallback may step in.
 func (c *call[In, Out]) needsAnswer(s *status) bool {
-	return s.verdict > answered && !errs.Canceled(c.ctx)
+	return s.isFailure() && !errs.Canceled(c.ctx)
 }
 
-// interrupt returns what becomes of o now that the caller's context has ended.
-func (c *call[In, Out]) interrupt(o outcome[Out]) outcome[Out] {
-	c.cmd.discard(c.in, &o)
-	o = o.emptied()
+// interrupt makes o the outcome of a call whose context has ended.
+func (c *call[In, Out]) interrupt(o *outcome[Out]) {
+	c.cmd.discard(c.in, o)
+	o.empty()
 	o.verdict, o.err = interrupted, errs.After(errs.Ended(c.ctx), o.runErr)
-	return o
 }
 
 // discard disposes of an outcome that nobody will receive. Of the copies of one
@@ -140,7 +156,7 @@ func (c *Command[In, Out]) discard(in In, o *outcome[Out]) {
 	}
 	first := o.scope.MarkDiscarded()
 	defer o.scope.Drop() // afterwards, so that Discard can still drain a body
-	if first && o.holding && c.spec.Discard != nil {
+	if first && o.content == owned && c.spec.Discard != nil {
 		c.callDiscard(in, o.value)
 	}
 }

@@ -49,7 +49,7 @@ func (s *status) unmark(err error) (class Class, marked bool) {
 	for {
 		switch e := err.(type) { //nolint:errorlint // a wrapped mark speaks of an inner call
 		case *errs.Unsent:
-			err, s.final, s.unsent = e.Err, false, true
+			err, s.reach = e.Err, unsent
 		case *errs.Classified:
 			err, class, marked = e.Err, Class(e.Class), true
 		default:
@@ -65,19 +65,19 @@ func (c *Command[In, Out]) classify(s *status, err error) {
 	if !marked && c.spec.Classify != nil {
 		class = c.spec.Classify(s.err)
 	}
-	s.take(class, failed)
+	s.take(class)
 }
 
-// take gives s a class. failure is its verdict if that is one to retry.
-func (s *status) take(class Class, failure verdict) {
+// take gives s a class.
+func (s *status) take(class Class) {
 	switch class {
 	case Answer:
 		s.verdict, s.health = answered, circuit.Success
 	case Ignore:
-		s.verdict, s.health = ignored, circuit.Ignored
+		s.verdict, s.health, s.reach = failed, circuit.Ignored, final
 	case Throttled:
-		s.verdict, s.health, s.throttled = failure, circuit.Ignored, true
+		s.verdict, s.health = throttled, circuit.Ignored
 	default:
-		s.verdict, s.health = failure, circuit.Failure
+		s.verdict, s.health = failed, circuit.Failure
 	}
 }

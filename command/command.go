@@ -11,33 +11,37 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/cache"
+	"github.com/resilient/resilient/collapser"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/layers/balance"
-	"github.com/resilient/resilient/internal/layers/caching"
-	"github.com/resilient/resilient/internal/layers/flight"
+	"github.com/resilient/resilient/internal/request"
 	"github.com/resilient/resilient/internal/stream"
+	"github.com/resilient/resilient/internal/witness"
 )
 
-// Command is a call to a dependency, with its protections.
+// Command is a call to a dependency, with its protections. Its settings and
+// statistics are among the methods of [Control].
 type Command[In, Out any] struct {
-	entry      *entry
+	Control
+
 	spec       Spec[In, Out]
-	alwaysWait bool                // Run writes to its caller's variables
-	serves     bool                // Run is a server's handler, whose panics go on
-	streams    bool                // Run may open a stream
-	hasKeys    bool                // the Spec has something to say of each call
-	whole      func(In, Out) bool  // of a batch: every key has a result that is no error
-	endpoints  []*balance.Endpoint // in the order of the Spec's
+	alwaysWait bool               // Run writes to its caller's variables
+	serves     bool               // Run is a server's handler, whose panics go on
+	streams    bool               // Run may open a stream
+	hasKeys    bool               // the Spec has something to say of each call
+	whole      func(In, Out) bool // of a batch: every key has a result that is no error
+	adapted    bool               // In is a request.Request
+	reach      reach              // of a run that has started
+	endpoints  []endpoint         // in the order of the Spec's
 	timers     stream.Timers
 	opens      sync.Pool // of *openStream
-	runner     attempt.Runner[job[In, Out]]
+	runner     attempt.Runner[task[In, Out]]
 
 	// The cache and collapser belong to this value, which the registry does not
 	// know of, so they catch up with the settings as calls pass.
-	cache     *caching.Cache[Out]
-	flights   *flight.Group[sharedOutcome[Out]]
+	cache     *cache.Cache[Out]
+	flights   *collapser.Collapser[sharedOutcome[Out]]
 	keyPrefix string
 	applied   atomic.Pointer[snapshot]
 	applying  sync.Mutex
@@ -78,69 +82,69 @@ func Must[C any](c C, err error) C {
 }
 
 func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
-	c := &Command[In, Out]{entry: e, spec: spec}
+	c := &Command[In, Out]{Control: Control{e, spec.abilities(e.reg)}, spec: spec}
 	_, c.serves = any(*new(In)).(attempt.Inbound)
 	_, c.streams = any(*new(Out)).(stream.Result)
-	c.alwaysWait = c.serves
+	_, c.adapted = any(*new(In)).(request.Request)
+	c.alwaysWait, c.reach = c.serves, sent
+	if spec.AtMostOnce {
+		c.reach = final
+	}
 	c.spec.Endpoints = slices.Clone(spec.Endpoints)
-	for _, endpoint := range spec.Endpoints {
-		c.endpoints = append(c.endpoints, e.group.balancer.Add(endpoint.Name, endpoint.Rank))
+	for _, at := range spec.Endpoints {
+		c.endpoints = append(c.endpoints, e.group.addEndpoint(at.Name, at.Rank, spec.Partition != nil))
 	}
 	_, c.runner.Deep = any(*new(In)).(attempt.Deep)
 	c.runner.Clock = e.reg.clock
-	c.runner.Work = (*job[In, Out]).work
-	c.runner.Late = (*job[In, Out]).late
+	c.runner.Work = (*task[In, Out]).work
+	c.runner.Late = (*task[In, Out]).late
 
 	s := e.snapshot.Load() // valid, so the layers accept it
 	c.applied.Store(s)
 	if spec.CacheKey != nil {
-		c.cache = (*caching.Cache[Out])(Must(cache.New(cache.DefaultSettings(), cache.Options[Out]{
-			TTL: spec.CacheTTL, Size: spec.CacheSize, Store: spec.CacheStore,
+		if spec.CacheStore != nil {
+			c.keyPrefix = url.PathEscape(spec.cacheName()) + "/"
+		}
+		c.cache = Must(cache.New(cache.DefaultSettings(), cache.Options[Out]{
+			Name: c.keyPrefix, TTL: spec.CacheTTL, Size: spec.CacheSize, Store: spec.CacheStore,
 			OnStoreError: func(ctx context.Context, err error) {
 				origin{entry: e}.tell(ctx, events.CacheStoreFailed, 0, err)
 			},
-		})))
-		c.cache.Configure(caching.Settings(s.Cache)) // New would refuse settings that do nothing yet
-	}
-	if spec.CacheStore != nil {
-		c.keyPrefix = url.PathEscape(spec.cacheName()) + "/"
-		c.cache.SetName(c.keyPrefix)
+		}))
+		_ = c.cache.Configure(s.Cache) // New would refuse settings that do nothing yet
 	}
 	if spec.CacheKey != nil || spec.CollapseKey != nil {
-		c.flights = flight.New[sharedOutcome[Out]](e.reg.clock)
-		c.flights.SetWindow(s.Collapser.Window)
+		c.flights = new(collapser.Collapser[sharedOutcome[Out]])
+		_ = c.flights.Configure(s.Collapser)
 	}
-	c.hasKeys = c.flights != nil || spec.Partition != nil || spec.Cost != nil || spec.Quota != nil
-	e.abilities.Or(uint32(c.abilities()))
+	c.hasKeys = c.adapted || c.flights != nil || spec.Partition != nil || spec.Cost != nil || spec.Quota != nil
+	e.abilities.Or(uint32(c.abilities))
 	return c
 }
-
-// Name returns the command's name.
-func (c *Command[In, Out]) Name() string { return c.entry.name }
 
 // Execute makes the call. If no layer stepped in, it returns what Run returned.
 func (c *Command[In, Out]) Execute(ctx context.Context, in In) (Out, error) {
 	var a answer[Out]
-	c.execute(ctx, in, &a)
+	c.execute(ctx, in, witness.Enter(ctx), &a)
 	return a.value, a.err
 }
 
 // ExecuteResult is Execute with the story of the answer.
 func (c *Command[In, Out]) ExecuteResult(ctx context.Context, in In) Result[Out] {
 	var a answer[Out]
-	c.execute(ctx, in, &a)
+	c.execute(ctx, in, witness.Enter(ctx), &a)
 	return a.result()
 }
 
 // ExecuteAsync is ExecuteResult on a new goroutine. The channel is buffered, so
 // nobody has to read it.
 func (c *Command[In, Out]) ExecuteAsync(ctx context.Context, in In) <-chan Result[Out] {
-	result := make(chan Result[Out], 1)
+	result, w := make(chan Result[Out], 1), witness.Enter(ctx)
 	go func() {
 		attempt.GrowStack()
 		var a answer[Out]
 		defer func() { result <- a.result() }()
-		c.execute(ctx, in, &a)
+		c.execute(ctx, in, w, &a)
 	}()
 	return result
 }
@@ -182,5 +186,9 @@ const (
 )
 
 func (s Source) String() string {
-	return [...]string{"run", "cache", "collapser", "stale", "fallback"}[s]
+	names := [...]string{"run", "cache", "collapser", "stale", "fallback"}
+	if int(s) >= len(names) {
+		return fmt.Sprintf("Source(%d)", s)
+	}
+	return names[s]
 }

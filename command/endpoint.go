@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/resilient/resilient/command/internal/levels"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/check"
 )
@@ -17,6 +18,16 @@ const maxEndpoints = 64
 
 // ErrDrained is the rejection of a call whose endpoints are all drained.
 var ErrDrained = errors.New("every endpoint is drained: change endpoints.drained")
+
+// errKeptDrained is the rejection of a retry that Spec.KeepEndpoint ties to a drained endpoint.
+var errKeptDrained = keptDrained{}
+
+type keptDrained struct{}
+
+func (keptDrained) Error() string {
+	return "the endpoint that has had this call is drained, and no other may repeat it"
+}
+func (keptDrained) Is(target error) bool { return target == ErrDrained }
 
 // Endpoint is one of several places that can serve a command's calls. Each has a
 // circuit, a bulkhead and a rate limit of its own, as a partition of its name.
@@ -84,16 +95,14 @@ func withRetry(user func(*config.Settings)) func(*config.Settings) {
 }
 
 // isDrained reports whether the list in endpoints.drained has name.
-func isDrained(list, name string) bool {
-	if list == "" {
-		return false
+func isDrained(list, name string) bool { return list != "" && levels.IsDrained(list, name) }
+
+// Endpoints implements levels.Member.
+func (e *entry) Endpoints() (names []string) {
+	for _, at := range e.group.balancer.Stats() {
+		names = append(names, at.Name)
 	}
-	for drained := range strings.SplitSeq(list, ",") {
-		if strings.EqualFold(strings.TrimSpace(drained), name) {
-			return true
-		}
-	}
-	return false
+	return names
 }
 
 func (g *group) endpointStats(s *snapshot) (all []EndpointStats) {

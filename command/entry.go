@@ -5,13 +5,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/resilient/resilient/command/internal/latency"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/retrypolicy"
 )
 
 // entry is what the commands of one name share.
@@ -19,21 +18,41 @@ type entry struct {
 	reg       *Registry
 	name      string
 	group     *group
-	hedger    *hedge.Hedger
+	hedger    hedge.Hedger
 	snapshot  atomic.Pointer[snapshot]
 	closures  closures
 	abilities atomic.Uint32             // of all the commands of this name together
 	rejected  atomic.Pointer[errs.Call] // the latest rejection, for reuse
 
-	// Under the registry's lock:
-	settingsFunc   func(*config.Settings)
-	code, override config.Values
-
 	abandoned atomic.Int64
 	streams   atomic.Int64
 	counts    [events.NumKinds]atomic.Uint64
 	endings   [numEndings]atomic.Uint64
-	latency   latency.Recorder
+	latency   latencyRecorder
+}
+
+func newEntry(name string, g *group) *entry { return &entry{reg: g.reg, name: name, group: g} }
+
+// ConfigureGroup implements levels.Member.
+func (e *entry) ConfigureGroup(s *config.Settings) { e.group.configure(s) }
+
+// Configure implements levels.Member.
+func (e *entry) Configure(s *config.Settings, _ bool) {
+	old := e.snapshot.Load()
+	_ = e.hedger.Configure(s.Hedge) // it is valid
+	e.snapshot.Store(e.newSnapshot(*s))
+	if old == nil || old.Settings == *s {
+		return
+	}
+	wanted := e.count(events.SettingsChanged)
+	if !wanted {
+		return
+	}
+	var changes []events.Change
+	for name, value := range config.Changed(&old.Settings, s).All() {
+		changes = append(changes, events.Change{Key: name, From: Must(config.LookupKey(name)).Format(&old.Settings), To: value})
+	}
+	e.reg.bus.Queue(events.Event{Kind: events.SettingsChanged, Command: e.name, Time: time.Now(), Changes: changes})
 }
 
 // An ending is counted in one step, and stands for the counts of its kinds.
@@ -44,6 +63,7 @@ const (
 	endFallback
 	endFailed
 	endCanceled
+	endPutOff
 	numEndings
 )
 
@@ -55,6 +75,7 @@ var endingKinds = [numEndings][]events.Kind{
 	endFallback:  {events.CallDegraded, events.FallbackSucceeded},
 	endFailed:    {events.CallFailed},
 	endCanceled:  {events.CallCanceled},
+	endPutOff:    {events.CallPutOff},
 }
 
 // snapshot is the immutable settings that one call reads, with what follows
@@ -65,7 +86,7 @@ type snapshot struct {
 	inline       bool
 	chaos        bool
 	spendsBudget bool
-	retry        *retry.Rules
+	retry        *retrypolicy.Rules
 	cacheOffs    int // how often the cache has been switched off
 }
 
@@ -76,13 +97,11 @@ func (e *entry) newSnapshot(s config.Settings) *snapshot {
 		total:        clock.Never,
 		inline:       s.Timeout.Inline || !s.Timeout.Enabled,
 		chaos:        s.Chaos.Enabled && e.reg.allowsChaos,
+		retry:        &retrypolicy.Rules{Settings: s.Retry},
 		spendsBudget: s.Retry.Enabled || s.Hedge.Enabled,
 	}
 	if s.Timeout.Enabled {
 		next.limit, next.total = s.Timeout.Limit, cmp.Or(s.Timeout.Total, clock.Never)
-	}
-	if s.Retry.Enabled {
-		next.retry = &retry.Rules{Settings: retry.Settings(s.Retry)}
 	}
 	if old := e.snapshot.Load(); old != nil {
 		next.cacheOffs = old.cacheOffs

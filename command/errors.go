@@ -1,18 +1,17 @@
 package command
 
 import (
-	"errors"
-
+	"github.com/resilient/resilient"
+	"github.com/resilient/resilient/command/internal/levels"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/guard"
 )
 
 // PanicError is the error of a user's function that panicked or called
 // runtime.Goexit.
-type PanicError = guard.PanicError
+type PanicError = resilient.PanicError
 
 // ErrUnknownName matches the error for a name that no command has.
-var ErrUnknownName = errors.New("unknown command")
+var ErrUnknownName = levels.ErrUnknownName
 
 // NotRun reports whether err comes from a call that never entered Run, so that
 // it is safe to send the same request elsewhere. It speaks of the command that

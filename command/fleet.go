@@ -6,8 +6,6 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/layers/bucket"
-	"github.com/resilient/resilient/internal/layers/fleetlimit"
 	"github.com/resilient/resilient/ratelimit"
 )
 
@@ -25,13 +23,13 @@ func (g *group) configureFleet(s *config.Settings) {
 		return
 	}
 	if g.fleet == nil {
-		g.fleet = fleetlimit.New(g.reg.limitStore, g.name, g.reg.clock, g.fleetChanged)
+		g.fleet = ratelimit.NewFleetLimiter(g.reg.limitStore, g.name, g.fleetChanged)
 		g.pauses.Fleet = g.fleet
 	}
-	g.fleet.Configure(s.RateLimit)
+	_ = g.fleet.Configure(s.RateLimit) // they are valid
 }
 
-func (g *group) fleetChanged(c fleetlimit.Change) {
+func (g *group) fleetChanged(c ratelimit.FleetChange) {
 	kind := events.FleetLimitRestored
 	if c.FellBack {
 		kind = events.FleetLimitLost
@@ -45,9 +43,9 @@ func (g *group) usesFleet(s *snapshot) bool {
 
 // takeTurn takes tokens from the partition's bucket. Those of a fleet's bucket
 // cannot be given back, because other processes have been timed by them.
-func (g *group) takeTurn(ctx context.Context, s *snapshot, partition string, cost int, left time.Duration) (bucket.Turn, error) {
+func (g *group) takeTurn(ctx context.Context, s *snapshot, partition string, cost int, left time.Duration) (ratelimit.Turn, error) {
 	if g.usesFleet(s) {
-		return bucket.Turn{}, g.fleet.Take(ctx, partition, cost, left)
+		return ratelimit.Turn{}, g.fleet.Take(ctx, partition, cost, left)
 	}
 	return g.buckets.Take(ctx, partition, cost, left)
 }

@@ -2,70 +2,78 @@ package command
 
 import (
 	"context"
+	"reflect"
 
+	"github.com/resilient/resilient/chaos"
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/layers/fault"
 	"github.com/resilient/resilient/internal/stream"
 )
 
-// job is one run of Run: all that its goroutine needs, and all it gives back.
+// job is all that one run of Run needs.
 type job[In, Out any] struct {
 	origin
 	cmd      *Command[In, Out]
-	part     *partition
 	in       In
-	fault    fault.Fault
+	fault    *chaos.Fault   // nil unless chaos has drawn one
 	endpoint *Endpoint[In]  // nil unless the command has endpoints
 	stream   *stream.Stream // nil unless the command streams
 	inline   bool
-	outcome[Out]
 }
 
-// work calls Run and judges what it returns. It recovers a panic, except a
+// task is a job on a goroutine of its own, and the place for its outcome.
+type task[In, Out any] struct {
+	job     job[In, Out]
+	outcome outcome[Out]
+}
+
+func (t *task[In, Out]) work(ctx *attempt.Context) { t.job.work(ctx, &t.outcome) }
+
+// late takes a task that was left behind and has now ended.
+func (t *task[In, Out]) late() { t.job.cmd.discard(t.job.in, &t.outcome) }
+
+// work calls Run, and gives o what it returns. It recovers a panic, except a
 // server handler's.
-func (j *job[In, Out]) work(ctx *attempt.Context) {
-	j.scope = ctx
+func (j *job[In, Out]) work(ctx *attempt.Context, o *outcome[Out]) {
+	o.scope = ctx
 	defer func() {
-		if j.verdict != pending || j.cmd.serves {
+		if o.verdict != pending || j.cmd.serves {
 			return
 		}
 		recovered := recover()
 		if recovered != nil || !j.inline { // a Goexit on the caller's goroutine ends the whole call
-			j.crash(guard.Capture(recovered))
+			j.crash(o, guard.Capture(recovered))
 		}
 	}()
-	if j.fault != (fault.Fault{}) {
-		j.err = j.fault.Inject(ctx)
-		if j.err != nil {
-			j.verdict, j.health = failed, circuit.Failure
+	if j.fault != nil {
+		if o.err = j.fault.Inject(ctx); o.err != nil {
+			o.take(Failure)
 			return
 		}
 	}
 	spec := &j.cmd.spec
 	var err error
 	if j.stream == nil && j.endpoint == nil {
-		j.value, err = spec.Run(ctx, j.in)
+		o.value, err = spec.Run(ctx, j.in)
 	} else {
-		j.value, err = j.prepareAndRun(ctx)
+		o.value, err = j.prepareAndRun(ctx)
 	}
 	if err != nil {
-		j.cmd.classify(&j.status, err)
+		j.cmd.classify(&o.status, err)
 		return
 	}
-	j.holding = true
+	o.content = owned
 	if spec.Check != nil {
-		err = spec.Check(j.value)
+		if err = spec.Check(o.value); err != nil {
+			class, _ := o.unmark(err)
+			o.take(class)
+			return
+		}
 	}
-	if err != nil {
-		class, _ := j.unmark(err)
-		j.take(class, refused)
-		return
-	}
-	j.verdict, j.health = succeeded, circuit.Success
+	o.verdict, o.health = succeeded, circuit.Success
 }
 
 // prepareAndRun calls Run for an endpoint, a stream or both.
@@ -89,23 +97,16 @@ func (j *job[In, Out]) prepareAndRun(scope *attempt.Context) (none Out, err erro
 
 // crash replaces the outcome before it calls any user's function, since each of
 // those may end the goroutine again.
-func (j *job[In, Out]) crash(e *PanicError) {
-	held := j.outcome // a result, if it was Check that crashed
-	j.outcome = outcome[Out]{status: crashed(errs.After(e, held.err))}
+func (j *job[In, Out]) crash(o *outcome[Out], e *PanicError) {
+	held := *o // a result, if it was Check that crashed
+	*o = outcome[Out]{status: crashed(errs.After(e, held.err))}
 	defer j.cmd.discard(j.in, &held)
 	j.entry.logPanic(e)
 	j.tell(held.scope, events.Panicked, 0, e)
 }
 
-// crashed is the status of a run that did not return.
-func crashed(err error) status {
-	return status{verdict: panicked, health: circuit.Failure, err: err, final: true}
-}
-
-// late takes a job that was left behind and has now ended.
-func (j *job[In, Out]) late() {
-	j.part.bulkhead.Release()
-	j.part.leave()
-	j.entry.abandoned.Add(-1)
-	j.cmd.discard(j.in, &j.outcome)
+// keptBesideError reports whether Run returned, beside its error, a value that may
+// need what it made under timeout.Keep, such as a response with its body.
+func keptBesideError[Out any](o *outcome[Out]) bool {
+	return o.scope != nil && o.scope.Keeps() && !reflect.ValueOf(new(o.value)).Elem().IsZero()
 }

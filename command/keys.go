@@ -4,21 +4,25 @@ import (
 	"context"
 	"net/url"
 
-	"github.com/resilient/resilient/internal/layers/caching"
+	"github.com/resilient/resilient/internal/request"
 )
 
 // keys is what the Spec says of one call.
 type keys struct {
 	partition, quota      string
-	cacheKey, collapseKey string // empty if that layer is not in play
-	cacheVersion          string // what a versioned store said with its miss
-	cost                  int    // in tokens of the rate limit
+	cacheKey, collapseKey string          // empty if that layer is not in play
+	cacheVersion          string          // what a versioned store said with its miss
+	cost                  int             // in tokens of the rate limit
+	request               request.Request // nil unless a client adapter makes the call
 }
 
 // findKeys asks the Spec about the call.
 func (c *call[In, Out]) findKeys() {
 	cmd, s := c.cmd, c.settings
 	c.partition, c.cost = cmd.partitionOf(c.ctx, c.in), 1
+	if cmd.adapted {
+		c.request = any(c.in).(request.Request)
+	}
 	if cmd.spec.Cost != nil && s.RateLimit.Enabled {
 		c.cost = cmd.spec.Cost(c.ctx, c.in)
 	}
@@ -92,17 +96,14 @@ func (c *Command[In, Out]) catchUp() {
 	if old == s {
 		return
 	}
-	c.flights.SetWindow(s.Collapser.Window)
-	if !s.Collapser.Enabled {
-		c.flights.ForgetAll()
-	}
+	_ = c.flights.Configure(s.Collapser) // they are valid
 	if c.cache != nil {
 		if old.cacheOffs != s.cacheOffs {
 			c.flights.ForgetAll()
 			c.cache.Clear() // the other processes may have kept their caches on
 			c.flights.ForgetAll()
 		}
-		c.cache.Configure(caching.Settings(s.Cache))
+		_ = c.cache.Configure(s.Cache)
 	}
 	c.applied.Store(s)
 }

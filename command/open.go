@@ -21,49 +21,49 @@ type openStream[In, Out any] struct {
 	runs    int32
 	took    time.Duration // Run's time, and once there is data, the time to that
 	hasData bool
-	final   bool // the run may not be repeated
 }
 
 func (c *call[In, Out]) newStream(l *lease) *stream.Stream {
 	s := c.settings
-	limits := stream.Limits{Began: l.now, Attempt: s.limit, Until: l.until, Total: s.total, Idle: clock.Never}
+	limits := stream.Limits{Began: l.now, Attempt: l.limit, Until: l.until, Total: s.total, Idle: clock.Never}
 	if s.Timeout.Enabled {
 		limits.Idle, limits.FirstData = s.Timeout.Idle, s.Timeout.FirstData
 	}
-	return stream.New(c.cmd.entry.reg.clock, limits, l.part.circuit)
+	return stream.New(c.cmd.entry.reg.clock, limits)
 }
 
 // handOver gives the lease of a run that succeeded to the stream that it opened.
 // If the stream fails before the caller has been given anything, that is the
 // attempt's outcome instead, and l is still to be finished. held is the outcome
 // of the attempts before, or nil.
-func (c *call[In, Out]) handOver(l *lease, o outcome[Out], held *outcome[Out]) outcome[Out] {
+func (c *call[In, Out]) handOver(l *lease, o, held *outcome[Out]) {
 	s := l.stream
 	if !s.Opened() {
-		c.cmd.entry.latency.Record(o.took)
+		c.cmd.entry.latency.record(o.took)
 		s.Close()
-		return o
+		return
 	}
-	l.open(c.ctx, o.took)
+	l.open()
 	open, _ := c.cmd.opens.Get().(*openStream[In, Out])
 	if open == nil {
 		open = new(openStream[In, Out])
 	}
-	open.call, open.runs, open.took, open.final = *c, o.runs, o.took, o.final
-	end, failed := s.AwaitFirst()
-	if failed {
-		c.cmd.discard(c.in, &o)
-		st := open.statusOf(l, end)
-		st.runErr, st.runs, st.tried = st.err, o.runs, o.tried
-		return outcome[Out]{status: st}
+	open.call, open.runs, open.took = *c, o.runs, o.took
+	if end, refused := s.AwaitFirst(); end.Err != nil {
+		if !refused {
+			c.cmd.discard(c.in, o)
+			o.empty()
+		}
+		o.status = open.statusOf(l, end)
+		o.runErr = o.err
+		return
 	}
 	if held != nil {
 		open.runs += held.runs
 	}
-	open.lease, l.part = *l, nil
-	o.streaming = true
-	s.Attach(open, l.now, &c.cmd.timers)
-	return o
+	o.content = streaming
+	l.moveTo(&open.lease)
+	s.Attach(open, open.lease.now, &c.cmd.timers)
 }
 
 // Step implements stream.Owner.
@@ -72,7 +72,7 @@ func (o *openStream[In, Out]) Step(step stream.Step) {
 	switch step.Kind {
 	case stream.FirstData:
 		o.took, o.hasData = o.took+step.Waited, true
-		l.entry.latency.Record(o.took)
+		l.entry.latency.record(o.took)
 		l.firstData(o.took, step.At)
 	case stream.Unread:
 		l.releasePermit()
@@ -90,18 +90,18 @@ func (o *openStream[In, Out]) end(step stream.Step) {
 	defer o.call.tellEnd(&a)
 	defer l.release()
 	a.status = o.statusOf(l, step)
-	a.runs = o.runs
+	a.runs, a.reach = o.runs, final
 	l.finish(o.call.ctx, &a.status)
 }
 
 // statusOf says how a stream that has ended went.
 func (o *openStream[In, Out]) statusOf(l *lease, end stream.Step) status {
 	c := &o.call
-	l.now = l.entry.reg.clock.Now()
-	s := status{err: end.Err, took: o.took, entered: true, final: o.final}
+	l.readClock()
+	s := status{err: end.Err, took: o.took, reach: c.cmd.reach}
 	if !o.hasData {
 		s.took += end.Waited
-		l.entry.latency.Record(s.took)
+		l.entry.latency.record(s.took)
 	}
 	if end.Err == nil {
 		s.verdict, s.health = succeeded, circuit.Success
@@ -110,15 +110,15 @@ func (o *openStream[In, Out]) statusOf(l *lease, end stream.Step) status {
 	exceeded, _ := errors.AsType[*timeout.ExceededError](end.Err)
 	switch ended := errs.Reason(c.ctx); {
 	case l.stream.Stalled(end.Err):
-		s.verdict, s.health = timedOut, circuit.Failure
-		s.err = &errs.Call{Command: l.entry.name, Partition: l.partition, Err: end.Err}
+		s.verdict, s.health = timedOut, circuit.TimedOut
+		s.err = l.named(end.Err)
 		if exceeded.Total {
-			s.health = l.part.circuit.CutShort(context.DeadlineExceeded, s.took)
+			s.health = l.part.Circuit.CutShort(context.DeadlineExceeded, s.took)
 		}
 	case ended != nil:
 		s.verdict, s.err = interrupted, errs.After(errs.Ended(c.ctx), end.Err)
 		if end.Silent {
-			s.health = l.part.circuit.CutShort(ended, s.took)
+			s.health = l.part.Circuit.CutShort(ended, s.took)
 		}
 	default:
 		c.classifySafely(l, &s)
@@ -129,13 +129,14 @@ func (o *openStream[In, Out]) statusOf(l *lease, end stream.Step) status {
 // classifySafely classifies s.err. It may be on a timer's goroutine, where a
 // panic in Classify would end the process.
 func (c *call[In, Out]) classifySafely(l *lease, s *status) {
+	var panicked bool
 	l.entry.reg.guard.Run("command "+l.entry.name, func() { c.cmd.classify(s, s.err) }, func(e *PanicError) {
-		if e != nil {
-			s.verdict, s.health, s.err, s.final = panicked, circuit.Failure, errs.After(e, s.err), true
+		if _, panicked = s.err.(*PanicError); e != nil { //nolint:errorlint // a wrapped one is an inner call's
+			s.err, panicked = errs.After(e, s.err), true
 		}
 	})
-	if _, crashed := s.err.(*PanicError); crashed || s.verdict == panicked { //nolint:errorlint // a wrapped one is an inner call's
-		s.verdict, s.health, s.final = panicked, circuit.Failure, true
+	if panicked {
+		s.verdict, s.health, s.reach = failed, circuit.Failure, final
 		l.tell(c.ctx, events.Panicked, 0, s.err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/errs"
 )
 
 // origin is where an event comes from.
@@ -31,4 +32,9 @@ func (o origin) event(kind events.Kind, d time.Duration, err error) events.Event
 		Kind: kind, Command: o.entry.name, Partition: o.partition,
 		Time: time.Now(), Attempt: o.number, Duration: d, Err: err,
 	}
+}
+
+// named adds the command's name to the error of a layer.
+func (o origin) named(err error) error {
+	return &errs.Call{Command: o.entry.name, Partition: o.partition, Err: err}
 }

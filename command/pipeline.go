@@ -1,19 +1,24 @@
 package command
 
 import (
+	"context"
+	"time"
+
+	"github.com/resilient/resilient/cache"
+	"github.com/resilient/resilient/command/internal/partition"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/caching"
 )
 
 // This file has the whole order of the layers, from the outside in:
 //
-//	fallback( cache( retry( endpoint( circuit( timeout( collapser( hedge( ratelimit( bulkhead( chaos( Run
+//	fallback( cache( retry( collapser( hedge( endpoint( timeout( gates( Run
 //
-// No step changes the call. The inner steps take what they need and return an
-// outcome. The outer three amend the caller's answer in place, so that a result is
-// found there and discarded if a user's function panics.
+// The gates are the circuit, the quota, the rate limit, the bulkhead and chaos.
+//
+// No step changes the call. Each amends the caller's outcome in place, so that a
+// result is found there and discarded if a user's function panics.
 
 // answer is the fallback around the cache around the attempts.
 func (c *call[In, Out]) answer(a *answer[Out]) {
@@ -24,6 +29,9 @@ func (c *call[In, Out]) answer(a *answer[Out]) {
 	}
 	if c.needsAnswer(&a.status) {
 		c.fallback(a)
+	}
+	if a.verdict == rejected {
+		c.delayRejection(a)
 	}
 }
 
@@ -37,7 +45,7 @@ func (c *call[In, Out]) throughCache(a *answer[Out]) {
 	if version != "" {
 		c = new(c.atVersion(version))
 	}
-	var fill *caching.Fill[Out]
+	var fill *cache.Fill[Out]
 	if c.collapseKey == "" { // a shared run stores its own result
 		fill = c.cmd.cache.Begin(c.cacheKey, version)
 		defer fill.End()
@@ -49,92 +57,98 @@ func (c *call[In, Out]) throughCache(a *answer[Out]) {
 	}
 }
 
+// try says which attempt of a call this is, and where it may go.
+type try struct {
+	number int                  // from 1
+	home   *partition.Partition // the call's own, which has its retry budget
+	until  time.Duration        // when timeout.total ends
+	avoid  endpointSet          // where it must not go
+	moves  bool                 // it leaves an endpoint that has had the call
+}
+
 // attempts makes the first attempt, and any retries.
 func (c *call[In, Out]) attempts(o *outcome[Out]) {
-	first := try{number: 1, part: c.cmd.entry.group.partitions.enter(c.partition), until: clock.Never}
+	t := try{number: 1, home: c.cmd.entry.group.partitions.Enter(c.partition), until: clock.Never}
 	if c.partition != "" {
-		defer first.part.leave()
+		defer t.home.Leave()
 	}
 	if c.settings.total != clock.Never {
-		first.until = clock.Add(c.cmd.entry.reg.clock.Now(), c.settings.total)
+		t.until = clock.Add(c.now(), c.settings.total)
 	}
 	if c.settings.spendsBudget {
-		first.part.budget.Deposit()
+		t.home.Budget.Deposit()
 	}
-	*o = c.attempt(&first, nil)
-	if o.mayRetry() && c.settings.Retry.Enabled {
-		*o = c.retry(first, *o)
+	c.attempt(&t, o, nil)
+	if o.verdict != succeeded && c.goesOn(o) {
+		c.retry(t, o)
 	}
 	if o.err != nil {
-		o.err = errs.MarkNotRun(o.err, !o.entered)
+		o.err = errs.MarkNotRun(o.err, o.reach == notRun)
 	}
 }
 
-// attempt chooses an endpoint, takes a lease from its circuit and the timeout,
-// and runs under that, shared or alone. held is the outcome of the attempt
-// before, or nil.
-func (c *call[In, Out]) attempt(t *try, held *outcome[Out]) (o outcome[Out]) {
-	if c.cacheKey != "" && c.ctx.Err() != nil { // it ended during a slow lookup
-		return c.interrupt(o)
-	}
-	var l lease
-	l.entry, l.partition, l.number, l.quota = c.cmd.entry, c.partition, t.number, c.quota
-	var refusal error
-	if c.cmd.endpoints == nil {
-		refusal = l.admit(c.ctx, t, c.settings)
-	} else {
-		l, refusal = c.admitToEndpoint(*t)
-	}
-	if refusal != nil {
-		o.verdict, o.err = l.refusedByCircuit(c.ctx, refusal)
-		return o
-	}
-	if c.collapseKey != "" {
-		var applies bool
-		o, applies = c.share(l)
-		if !applies {
-			return c.alone().attempt(t, held)
-		}
-	} else {
-		defer func() {
-			if !l.finished {
-				c.unwind(&l, &o)
-			}
-		}()
-		o = c.run(&l, held)
-		if l.stream != nil && o.verdict == succeeded {
-			o = c.handOver(&l, o, held)
-		}
+// attempt gives the empty o the outcome of a run, shared or the call's own. held
+// is the outcome of the attempt before, or nil.
+func (c *call[In, Out]) attempt(t *try, o, held *outcome[Out]) {
+	switch {
+	case c.cacheKey != "" && c.ctx.Err() != nil: // it ended during a slow lookup
+		o.verdict = interrupted
+	case c.collapseKey != "" && c.share(t, o):
+	default:
+		var l lease
+		defer l.release() // if a user's function ends the goroutine
+		c.run(t, &l, o, held)
 		l.finish(c.ctx, &o.status)
 	}
-	if o.verdict > answered && errs.Reason(c.ctx) != nil {
-		return c.interrupt(o)
+	if o.isFailure() && errs.Reason(c.ctx) != nil {
+		c.interrupt(o)
 	}
-	return o
 }
 
-// run waits for the quota, adds a turn of the rate limit and a permit to the
-// lease, and starts Run behind the chaos layer: once, or with hedges.
-func (c *call[In, Out]) run(l *lease, held *outcome[Out]) outcome[Out] {
-	layer, refusal := l.acquire(c.ctx, c.settings, c.cost)
-	if refusal != nil {
-		return outcome[Out]{status: l.refused(c.ctx, layer, refusal)}
+// run chooses an endpoint, takes the lease l through the gates, and runs Run
+// under it: once, or with hedges. The caller finishes l.
+func (c *call[In, Out]) run(t *try, l *lease, o, held *outcome[Out]) {
+	var refusal error
+	if c.cmd.endpoints == nil {
+		c.beginLease(l, t, c.directTo(t))
+		refusal = l.admit(c.ctx, c.settings, c.cost, waiting)
+	} else {
+		refusal = c.admitToEndpoint(l, t)
 	}
-	if held != nil && held.holding {
-		c.cmd.discard(c.in, held)
-		l.restart(c.settings) // the time that Discard took is not the dependency's
-		switch {
-		case c.ctx.Err() != nil:
-			return c.interrupt(outcome[Out]{})
-		case l.now >= l.deadline:
-			return outcome[Out]{status: status{verdict: timedOut, err: l.timeout(c.settings, nil)}}
+	if refusal != nil {
+		o.status = l.refused(c.ctx, refusal)
+		return
+	}
+	if held != nil && held.scope != nil && !c.letGo(held, l, &o.status) {
+		return
+	}
+	c.runUnder(t, l, o)
+	if l.stream != nil && o.verdict == succeeded {
+		c.handOver(l, o, held)
+	}
+}
+
+// admit takes the lease through the gates, in the one order that every kind of
+// attempt has. With an error, l.gate says which one refused.
+func (l *lease) admit(ctx context.Context, s *snapshot, cost int, how manner) error {
+	if err := l.passCircuit(ctx, how); err != nil {
+		return err
+	}
+	if l.quota != "" {
+		if err := l.passQuota(ctx, how); err != nil {
+			return err
 		}
 	}
-	if l.failedOver {
-		c.tellFailedOver(l)
+	if s.RateLimit.Enabled {
+		if err := l.passRateLimit(ctx, s, cost, how); err != nil {
+			return err
+		}
 	}
-	if c.cmd.spec.Hedge && c.settings.Hedge.Enabled {
-		return c.race(l)
+	if err := l.passBulkhead(ctx, how); err != nil {
+		return err
 	}
-	return c.runOnce(l)
+	if s.chaos {
+		l.passChaos(s)
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -157,7 +158,7 @@ func (a *audit) settled(t require.TestingT, calls int) {
 	require.Empty(t, a.unclosed, "results that were neither received nor discarded")
 	require.EqualValues(t, calls, st.Calls)
 	require.Equal(t, []int{0, 0, 0}, []int{st.InFlight, st.Queued, st.Abandoned})
-	require.LessOrEqual(t, a.load[""].highest(), 4*(len(st.Endpoints)+1), "endpoints may also use the overflow partition")
+	require.LessOrEqual(t, a.load[""].highest(), 4*max(len(st.Endpoints), 1))
 	for _, e := range st.Endpoints {
 		require.Zero(t, e.InFlight)
 	}
@@ -187,7 +188,10 @@ func TestInvariantsHoldUnderRandomCallsAndChanges(t *testing.T) {
 					go a.call(l, durations.Draw(t, "patience"), rapid.Bool().Draw(t, "cancels"))
 				case step < 9:
 					flip := rapid.SampledFrom(flips).Draw(t, "flip")
-					require.NoError(t, a.reg.Set("dep", pairs(flip[0], rapid.SampledFrom(flip[1:]).Draw(t, "value"))))
+					value := rapid.SampledFrom(flip[1:]).Draw(t, "value")
+					unknown := slices.Index([]string{"x", "x,y"}, value) >= len(a.Stats().Endpoints)
+					err := a.reg.Set("dep", pairs(flip[0], value))
+					require.Equal(t, unknown, err != nil, "only an endpoint that is not there is refused: %v", err)
 				case step < 11:
 					time.Sleep(durations.Draw(t, "pause"))
 				default:
@@ -209,6 +213,7 @@ func TestFlippingEverySettingAndSubscribingDuringCalls(t *testing.T) {
 	quiet.Capture(t)
 	const callers, calls = 4, 1500
 	a := newAudit(false)
+	command.Must(command.New(a.reg, ranked(spec{Name: "dep", Run: func(context.Context, action) (int, error) { return 0, nil }}, "x y"))) // to be drained
 	var working, meddling sync.WaitGroup
 	for seed := range uint64(callers) {
 		working.Go(func() {

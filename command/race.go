@@ -3,136 +3,137 @@ package command
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/hedge"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/retrypolicy"
 )
 
-// race is a hedged attempt. Each of its runs has a lease of its own.
+// race is an attempt whose first run has become overdue.
 type race[In, Out any] struct {
-	call  call[In, Out]
-	first lease // never changes: each run works on a copy
+	call            call[In, Out]
+	try             try
+	first           started[In, Out]
+	place           place // of the first run
+	began, deadline time.Duration
 
 	mu      sync.Mutex
-	hedges  []lease // in the order of their admission
+	legs    []*leg[Out] // in the order of their admission
 	tried   endpointSet
 	earlier status // a failure that a later run outlasted
 }
 
-// leg is one run of a race that has ended, and its lease, which has not.
+// leg is one run of a race.
 type leg[Out any] struct {
-	outcome[Out]
 	lease lease
+	outcome[Out]
 }
 
-// race makes the attempt a hedged one, whose first run gets the lease l.
-// Afterwards l is the lease of the run whose outcome is returned.
-func (c *call[In, Out]) race(l *lease) outcome[Out] {
-	r := &race[In, Out]{call: *c, first: *l, tried: 1 << l.index}
-	r.call.background = true
-	l.part = nil
-	won, err := hedge.Do(c.ctx, c.cmd.entry.hedger, hedge.Race[leg[Out]]{
+// race lets further runs join the one that is under way under l. Afterwards l is
+// the lease of the run whose outcome o is.
+func (c *call[In, Out]) race(t *try, l *lease, first started[In, Out], o *outcome[Out]) {
+	r := &race[In, Out]{
+		call: *c, try: *t, first: first, began: l.now, deadline: l.deadline, tried: 1 << l.index, legs: []*leg[Out]{{}},
+		place: place{part: l.part, partition: l.partition, quota: l.quota, visit: l.visit},
+	}
+	r.place.part.Retain()
+	defer r.place.part.Leave()
+	l.moveTo(&r.legs[0].lease)
+	won, err := hedge.Do(c.ctx, &c.cmd.entry.hedger, hedge.Race[*leg[Out]]{
 		Inline: true, // each run has a goroutine already, and is left behind once it has lost
 		Admit:  r.admit, Run: r.run, Discard: r.discard,
 	})
-	o := won.outcome
-	if o.verdict == pending { // an observer ended the run's goroutine
-		o.verdict, o.err = panicked, err
+	if won == nil { // an observer ended the run's goroutine
+		o.status = crashed(err)
 	} else {
-		*l = won.lease
+		*o = won.outcome
+		won.lease.moveTo(l)
 	}
+	r.sumUp(o, l.now)
+}
+
+// sumUp makes the outcome of the last run that of the whole attempt.
+func (r *race[In, Out]) sumUp(o *outcome[Out], now time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	o.tried = r.tried
-	o.runs, o.entered, o.took = int32(1+len(r.hedges)), true, max(l.now-r.first.now, 0)
-	if r.earlier.err != nil && o.verdict > answered {
-		o.final = o.final || r.earlier.forbidsRetry()
-		if o.verdict >= timedOut {
-			o.runErr, o.err = r.earlier.err, errs.After(o.err, r.earlier.err)
-		}
+	o.tried, o.runs, o.took = r.tried, int32(len(r.legs)), max(now-r.began, 0)
+	if len(r.legs) > 1 {
+		o.reach = max(o.reach, sent, r.earlier.reach)
 	}
-	return o
+	if r.earlier.err != nil && o.verdict >= timedOut {
+		o.runErr, o.err = r.earlier.err, errs.After(o.err, r.earlier.err)
+	}
 }
 
 // admit takes a lease and a share of the retry budget for a further run, if all
 // of that is to be had at once. If not, it takes nothing.
 func (r *race[In, Out]) admit() bool {
-	// The budget is that of the call's own partition, wherever the run goes. It is
-	// asked first, because the tokens of a fleet's rate limit cannot be given back.
-	own := r.call.cmd.entry.group.partitions.enter(r.call.partition)
-	defer own.leave()
-	if own.budget.Spent() {
+	// The budget is asked first, because a fleet's tokens cannot be given back.
+	budget := &r.try.home.Budget
+	if budget.Spent() {
 		return false
 	}
-	l, ok := r.lease()
-	l.deadline = r.first.deadline
-	admitted := ok && l.now < l.deadline && own.budget.Withdraw()
+	next := new(leg[Out])
+	l := &next.lease
+	admitted := r.lease(l) && l.now < r.deadline && budget.Withdraw()
 	if !admitted {
 		l.release()
 		return false
 	}
+	l.deadline = r.deadline
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.hedges, r.tried = append(r.hedges, l), r.tried|1<<l.index
+	r.legs, r.tried = append(r.legs, next), r.tried|1<<l.index
 	return true
 }
 
-// lease takes a whole lease from an endpoint that has no run of this race yet,
-// or else from the partition of the first run.
-func (r *race[In, Out]) lease() (l lease, ok bool) {
-	c, t := &r.call, try{number: r.first.number, part: r.first.part, until: r.first.until, atOnce: true}
-	if c.cmd.endpoints != nil {
-		l, ok = c.admitAtOnce(t, c.choices(nil, r.tried, c.cmd.entry.reg.clock.Now()))
+// lease admits l to an endpoint that has no run of this race yet, or else to the
+// place of the first run.
+func (r *race[In, Out]) lease(l *lease) bool {
+	c, t := &r.call, r.try
+	t.avoid = r.tried
+	if c.cmd.endpoints != nil && c.admitElsewhere(l, &t) {
+		return true
 	}
-	if ok || !t.part.circuit.Healthy() {
-		return l, ok
-	}
-	l = lease{origin: r.first.origin, quota: r.first.quota, endpoint: r.first.endpoint, index: r.first.index}
-	err := l.admit(c.ctx, &t, c.settings)
-	ok = err == nil && l.tryAcquire(c.ctx, c.settings, c.cost)
-	return l, ok
+	c.beginLease(l, &t, r.place)
+	return l.part.Circuit.Healthy() && l.admit(c.ctx, c.settings, c.cost, atOnce) == nil
 }
 
-// run makes run n, which is 0 for the first.
-func (r *race[In, Out]) run(ctx context.Context, n int) (ran leg[Out], err error) {
-	c, l := r.call, r.leaseOf(n)
-	c.ctx = ctx
+// run makes run n, which is 0 for the first, and stops it once another has won.
+func (r *race[In, Out]) run(race context.Context, n int) (*leg[Out], error) {
+	r.mu.Lock()
+	c, ran, run := &r.call, r.legs[n], r.first
+	r.mu.Unlock()
+	returned := false
 	defer func() {
-		if ran.verdict == pending { // an observer ended the goroutine
-			l.release()
+		if !returned { // an observer ended the goroutine
+			r.discard(ran, nil)
 		}
 	}()
 	if n > 0 {
-		l.tell(r.call.ctx, events.Hedged, l.now-r.first.now, nil)
+		ran.lease.tell(c.ctx, events.Hedged, ran.lease.now-r.began, nil)
+		run = c.start(&ran.lease, clock.Never)
 	}
-	ran.outcome = c.runOnce(&l)
-	ran.lease = l
+	defer run.LoseWith(race)()
+	c.await(&ran.lease, run, &ran.outcome)
+	returned = true
 	if ran.verdict == answered {
 		return ran, nil
 	}
 	return ran, ran.err
 }
 
-func (r *race[In, Out]) leaseOf(n int) lease {
-	if n == 0 {
-		return r.first
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.hedges[n-1]
-}
-
 // discard takes a run whose outcome is not the attempt's. The attempt is one
 // outcome for the circuit, so this run is none, unless it speaks of an endpoint.
-func (r *race[In, Out]) discard(lost leg[Out], _ error) {
-	if lost.verdict > answered && lost.verdict < timedOut {
-		r.mu.Lock()
-		if !r.earlier.forbidsRetry() {
-			r.earlier = lost.status
-		}
-		r.mu.Unlock()
+func (r *race[In, Out]) discard(lost *leg[Out], _ error) {
+	if lost == nil {
+		return
+	}
+	if lost.verdict == failed || lost.verdict == throttled {
+		r.remember(lost.status)
 	}
 	defer r.call.cmd.discard(r.call.in, &lost.outcome)
 	defer lost.lease.release()
@@ -143,13 +144,14 @@ func (r *race[In, Out]) discard(lost leg[Out], _ error) {
 	}
 }
 
-func (s *status) forbidsRetry() bool {
-	return s.final || s.verdict == ignored || retry.IsPermanent(s.err)
-}
-
-// newHedger returns a hedger that has yet to get its command's settings.
-func newHedger() *hedge.Hedger {
-	s := hedge.DefaultSettings()
-	s.Enabled = true
-	return Must(hedge.New(s))
+// remember keeps the latest failure, or the first that forbids a retry.
+func (r *race[In, Out]) remember(s status) {
+	if retrypolicy.IsPermanent(s.err) {
+		s.reach = final
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.earlier.reach != final {
+		r.earlier = s
+	}
 }

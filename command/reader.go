@@ -19,6 +19,7 @@ import (
 // for all that can be sent without being received.
 type reader[Item any] struct {
 	stream  *stream.Stream
+	source  *stream.Source
 	entry   *entry
 	items   iter.Seq2[Item, error]
 	more    chan bool       // whether another item is wanted: a request, and the end
@@ -69,6 +70,7 @@ func (r *reader[Item]) produce() {
 		if e != nil {
 			last.err = e
 		}
+		r.source.Return()
 		if wanted {
 			r.next <- last
 		}
@@ -90,7 +92,7 @@ func (r *reader[Item]) all(yield func(Item, error) bool) {
 	for r.latest.err == nil {
 		more := yield(r.latest.item, nil)
 		if !more {
-			r.latest.err = io.EOF
+			r.stopEarly()
 			return
 		}
 		r.more <- true
@@ -101,6 +103,14 @@ func (r *reader[Item]) all(yield func(Item, error) bool) {
 	}
 	err := r.stream.End(r.latest.err)
 	if err != io.EOF { //nolint:errorlint // as above
-		yield(*new(Item), err)
+		yield(*new(Item), errs.MarkNotRun(err, false))
 	}
+}
+
+// stopEarly ends the stream. It gives the sequence the grace period to return, so
+// that the permit is back before the caller goes on.
+func (r *reader[Item]) stopEarly() {
+	r.latest.err = io.EOF
+	r.stream.Close()
+	r.source.Wait(r.entry.snapshot.Load().Timeout.Grace)
 }

@@ -8,20 +8,33 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/fault"
 )
 
 var errDidNotReturn = errors.New("the function panicked or ended its goroutine")
 
-// runOnce runs Run under the lease's deadline.
-func (c *call[In, Out]) runOnce(l *lease) outcome[Out] {
-	s := c.settings
-	var j job[In, Out]
-	j.origin, j.cmd, j.part, j.in = l.origin, c.cmd, l.part, c.in
-	j.final, j.inline = c.cmd.spec.AtMostOnce, !c.background && (s.inline || c.cmd.alwaysWait)
-	if s.chaos {
-		j.fault = c.drawFault(l)
+// runUnder runs Run under an admitted lease. If that becomes a race, l is
+// afterwards the lease of the run whose outcome o is.
+func (c *call[In, Out]) runUnder(t *try, l *lease, o *outcome[Out]) {
+	hedged := c.cmd.spec.Hedge && c.settings.Hedge.Enabled
+	if !hedged && !c.background && (c.settings.inline || c.cmd.alwaysWait) {
+		c.runInline(l, o)
+		return
+	}
+	r := c.start(l, clock.Never)
+	if hedged {
+		c.race(t, l, r, o)
+	} else {
+		c.await(l, r, o)
+	}
+}
+
+// prepare fills in the job for the lease's run, and returns its limits.
+func (c *call[In, Out]) prepare(l *lease, j *job[In, Out], o *outcome[Out]) attempt.Limits {
+	j.origin, j.cmd, j.in, j.fault = l.origin, c.cmd, c.in, l.fault
+	if l.fault != nil {
+		l.tell(c.ctx, events.ChaosInjected, l.fault.Delay, nil)
 	}
 	if c.cmd.streams {
 		l.stream = c.newStream(l)
@@ -30,30 +43,87 @@ func (c *call[In, Out]) runOnce(l *lease) outcome[Out] {
 	if l.endpoint != nil {
 		j.endpoint = &c.cmd.spec.Endpoints[l.index]
 	}
+	o.reach = c.cmd.reach
 	l.send()
-	limits := attempt.Limits{Now: l.now, Deadline: l.deadline, Grace: s.Timeout.Grace, Number: l.number}
-	var scope *attempt.Context
-	if j.inline {
-		scope = c.cmd.runner.Inline(c.ctx, limits)
-		c.runInline(l, &j, scope)
-	} else {
-		var returned bool
-		scope, l.now, returned = c.cmd.runner.Do(c.ctx, &j, limits)
-		if !returned {
-			l.leaveBehind()
-			c.cmd.entry.abandoned.Add(1)
+	return attempt.Limits{Now: l.now, Deadline: l.deadline, Number: l.number}
+}
+
+// runInline does the job on this goroutine. If the job ends the goroutine, or
+// is a handler that panics, the lease is finished as a failure on the way out.
+func (c *call[In, Out]) runInline(l *lease, o *outcome[Out]) {
+	var j job[In, Out]
+	j.inline = true
+	scope, began := c.cmd.runner.Inline(c.ctx, c.prepare(l, &j, o)), l.now
+	defer func() {
+		l.readClock()
+		scope.Finish(l.now)
+		if o.verdict == pending {
+			c.failInline(l, l.now-began)
+		} else {
+			c.conclude(l, o, scope, began)
 		}
+	}()
+	j.work(scope, o)
+}
+
+func (c *call[In, Out]) failInline(l *lease, took time.Duration) {
+	s := crashed(errDidNotReturn)
+	s.took = took
+	c.cmd.entry.latency.record(took)
+	l.report(c.ctx, attempt.Returned, &s)
+	l.finish(c.ctx, &s)
+}
+
+// started is a run that is under way on a goroutine of its own.
+type started[In, Out any] struct {
+	*attempt.Run[task[In, Out]]
+	scope *attempt.Context
+}
+
+func (c *call[In, Out]) start(l *lease, overdue time.Duration) started[In, Out] {
+	r := c.cmd.runner.Get()
+	return started[In, Out]{r, r.Start(c.ctx, c.prepare(l, &r.Job.job, &r.Job.outcome), overdue)}
+}
+
+// await gives o the outcome of a run, or leaves the run behind with its permit.
+func (c *call[In, Out]) await(l *lease, r started[In, Out], o *outcome[Out]) {
+	began := l.now
+	var returned bool
+	l.now, returned = r.Wait(c.settings.Timeout.Grace)
+	if returned {
+		*o = r.Job.outcome
+		r.Put()
+	} else {
+		o.reach = c.cmd.reach
+		defer func() { r.Leave(l.leaveBehind()) }() // once the limit has heard of it
 	}
-	j.took, j.runs, j.entered, j.tried = l.now-limits.Now, 1, true, 1<<l.index
-	ok := j.verdict == succeeded && (scope.End() == attempt.Returned || c.takesLate(l))
+	c.conclude(l, o, r.scope, began)
+}
+
+// conclude completes the outcome of a run that has returned, or been given up, at l.now.
+func (c *call[In, Out]) conclude(l *lease, o *outcome[Out], scope *attempt.Context, began time.Duration) {
+	o.took, o.runs, o.tried = l.now-began, 1, 1<<l.index
+	end := scope.End()
+	if end == attempt.Returned && o.verdict == failed && o.content == nothing && errs.Reason(c.ctx) != nil {
+		end = attempt.Interrupted // Run saw the caller's deadline before the context did
+	}
+	l.report(c.ctx, end, &o.status)
+	ok := o.verdict == succeeded && (end == attempt.Returned || c.takesLate(l))
 	if !ok || l.stream == nil { // a stream's time runs until its first data
-		c.cmd.entry.latency.Record(j.took)
+		c.cmd.entry.latency.record(o.took)
 	}
-	if ok {
-		return j.outcome
+	switch {
+	case ok:
+	case end == attempt.Returned:
+		o.runErr = o.err
+		if o.content == nothing && o.verdict != answered && !keptBesideError(o) {
+			scope.Drop()
+			o.scope = nil
+		}
+	default:
+		l.deadline = scope.Due() // progress may have moved it
+		c.cutShort(l, o, scope, end)
 	}
-	l.deadline = scope.Due() // progress may have moved it
-	return c.judge(l, &j, scope)
 }
 
 // takesLate reports whether a success that came after its attempt's end is
@@ -62,71 +132,39 @@ func (c *call[In, Out]) takesLate(l *lease) bool {
 	return c.cmd.spec.AtMostOnce && (l.stream == nil || !l.stream.HasFirst())
 }
 
-func (c *call[In, Out]) drawFault(l *lease) fault.Fault {
-	f := fault.Draw(fault.Settings(c.settings.Chaos))
-	if f != (fault.Fault{}) {
-		l.tell(c.ctx, events.ChaosInjected, f.Delay, nil)
-	}
-	return f
-}
-
-// runInline does the job on this goroutine. If the job ends the goroutine, or
-// is a handler that panics, the lease is finished as a failure on the way out.
-func (c *call[In, Out]) runInline(l *lease, j *job[In, Out], scope *attempt.Context) {
-	began := l.now
-	defer func() {
-		l.now = c.cmd.entry.reg.clock.Now()
-		scope.Finish(l.now)
-		if j.verdict == pending {
-			c.failInline(l, j.outcome, l.now-began)
-		}
-	}()
-	j.work(scope)
-}
-
-func (c *call[In, Out]) failInline(l *lease, held outcome[Out], took time.Duration) {
-	defer c.cmd.discard(c.in, &held)
-	s := crashed(errDidNotReturn)
-	s.took = took
-	c.cmd.entry.latency.Record(took)
-	l.finish(c.ctx, &s)
-}
-
-// judge weighs what a job returned, if it did, against how its attempt ended.
-func (c *call[In, Out]) judge(l *lease, j *job[In, Out], scope *attempt.Context) outcome[Out] {
-	o, end := j.outcome, scope.End()
-	if end == attempt.Returned && o.verdict == failed && errs.Reason(c.ctx) != nil {
-		end = attempt.Interrupted // Run saw the caller's deadline before the context did
-	}
-	if end == attempt.Returned {
-		if !o.holding && o.verdict != answered {
-			scope.Drop()
-		}
-		o.runErr = o.err
-		return o
-	}
-
-	if o.holding && c.cmd.spec.Discard != nil && !j.inline { // the caller's time is up
-		go c.cmd.discard(c.in, new(o))
+// cutShort makes o the outcome of a run that was told to stop, whatever it returned.
+func (c *call[In, Out]) cutShort(l *lease, o *outcome[Out], scope *attempt.Context, end attempt.End) {
+	if o.content == owned && c.cmd.spec.Discard != nil && !c.settings.inline && !c.cmd.alwaysWait { // the caller's time is up
+		go c.cmd.discard(c.in, new(*o))
 	} else {
-		c.cmd.discard(c.in, &o)
+		c.cmd.discard(c.in, o)
 	}
-	o = o.emptied()
-	o.runErr, o.throttled = scope.Own(o.err), false
-	if end == attempt.Interrupted {
+	o.empty()
+	o.runErr = scope.Own(o.err)
+	switch end {
+	case attempt.Lost:
+		o.verdict, o.err, o.health = interrupted, context.Canceled, circuit.Ignored
+	case attempt.Interrupted:
 		o.verdict, o.err = interrupted, errs.After(errs.Ended(c.ctx), o.runErr)
-		o.health = l.part.circuit.CutShort(errs.Reason(c.ctx), o.took)
-		return o
+		o.health = l.part.Circuit.CutShort(errs.Reason(c.ctx), o.took)
+	default:
+		o.verdict, o.err, o.health = timedOut, l.timeout(c.settings, o.runErr), circuit.TimedOut
+		if l.cutByTotal() {
+			o.health = l.part.Circuit.CutShort(context.DeadlineExceeded, o.took)
+		}
 	}
-	o.verdict, o.err, o.health = timedOut, l.timeout(c.settings, o.runErr), circuit.Failure
-	if l.cutByTotal() {
-		o.health = l.part.circuit.CutShort(context.DeadlineExceeded, o.took)
-	}
-	return o
 }
 
-// unwind gives back what an attempt holds when a user's function has ended its goroutine.
-func (c *call[In, Out]) unwind(l *lease, o *outcome[Out]) {
-	defer c.cmd.discard(c.in, o)
-	l.release()
+// letGo discards what the attempt before has left, now that the lease of the next
+// is admitted. It reports whether that one can still run, and if not gives s the reason.
+func (c *call[In, Out]) letGo(held *outcome[Out], l *lease, s *status) bool {
+	c.cmd.discard(c.in, held)
+	l.startTime() // the time that Discard took is not the dependency's
+	switch {
+	case c.ctx.Err() != nil:
+		s.verdict = interrupted
+	case l.now >= l.deadline:
+		s.verdict, s.err = timedOut, l.timeout(c.settings, nil)
+	}
+	return s.verdict == pending
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/setting"
 )
 
 func values(list ...string) config.Values { return command.Must(config.ParseValues(pairs(list...))) }
@@ -39,7 +38,7 @@ func TestEachLevelCoversAndUncoversTheOneBelow(t *testing.T) {
 			t.Helper()
 			require.Equal(t, want, explained(t, reg, name, key))
 			s := command.Must(reg.Settings(name))
-			require.Equal(t, want[:1], command.Must(setting.Lookup(key)).Format(&s))
+			require.Equal(t, want[:1], command.Must(config.LookupKey(key)).Format(&s))
 		}
 		section := func(v string) map[string]config.Values { return map[string]config.Values{"coded": values(key, v)} }
 		require.NoError(t, reg.Declare("bare", nil))

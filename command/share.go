@@ -5,10 +5,12 @@ import (
 	"errors"
 	"time"
 
+	"github.com/resilient/resilient/cache"
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/collapser"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/layers/caching"
-	"github.com/resilient/resilient/internal/layers/flight"
+	"github.com/resilient/resilient/timeout"
 )
 
 // errPartial keeps a batch in which some key failed out of the collapser's window.
@@ -18,74 +20,71 @@ var errPartial = errors.New("part of the result is an error")
 // joined it gives up. That caller may be an observer which the run is waiting for.
 const joinerPatience = time.Second
 
-// share makes the attempt a wait for a shared run. If there is none, it starts
-// one and hands it the lease. It returns false if the run was throttled on another
-// quota than this call's, which says nothing of how this call would go.
-func (c *call[In, Out]) share(l lease) (_ outcome[Out], applies bool) {
-	run := &sharedRun[In, Out]{call: *c, lease: l}
-	run.call.background = true
-	// The run belongs to all its waiters, so one caller's total does not bound it.
-	run.lease.until = clock.Never
-	if l.cutByTotal() {
-		run.lease.deadline = clock.Add(l.now, c.settings.limit)
+// share makes the attempt a wait for a shared run, and starts one if there is
+// none. It returns false, and leaves o empty, if the call must go on by itself.
+func (c *call[In, Out]) share(t *try, o *outcome[Out]) bool {
+	now := c.now()
+	if c.settings.Circuit.Mode == circuit.ForceOpen || c.cmd.endpoints == nil && !t.home.Circuit.Admits(now) {
+		return false // to be refused, which needs no goroutine
 	}
-	runEnd, ownLimit := clock.Add(run.lease.deadline, c.settings.Timeout.Grace), l.until < run.lease.deadline
-
+	run := &sharedRun[In, Out]{call: *c, try: *t}
+	run.call.background = true
+	run.try.until = clock.Never // it belongs to all its waiters, so one caller's total does not bound it
+	t.home.Retain()
 	share := c.cmd.flights.Join(c.ctx, c.collapseKey, c.settings.limit, run)
 	if !share.Started {
-		l.release()
-		l.tell(c.ctx, events.Collapsed, 0, nil)
+		t.home.Leave()
+		c.tell(events.Collapsed, t.number, 0, nil)
 	}
-	until := clock.Never
-	switch {
-	case ownLimit:
-		until = l.until
-	case !share.Started && !share.Ready():
-		until = clock.Add(runEnd, joinerPatience)
-	}
-	o, quota := c.await(&share, &l, until)
-	if o.throttled && quota != c.quota {
-		return outcome[Out]{}, false
+	quota := c.awaitShared(&share, t, now, o)
+	if o.verdict == throttled && quota != c.quota { // that says nothing of how this call would go
+		*o = outcome[Out]{}
+		return false
 	}
 	if !share.Started {
 		o.runs, o.source = 0, FromCollapser
 	}
-	if o.verdict == succeeded || o.checked {
+	if o.content == shared {
 		o.value = c.cmd.clone(o.value)
 	}
-	return o, true
+	return true
 }
 
-// alone returns the call as one that shares no run.
-func (c *call[In, Out]) alone() *call[In, Out] {
-	next := *c
-	next.collapseKey = ""
-	return &next
-}
-
-// await waits for a shared run's outcome, at most until the given time.
-func (c *call[In, Out]) await(share *flight.Share[sharedOutcome[Out]], l *lease, until time.Duration) (o outcome[Out], quota string) {
-	waiting := c.ctx
-	if until != clock.Never {
+// awaitShared gives o the outcome of a shared run that was joined at began, and
+// returns the quota that the run spent.
+func (c *call[In, Out]) awaitShared(share *collapser.Share[sharedOutcome[Out]], t *try, began time.Duration, o *outcome[Out]) (quota string) {
+	s, waiting := c.settings, c.ctx
+	wait, exceeded := clock.Never, timeout.ExceededError{Limit: s.limit}
+	switch {
+	case t.until-began < s.limit && t.until != clock.Never:
+		wait, exceeded = t.until-began, timeout.ExceededError{Limit: s.total, Total: true}
+	case !share.Started && !share.Ready():
+		wait = clock.Add(s.limit, s.Timeout.Grace+joinerPatience)
+	}
+	if wait != clock.Never {
 		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(c.ctx, until-l.now)
+		waiting, cancel = context.WithTimeout(c.ctx, wait)
 		defer cancel()
 	}
-	shared, received, err := share.Wait(waiting)
-	if shared.verdict != pending {
-		return shared.outcome, shared.quota
+	ended, received, err := share.Wait(waiting)
+	if ended.verdict != pending {
+		*o = ended.outcome
+		return ended.quota
 	}
-	o.runs, o.entered = 1, true // for all that this caller can know
-	switch {
+	o.runs, o.reach = 1, c.cmd.reach // for all that this caller can know
+	if c.cmd.spec.KeepEndpoint && c.cmd.endpoints != nil {
+		o.reach = final // nor does it know where
+	}
+	switch from := c.origin(t.number); {
 	case received: // a user's function ended the run's goroutine
-		o.verdict, o.err = panicked, err
+		o.status = crashed(err)
 	case c.ctx.Err() != nil:
 		o.verdict, o.err = interrupted, err
 	default:
-		o.verdict, o.err = timedOut, l.timeout(c.settings, nil)
-		l.tell(c.ctx, events.TimedOut, l.entry.reg.clock.Now()-l.now, o.err)
+		o.verdict, o.err = timedOut, from.named(new(exceeded))
+		from.tell(c.ctx, events.TimedOut, c.now()-began, o.err)
 	}
-	return o, c.quota
+	return c.quota
 }
 
 // sharedOutcome is what each waiter of a shared run gets.
@@ -97,6 +96,7 @@ type sharedOutcome[Out any] struct {
 // sharedRun is an attempt that is made on behalf of all its waiters.
 type sharedRun[In, Out any] struct {
 	call   call[In, Out]
+	try    try
 	lease  lease
 	status status
 }
@@ -105,16 +105,18 @@ type sharedRun[In, Out any] struct {
 func (r *sharedRun[In, Out]) Run(ctx context.Context) (sharedOutcome[Out], error) {
 	c := &r.call
 	c.ctx = ctx
-	var fill *caching.Fill[Out]
+	var o outcome[Out]
+	var fill *cache.Fill[Out]
 	if c.cacheKey != "" {
-		value, ok := c.cachedMeanwhile()
-		if ok {
-			return sharedOutcome[Out]{outcome: outcome[Out]{value: value, status: status{verdict: succeeded}}}, nil
+		var found bool
+		if o.value, found = c.cachedMeanwhile(); found {
+			o.verdict, o.content = succeeded, shared
+			return sharedOutcome[Out]{outcome: o}, nil
 		}
 		fill = c.cmd.cache.Begin(c.cacheKey, c.cacheVersion)
 		defer fill.End()
 	}
-	o := c.run(&r.lease, nil)
+	c.run(&r.try, &r.lease, &o, nil)
 	r.status = o.status
 	r.lease.releasePermit() // storing may be slow
 	err := o.err
@@ -127,13 +129,16 @@ func (r *sharedRun[In, Out]) Run(ctx context.Context) (sharedOutcome[Out], error
 	if ctx.Err() != nil && fill == nil { // all have left
 		c.cmd.discard(c.in, &o)
 	}
-	o.checked, o.scope, o.holding = o.holding, nil, false // no one waiter may dispose of it
+	if o.scope = nil; o.content == owned {
+		o.content = shared
+	}
 	return sharedOutcome[Out]{outcome: o, quota: c.quota}, err
 }
 
 // After finishes the lease, now that a call which an observer makes cannot join
 // the run and so wait for itself.
 func (r *sharedRun[In, Out]) After() {
+	defer r.try.home.Leave()
 	defer r.lease.release()
 	r.lease.finish(r.call.ctx, &r.status)
 }

@@ -106,6 +106,3 @@ func (s *Spec[In, Out]) validate() error {
 }
 
 func (s *Spec[In, Out]) cacheName() string { return cmp.Or(s.CacheName, s.Name) }
-
-// everyCommand is the name under which an override applies to all commands.
-const everyCommand = "*"

@@ -3,10 +3,11 @@ package command
 import (
 	"time"
 
+	"github.com/resilient/resilient/cache"
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/fallback"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/caching"
-	"github.com/resilient/resilient/internal/layers/fallback"
 )
 
 // This file has the steps that amend a call's answer without a run: the cache and
@@ -20,7 +21,7 @@ var standInKinds = [...]events.Kind{
 func (c *call[In, Out]) standIn(a *answer[Out], value Out, from Source, age time.Duration) {
 	c.cmd.discard(c.in, &a.outcome)
 	a.cause, a.age = a.err, age
-	a.value, a.scope, a.holding = value, nil, false
+	a.value, a.scope, a.content = value, nil, nothing
 	a.err, a.verdict, a.source = nil, succeeded, from
 	if kind := standInKinds[from]; c.cmd.entry.reg.bus.Wants(kind) { // it is counted with the call's ending
 		c.origin(int(a.runs)).publish(c.ctx, kind, age, a.cause)
@@ -29,7 +30,7 @@ func (c *call[In, Out]) standIn(a *answer[Out], value Out, from Source, age time
 
 // updateCache stores a success through fill, unless that is nil. An error that
 // is an answer, for the call or for one key of a batch, removes the entry.
-func (c *call[In, Out]) updateCache(fill *caching.Fill[Out], o *outcome[Out]) {
+func (c *call[In, Out]) updateCache(fill *cache.Fill[Out], o *outcome[Out]) {
 	switch {
 	case o.verdict == answered || o.verdict == succeeded && !c.cmd.isWhole(c.in, o.value):
 		c.cmd.cache.Invalidate(c.ctx, c.cacheKey)
@@ -62,25 +63,36 @@ func (c *call[In, Out]) fallback(a *answer[Out]) {
 		return
 	}
 	a.cause = a.err
-	value, verdict, err := fallback.Call(c.ctx, &c.cmd.entry.reg.guard, c.cmd.spec.Fallback, c.in, a.cause)
+	c.witness.Begin() // a fallback may have an effect of its own
+	value, verdict, err := fallback.Call(c.ctx, c.cmd.spec.Fallback, c.in, a.cause, c.cmd.entry.logPanic)
 	switch verdict {
 	case fallback.Answered:
 		c.standIn(a, value, FromFallback, 0)
 	case fallback.Canceled:
 		c.cancel(a, err)
 	case fallback.Declined:
+		c.witness.Clear()
 		c.tell(events.FallbackMissing, number, 0, a.cause)
 	case fallback.Panicked:
 		c.tell(events.Panicked, number, 0, err)
 		fallthrough
 	case fallback.Failed:
-		a.err = errs.MarkNotRun(err, !a.entered)
+		a.err = errs.MarkNotRun(err, a.reach == notRun)
 		c.tell(events.FallbackFailed, number, 0, a.err)
+	}
+}
+
+// delayRejection makes a rejection that nothing has answered for take as long as
+// its gate asks, so that it never speeds up a loop. A call that has made a run has
+// taken its time already, and a server sheds at once.
+func (c *call[In, Out]) delayRejection(a *answer[Out]) {
+	if a.took > 0 && a.reach == notRun && !c.cmd.serves {
+		_ = clock.Sleep(c.ctx, min(a.took, c.settings.total)) // it stays a rejection
 	}
 }
 
 // cancel ends the call of a caller that cancelled after the attempts.
 func (c *call[In, Out]) cancel(a *answer[Out], err error) {
-	a.outcome = c.interrupt(a.outcome)
-	a.err = errs.MarkNotRun(err, !a.entered)
+	c.interrupt(&a.outcome)
+	a.err = errs.MarkNotRun(err, a.reach == notRun)
 }

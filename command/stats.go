@@ -7,7 +7,7 @@ import (
 
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
-	"github.com/resilient/resilient/command/internal/latency"
+	"github.com/resilient/resilient/command/internal/partition"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 )
@@ -26,7 +26,7 @@ type Stats struct {
 	PausedQuotas int           // quotas whose remembered wait has not passed
 	// Endpoints has those of Spec.Endpoints, in the order in which they were added.
 	Endpoints []EndpointStats
-	// Partitions has those that Spec.Partition named, sorted.
+	// Partitions has those that Spec.Partition named, and those of endpoints, sorted.
 	Partitions []PartitionStats
 	// Unpartitioned is the circuit and bulkhead of the calls that name no
 	// partition, which without Spec.Partition is all of them.
@@ -47,6 +47,9 @@ type Stats struct {
 
 	// Totals of ended calls since the command was made. Calls is the sum of the rest.
 	Calls, Succeeded, Degraded, Failed, Canceled uint64
+	// PutOff counts the calls of jobs that were rejected, and so only put off. They
+	// are among Calls, and are no failures.
+	PutOff uint64
 	// Latency has the time of every run, until it returned or was left behind.
 	// Calls that ran nothing, such as cache hits, do not hide a slow dependency.
 	Latency Histogram
@@ -70,11 +73,10 @@ type PartitionStats struct {
 	Bulkhead bulkhead.Stats
 }
 
-// Histogram counts durations in buckets, ten to a decade. Its methods are
-// Count, Seconds (the sum), Quantile(q), Since(earlier) for the part added after
-// an earlier reading, Cumulative, which yields each bound with the count up to it,
-// and Plus(d, n), with which histograms can be merged.
-type Histogram = latency.Histogram
+// OverflowPartition is the name, in statistics and circuit events, of the
+// partition that new ones share while partitions.max others are all busy. Each
+// endpoint has one of its own, whose name begins with the endpoint's and a slash.
+const OverflowPartition = partition.Overflow
 
 // StatsReader reads the statistics of many commands at about one moment. It reads
 // the partitions of a group only once, so the cost grows with the sum of commands
@@ -92,7 +94,7 @@ func (r *Registry) StatsReader() *StatsReader { return &StatsReader{r, make(map[
 func (r *StatsReader) Stats(name string) (Stats, error) {
 	e := r.reg.lookup(name)
 	if e == nil {
-		return Stats{}, r.reg.unknown(name)
+		return Stats{}, r.reg.levels.Unknown(name)
 	}
 	if shared := r.groups[e.group]; shared != nil {
 		return e.withOwn(*shared), nil
@@ -109,15 +111,15 @@ func (e *entry) stats() Stats { return e.withOwn(e.group.stats()) }
 // stats returns only what spans the group's partitions and quotas.
 func (g *group) stats() Stats {
 	st := Stats{Group: g.name, PausedQuotas: g.pauses.Count(g.reg.clock.Now())}
-	all := g.partitions.all()
+	all := g.partitions.All()
 	st.Partitions = slices.Grow(st.Partitions, len(all)-1)
 	for _, p := range all {
-		ps := PartitionStats{Name: p.name, Circuit: circuit.Stats(p.circuit.Stats()), Bulkhead: bulkhead.Stats(p.bulkhead.Stats())}
+		ps := PartitionStats{Name: p.Name, Circuit: p.Circuit.Stats(), Bulkhead: p.Bulkhead.Stats()}
 		st.Circuit, st.Shedding = max(st.Circuit, ps.Circuit.State), max(st.Shedding, ps.Circuit.Shedding)
 		st.InFlight += ps.Bulkhead.InFlight
 		st.Queued += ps.Bulkhead.Queued
 		st.Limit = max(st.Limit, ps.Bulkhead.Limit)
-		if p == g.partitions.main {
+		if p == g.partitions.Main {
 			st.Unpartitioned = ps
 		} else {
 			st.Partitions = append(st.Partitions, ps)
@@ -130,7 +132,7 @@ func (g *group) stats() Stats {
 // withOwn completes the statistics of e's group with e's own.
 func (e *entry) withOwn(st Stats) Stats {
 	g := e.group
-	st.Name, st.Latency, st.abilities = e.name, e.latency.Snapshot(), abilities(e.abilities.Load())
+	st.Name, st.Latency, st.abilities = e.name, e.latency.snapshot(), abilities(e.abilities.Load())
 	st.Abandoned, st.Streams = int(max(e.abandoned.Load(), 0)), int(e.streams.Load())
 	st.Endpoints = g.endpointStats(e.snapshot.Load())
 	st.FleetLimit = g.usesFleet(e.snapshot.Load())
@@ -151,6 +153,7 @@ func (e *entry) withOwn(st Stats) Stats {
 	}
 	st.Succeeded, st.Degraded = st.counts[events.CallSucceeded], st.counts[events.CallDegraded]
 	st.Failed, st.Canceled = st.counts[events.CallFailed], st.counts[events.CallCanceled]
-	st.Calls = st.Succeeded + st.Degraded + st.Failed + st.Canceled
+	st.PutOff = st.counts[events.CallPutOff]
+	st.Calls = st.Succeeded + st.Degraded + st.Failed + st.Canceled + st.PutOff
 	return st
 }

@@ -23,6 +23,7 @@ const (
 	Returned        // the function returned in time
 	Expired         // its deadline passed
 	Interrupted     // its parent context ended
+	Lost            // another run has won its race
 )
 
 // Inbound is a server's handler, as the input of a command. Such a command runs
@@ -109,15 +110,26 @@ func (c *Context) watch() *alarm {
 	}
 	a, _ := c.timer.alarms.Get().(*alarm)
 	if a == nil {
-		a = newAlarm(nil)
+		a = clock.NewAlarm(c.timer.Clock, (*Context).expire)
 	}
-	a.set(c, now)
+	a.Set(c, now, c.Due())
 	return a
+}
+
+type alarm = clock.Alarm[Context]
+
+// expire ends the attempt if its deadline has passed. It returns when to look again.
+func (c *Context) expire(now time.Duration) (again time.Duration) {
+	if due := c.Due(); c.Running() && now < due {
+		return due
+	}
+	c.stop(c.reason(now))
+	return clock.Never
 }
 
 func (c *Context) unwatch(a *alarm) {
 	if a != nil {
-		a.release()
+		a.Release()
 		c.timer.alarms.Put(a)
 	}
 }
@@ -163,6 +175,12 @@ func (c *Context) Own(err error) error {
 		return errs.Overdue(err)
 	}
 	return err
+}
+
+// Keeps reports whether [Keep] has made a context in this attempt that has not been dropped.
+func (c *Context) Keeps() bool {
+	k := c.kept.Load()
+	return k != nil && k != dropped
 }
 
 // MarkDiscarded notes that the attempt's result is being disposed of, and

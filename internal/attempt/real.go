@@ -83,7 +83,7 @@ func (r *relay) Err() error {
 // Value is the parent's, less the cause of a parent that ended after the attempt had.
 func (r *relay) Value(key any) any {
 	c := r.attempt
-	if end := c.End(); end == Expired || end == Returned {
+	if end := c.End(); end != running && end != Interrupted {
 		return context.WithoutCancel(c.parent).Value(key)
 	}
 	return c.parent.Value(key)

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/resilient/resilient/internal/clock"
 )
 
 // Runner runs jobs on goroutines of their own, so that a caller can leave one
@@ -13,85 +15,51 @@ type Runner[J any] struct {
 	Timer
 	// Work does the job. It must recover its own panics; it may call Goexit.
 	Work func(*J, *Context)
-	// Late gets, on the job's goroutine, each job whose caller had left.
+	// Late gets each job whose caller had left, and never on that caller's goroutine.
 	Late func(*J)
 	// Deep says that Work needs a large stack; see [Deep].
 	Deep bool
 
-	frames sync.Pool
+	runs sync.Pool
 }
 
 // Do runs a copy of job. If the job ends while Do still waits, the copy is
 // written back; if not, Late gets it. ended is when the job or its time ended.
 func (r *Runner[J]) Do(parent context.Context, job *J, l Limits) (ctx *Context, ended time.Duration, returned bool) {
-	f, _ := r.frames.Get().(*frame[J])
-	if f == nil {
-		f = r.newFrame()
+	run := r.Get()
+	run.Job = *job
+	ctx = run.Start(parent, l, clock.Never)
+	ended, returned = run.Wait(l.Grace)
+	if !returned {
+		run.Leave(func() {})
+		return ctx, ended, false
 	}
-	ctx = r.Inline(parent, l)
-	ctx.watched = true
-	eager := f.eager > 0
-	if eager {
-		f.eager--
-		built := newReal(ctx)
-		built.ctx.Done() // makes the channel
-		ctx.real.Store(built)
-	}
-	f.ctx, f.job = ctx, *job
-	f.alarm.set(ctx, l.Now)
-	go f.start()
-
-	for interrupt := parent.Done(); ctx.End() == running; {
-		if interrupt == nil {
-			<-f.wake
-			continue
-		}
-		select {
-		case <-f.wake:
-		case <-interrupt:
-			ctx.stop(Interrupted)
-		}
-	}
-	f.alarm.release()
-	if ctx.End() != Returned {
-		if lost(parent) { // the winner's caller may be the one waiting here
-			l.Grace = 0
-		}
-		stopped := r.Clock.Now()
-		inTime := f.awaitGrace(l.Grace)
-		if !inTime {
-			return ctx, stopped, false
-		}
-	}
-	if built := ctx.real.Load(); built != nil {
-		built.settle()
-		if !eager {
-			f.eager = eagerJobs
-		}
-	}
-	var none J
-	*job, ended = f.job, f.ended
-	f.ctx, f.job = nil, none
-	r.frames.Put(f)
+	*job = run.Job
+	run.Put()
 	return ctx, ended, true
 }
 
-// A frame is the reusable meeting place of one caller and one job.
+// A Run is the reusable meeting place of one caller and one job. The caller fills
+// in Job, and calls Start and Wait. If the job returned, the caller reads Job and
+// calls Put; if not, it calls Leave.
 //
 // Invariant: a token on wake means only "look again", so one left over from an
 // earlier job is harmless. A job that ends its attempt as Returned has handed
-// the frame to its caller. Otherwise whichever of the two sets parted second owns it.
-type frame[J any] struct {
-	runner *Runner[J]
-	start  func() // bound once, so that the go statement allocates nothing
-	wake   chan struct{}
-	alarm  *alarm
-	parted atomic.Bool
-	eager  int
+// the run to its caller. Otherwise whichever of the two sets parted second owns it.
+type Run[J any] struct {
+	Job J
 
-	ctx   *Context
-	job   J
-	ended time.Duration
+	runner  *Runner[J]
+	work    func() // bound once, so that the go statement allocates nothing
+	wake    chan struct{}
+	alarm   *alarm
+	overdue atomic.Int64 // when to wake a caller that waits in Overdue
+	parted  atomic.Bool
+	eager   int
+
+	ctx       *Context
+	ended     time.Duration
+	afterLate func()
 }
 
 // eagerJobs is for how many jobs, after one that needed a real context, the
@@ -99,49 +67,170 @@ type frame[J any] struct {
 // more in stack growth than all the rest of the call.
 const eagerJobs = 256
 
-func (r *Runner[J]) newFrame() *frame[J] {
-	f := &frame[J]{runner: r, wake: make(chan struct{}, 1)}
-	f.alarm = newAlarm(f.wake)
-	f.start = func() {
+// Get returns a run whose Job is the zero value.
+func (r *Runner[J]) Get() *Run[J] {
+	if run, ok := r.runs.Get().(*Run[J]); ok {
+		return run
+	}
+	run := &Run[J]{runner: r, wake: make(chan struct{}, 1)}
+	run.alarm = clock.NewAlarm(r.Clock, run.look)
+	run.work = func() {
 		if r.Deep {
 			growStack(false)
 		}
-		defer f.finish()
-		r.Work(&f.job, f.ctx)
+		defer run.finish()
+		r.Work(&run.Job, run.ctx)
 	}
-	return f
+	return run
 }
 
-func (f *frame[J]) finish() {
-	ctx, now := f.ctx, f.runner.Clock.Now()
-	f.ended = now
+// Start starts the job, and returns its context. overdue is for [Run.Overdue].
+func (r *Run[J]) Start(parent context.Context, l Limits, overdue time.Duration) *Context {
+	ctx := r.runner.Inline(parent, l)
+	ctx.watched = true
+	if r.eager > 0 {
+		built := newReal(ctx)
+		built.ctx.Done() // makes the channel
+		ctx.real.Store(built)
+	}
+	r.ctx = ctx
+	if r.overdue.Load() != int64(overdue) {
+		r.overdue.Store(int64(overdue))
+	}
+	r.alarm.Set(ctx, l.Now, min(l.Deadline, overdue))
+	go r.work()
+	return ctx
+}
+
+// look is what the alarm does when it rings.
+func (r *Run[J]) look(ctx *Context, now time.Duration) (again time.Duration) {
+	again = ctx.expire(now)
+	if overdue := time.Duration(r.overdue.Load()); ctx.Running() && now < overdue {
+		return min(again, overdue)
+	}
+	signal(r.wake)
+	return again
+}
+
+// Overdue waits until the attempt ends or becomes overdue, and reports whether it is that.
+func (r *Run[J]) Overdue() bool {
+	for r.ctx.Running() {
+		r.sleep()
+		if r.ctx.Running() && r.runner.Clock.Now() >= time.Duration(r.overdue.Load()) {
+			return true
+		}
+	}
+	return false
+}
+
+// LoseWith ends the attempt as Lost if race ends first, so that Wait returns.
+func (r *Run[J]) LoseWith(race context.Context) (stop func() bool) {
+	ctx := r.ctx
+	return context.AfterFunc(race, func() {
+		if ctx.parent.Err() == nil { // otherwise it is Interrupted
+			ctx.stop(Lost)
+			signal(r.wake)
+		}
+	})
+}
+
+func (r *Run[J]) sleep() {
+	interrupt := r.ctx.parent.Done()
+	if interrupt == nil {
+		<-r.wake
+		return
+	}
+	select {
+	case <-r.wake:
+	case <-interrupt:
+		r.ctx.stop(Interrupted)
+	}
+}
+
+// Wait waits for the attempt to end, and then up to grace for a job that was told
+// to stop. ended is when the job returned, or else when it was told.
+func (r *Run[J]) Wait(grace time.Duration) (ended time.Duration, returned bool) {
+	ctx := r.ctx
+	for ctx.Running() {
+		r.sleep()
+	}
+	r.alarm.Release()
+	if ctx.End() != Returned {
+		if ctx.End() == Lost || lost(ctx.parent) { // the winner's caller may be the one waiting here
+			grace = 0
+		}
+		stopped := r.runner.Clock.Now()
+		if inTime := r.awaitGrace(grace); !inTime {
+			return stopped, false
+		}
+	}
+	if built := ctx.real.Load(); built != nil {
+		built.settle()
+		r.eager--
+		if r.eager < 0 {
+			r.eager = eagerJobs
+		}
+	}
+	return r.ended, true
+}
+
+// awaitGrace waits up to grace for a job that was told to stop, and reports whether it ended.
+func (r *Run[J]) awaitGrace(grace time.Duration) bool {
+	timer := time.NewTimer(grace)
+	defer timer.Stop()
+	for !r.parted.Load() {
+		select {
+		case <-r.wake:
+		case <-timer.C:
+			return r.parted.Swap(false)
+		}
+	}
+	r.parted.Store(false)
+	return true
+}
+
+// Put ends the use of a run whose job has returned.
+func (r *Run[J]) Put() {
+	var none J
+	r.ctx, r.Job = nil, none
+	r.runner.runs.Put(r)
+}
+
+// Leave ends the use of a run whose job has not returned. Once it has, after is
+// called, and then the runner's Late.
+func (r *Run[J]) Leave(after func()) {
+	r.afterLate = after
+	jobEnded := r.parted.Swap(true)
+	if jobEnded {
+		go r.late()
+	}
+}
+
+func (r *Run[J]) late() {
+	r.afterLate()
+	r.runner.Late(&r.Job)
+}
+
+func (r *Run[J]) finish() {
+	ctx, now := r.ctx, r.runner.Clock.Now()
+	r.ended = now
 	why := ctx.reason(now)
 	inTime := why == Returned && ctx.end.CompareAndSwap(uint32(running), uint32(Returned))
 	if !inTime {
 		ctx.stop(why)
-		callerLeft := f.parted.Swap(true)
+		callerLeft := r.parted.Swap(true)
 		if callerLeft {
-			f.runner.Late(&f.job)
+			r.late()
 			return
 		}
 	}
-	signal(f.wake)
+	signal(r.wake)
 }
 
-// awaitGrace waits up to grace for a job that was told to stop, and reports whether it ended.
-func (f *frame[J]) awaitGrace(grace time.Duration) bool {
-	timer := time.NewTimer(grace)
-	defer timer.Stop()
-	for !f.parted.Load() {
-		select {
-		case <-f.wake:
-		case <-timer.C:
-			jobEnded := f.parted.Swap(true)
-			if !jobEnded {
-				return false
-			}
-		}
+// signal offers a token on wake without waiting.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
 	}
-	f.parted.Store(false)
-	return true
 }

@@ -35,15 +35,19 @@ type Options struct {
 	// command calls it before it answers, so a failure can still be retried. It
 	// must return once the stream's context has ended.
 	First func() error
+	// Source, unless nil, is the goroutine that makes the stream's data.
+	Source *Source
 }
+
+// Refuse marks an error of [Options.First] as being about the data that came. The
+// attempt fails with it, but the stream stays open, and its result is kept as one
+// that Check has refused.
+func Refuse(err error) error { return refusal{err} }
+
+type refusal struct{ error }
 
 // abandonedAfter is how long nobody may read before a call with [Options.Unread] ends.
 const abandonedAfter = time.Minute
-
-// Peer is told that the other end goes on taking in a request, at most every aliveEvery.
-type Peer interface{ Alive() }
-
-const aliveEvery = 50 * time.Millisecond
 
 // Limits are the command's settings for one attempt. clock.Never means none.
 type Limits struct {
@@ -64,15 +68,15 @@ type Stream struct {
 	scope  *attempt.Context
 	clock  *clock.Clock
 	limits Limits
-	peer   Peer
 
-	progressed atomic.Int64 // when Progress first came, or last told peer
+	progressed atomic.Int64 // when Progress was last called
 
 	mu      sync.Mutex
 	options Options
 	owner   Owner
 	unwatch func() bool
-	young   *sharedTimer // until the stream has an alarm of its own
+	young   *clock.Alarm[Stream] // until the stream has an alarm of its own
+	timers  *Timers              // where that is from
 	alarm   alarm
 	told    Step          // what the steps so far have said
 	since   time.Duration // when the latest read began or ended
@@ -88,8 +92,8 @@ type Stream struct {
 type key struct{}
 
 // New returns the stream of an attempt that is yet to start.
-func New(c *clock.Clock, l Limits, peer Peer) *Stream {
-	return &Stream{clock: c, limits: l, peer: peer}
+func New(c *clock.Clock, l Limits) *Stream {
+	return &Stream{clock: c, limits: l}
 }
 
 // Start ties s to the attempt scope, with the values of ctx, which derives from it.
@@ -122,15 +126,11 @@ func (s *Stream) String() string { return "resilient.stream" }
 func (s *Stream) Progress() {
 	now := s.clock.Now()
 	s.scope.Extend(min(clock.Add(now, s.limits.Attempt), s.limits.Until))
-	// The first parts only fill buffers, which says nothing of the other end.
-	switch since := time.Duration(s.progressed.Load()); {
-	case since == 0:
-		s.progressed.Store(int64(now + 1))
-	case now-since >= aliveEvery && s.scope.Running():
-		s.progressed.Store(int64(now))
-		s.peer.Alive()
-	}
+	s.progressed.Store(int64(now))
 }
+
+// Sent returns when the request last made progress, or else when the run started.
+func (s *Stream) Sent() time.Duration { return max(s.limits.Began, time.Duration(s.progressed.Load())) }
 
 // Began returns the reading of the command's clock at which the run started.
 func (s *Stream) Began() time.Duration { return s.limits.Began }
@@ -169,9 +169,16 @@ func (s *Stream) HasFirst() bool {
 	return s.options.First != nil
 }
 
-// AwaitFirst calls [Options.First], if there is one, and returns the step that
-// ended the stream if that was a failure. It comes before Attach.
-func (s *Stream) AwaitFirst() (end Step, failed bool) {
+// Source returns [Options.Source].
+func (s *Stream) Source() *Source {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.options.Source
+}
+
+// AwaitFirst calls [Options.First], if there is one. If that fails, end has its
+// error, and the stream is closed unless it was only refused. It comes before Attach.
+func (s *Stream) AwaitFirst() (end Step, refused bool) {
 	if s.options.First == nil {
 		return end, false
 	}
@@ -179,10 +186,14 @@ func (s *Stream) AwaitFirst() (end Step, failed bool) {
 	s.mu.Lock()
 	end = s.ending(err)
 	s.mu.Unlock()
+	if r, ok := end.Err.(refusal); ok { //nolint:errorlint // the mark is the outermost
+		end.Err = r.error
+		return end, true
+	}
 	if end.Err != nil {
 		s.Close()
 	}
-	return end, end.Err != nil
+	return end, false
 }
 
 // Attach gives the stream to its owner, which gets the steps so far at once. Run
@@ -195,7 +206,7 @@ func (s *Stream) Attach(owner Owner, now time.Duration, timers *Timers) {
 	switch {
 	case s.over:
 	case min(s.options.Unread, s.silence(), s.limits.Idle) > youngFor:
-		s.young = timers.lend(s)
+		s.borrowAlarm(timers, now)
 	default:
 		s.startWatching(s.clock.Now())
 	}
@@ -257,10 +268,7 @@ func (s *Stream) End(err error) error {
 
 func (s *Stream) stopWatching() {
 	s.alarm.stop()
-	if s.young != nil {
-		s.young.giveBack()
-		s.young = nil
-	}
+	s.returnAlarm()
 	if s.unwatch != nil {
 		s.unwatch()
 	}

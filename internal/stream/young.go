@@ -2,8 +2,9 @@ package stream
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/resilient/resilient/internal/clock"
 )
 
 // youngFor is how long a stream may go without a timer of its own, and without
@@ -11,59 +12,37 @@ import (
 // would cost more than all the rest of their calls.
 const youngFor = 20 * time.Millisecond
 
-// Timers holds the timers that one command's young streams take turns with. The
+// Timers holds the alarms that one command's young streams take turns with. The
 // zero value is ready.
 type Timers struct{ pool sync.Pool }
 
-// sharedTimer serves one young stream after another, and stays set in between.
-//
-// Invariant: lend stores the stream before it looks at set, and ring clears set
-// before it looks at the stream, so every stream is seen within youngFor.
-type sharedTimer struct {
-	home   *Timers
-	timer  *time.Timer
-	stream atomic.Pointer[Stream]
-	set    atomic.Bool
+// borrowAlarm has s promoted within youngFor. The lock is held.
+func (s *Stream) borrowAlarm(from *Timers, now time.Duration) {
+	a, _ := from.pool.Get().(*clock.Alarm[Stream])
+	if a == nil {
+		a = clock.NewAlarm(s.clock, (*Stream).promote)
+	}
+	s.young, s.timers = a, from
+	a.Set(s, now, now+youngFor)
 }
 
-// lend returns a timer that calls s.promote within youngFor.
-func (ts *Timers) lend(s *Stream) *sharedTimer {
-	t, _ := ts.pool.Get().(*sharedTimer)
-	if t == nil {
-		t = &sharedTimer{home: ts}
+// returnAlarm ends the youth of s, and reports whether it was young. The lock is held.
+func (s *Stream) returnAlarm() bool {
+	if s.young == nil {
+		return false
 	}
-	t.stream.Store(s)
-	if t.set.Load() {
-		return t
-	}
-	t.set.Store(true)
-	if t.timer == nil {
-		t.timer = time.AfterFunc(youngFor, t.ring)
-	} else {
-		t.timer.Reset(youngFor)
-	}
-	return t
-}
-
-func (t *sharedTimer) ring() {
-	t.set.Store(false)
-	if s := t.stream.Load(); s != nil {
-		s.promote()
-	}
-}
-
-func (t *sharedTimer) giveBack() {
-	t.stream.Store(nil)
-	t.home.pool.Put(t)
+	s.young.Release()
+	s.timers.pool.Put(s.young)
+	s.young = nil
+	return true
 }
 
 // promote gives a young stream watches of its own.
-func (s *Stream) promote() {
+func (s *Stream) promote(now time.Duration) (again time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.young != nil {
-		s.young.giveBack()
-		s.young = nil
-		s.startWatching(s.clock.Now())
+	if wasYoung := s.returnAlarm(); wasYoung {
+		s.startWatching(now)
 	}
+	return clock.Never
 }

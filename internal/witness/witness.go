@@ -38,6 +38,22 @@ func Of(ctx context.Context) *Witness {
 	return w
 }
 
+// Enter returns the witness of ctx, or nil, after its Begin.
+func Enter(ctx context.Context) *Witness {
+	w := Of(ctx)
+	w.Begin()
+	return w
+}
+
+// Apart returns a context for work that is done for several callers. Their own
+// witnesses follow the callers, and not the work.
+func Apart(ctx context.Context, putsOff bool) context.Context {
+	if Of(ctx) == nil {
+		return ctx
+	}
+	return context.WithValue(ctx, key{}, &Witness{putsOff: putsOff})
+}
+
 // Begin notes a call, which counts as having reached its dependency until it is
 // cleared. A nil witness notes nothing.
 func (w *Witness) Begin() { w.add(1) }

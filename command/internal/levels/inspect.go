@@ -1,43 +1,46 @@
-package command
+package levels
 
 import (
 	"maps"
 	"slices"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/setting"
 )
 
-// Explain returns each key's value for a command, a group or "*", and the level
-// that set it. For a group and for "*" it describes a command that has no
-// settings of its own.
-func (r *Registry) Explain(name string) ([]config.Explanation, error) {
-	s, err := r.scope(config.Scope{Name: name})
+// Overrides returns every override, the widest first.
+func (t *Tree) Overrides() []config.Assignment {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return assignments(scope{tree: t}.overrides(true))
+}
+
+// Explain returns each key's value for a command, a group or "*", and the level that set it.
+func (t *Tree) Explain(name string) ([]config.Explanation, error) {
+	s, err := t.scope(config.Scope{Name: name})
 	if err != nil {
 		return nil, err
 	}
-	r.mu.Lock()
+	t.mu.Lock()
 	stack, overrides := s.stack(), s.overrides(false)
-	r.mu.Unlock()
+	t.mu.Unlock()
 	return explain(&stack, overrides), nil
 }
 
-// Inspect is [Registry.Explain] together with the overrides at every level, the
-// group's members, and the commands whose values differ, all read at one moment.
-func (r *Registry) Inspect(name config.Scope) (config.View, error) {
-	s, err := r.scope(name)
+// Inspect returns all that decides a scope's settings, read at one moment.
+func (t *Tree) Inspect(name config.Scope) (config.View, error) {
+	s, err := t.scope(name)
 	if err != nil {
 		return config.View{}, err
 	}
 	inForce := make(map[string]*config.Settings)
-	r.mu.Lock()
+	t.mu.Lock()
 	stack, deciding, all := s.stack(), s.overrides(false), s.overrides(true)
 	for other := range s.family() {
 		if e := other.entry; e != nil {
-			inForce[e.name] = &e.snapshot.Load().Settings
+			inForce[e.name] = e.inForce
 		}
 	}
-	r.mu.Unlock()
+	t.mu.Unlock()
 
 	view := config.View{Scope: s.name(), Settings: explain(&stack, deciding), Overrides: assignments(all)}
 	view.Uncovered = uncovered(stack, s.level())
@@ -55,7 +58,7 @@ func (r *Registry) Inspect(name config.Scope) (config.View, error) {
 func uncovered(stack levelStack, level config.Level) map[string]string {
 	clear(stack[level:])
 	s, byKey := stack.resolve(), make(map[string]string)
-	for _, k := range setting.Keys() {
+	for _, k := range config.Keys() {
 		byKey[k.Name] = k.Format(&s)
 	}
 	return byKey
@@ -63,7 +66,7 @@ func uncovered(stack levelStack, level config.Level) map[string]string {
 
 // differing returns, by key, the commands whose value is not the one in usual.
 func differing(usual *config.Settings, commands []string, inForce map[string]*config.Settings) map[string][]string {
-	keys, byKey := setting.Keys(), make(map[string][]string)
+	keys, byKey := config.Keys(), make(map[string][]string)
 	for _, name := range commands {
 		s := inForce[name]
 		for _, k := range keys {
@@ -79,7 +82,7 @@ func differing(usual *config.Settings, commands []string, inForce map[string]*co
 // overrides are those in the stack, and tell for which scope each was set.
 func explain(stack *levelStack, overrides []override) (all []config.Explanation) {
 	s := stack.resolve()
-	for _, k := range setting.Keys() {
+	for _, k := range config.Keys() {
 		e := config.Explanation{Key: k.Name, Value: k.Format(&s)}
 		for level, v := range stack {
 			if k.In(v) {

@@ -1,4 +1,4 @@
-package command
+package levels
 
 import (
 	"cmp"
@@ -7,38 +7,37 @@ import (
 	"slices"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/setting"
 )
 
 // scope is a holder of overrides: a command, a group if entry is nil, or every
-// command if group is nil too. Its methods need the registry's lock.
+// command if group is nil too. Its methods need the tree's lock.
 type scope struct {
-	reg   *Registry
+	tree  *Tree
 	group *group
 	entry *entry
 }
 
-func (e *entry) scope() scope { return scope{e.reg, e.group, e} }
+func (e *entry) scope() scope { return scope{e.tree, e.group, e} }
 
 // scope finds what name refers to. It must be called without the lock.
-func (r *Registry) scope(name config.Scope) (scope, error) {
-	if name == (config.Scope{Name: everyCommand}) {
-		return scope{reg: r}, nil
+func (t *Tree) scope(name config.Scope) (scope, error) {
+	if name == (config.Scope{Name: Everybody}) {
+		return scope{tree: t}, nil
 	}
-	e := r.lookup(name.Name)
+	e := t.lookup(name.Name)
 	if e != nil && !name.IsGroup {
 		return e.scope(), nil
 	}
-	r.mu.Lock()
-	g := r.groups[name.Name]
-	r.mu.Unlock()
+	t.mu.Lock()
+	g := t.groups[name.Name]
+	t.mu.Unlock()
 	switch {
 	case g != nil:
-		return scope{reg: r, group: g}, nil
+		return scope{tree: t, group: g}, nil
 	case e != nil:
 		return scope{}, fmt.Errorf("%w: %q is no group, but a command of group %q", ErrUnknownName, e.name, e.group.name)
 	}
-	return scope{}, r.unknown(name.Name)
+	return scope{}, t.Unknown(name.Name)
 }
 
 func (s scope) name() config.Scope {
@@ -48,7 +47,7 @@ func (s scope) name() config.Scope {
 	case s.group != nil:
 		return config.Scope{Name: s.group.name, IsGroup: true}
 	}
-	return config.Scope{Name: everyCommand}
+	return config.Scope{Name: Everybody}
 }
 
 // level returns the level of the scope's overrides.
@@ -70,7 +69,7 @@ func (s scope) values() *config.Values {
 	case s.group != nil:
 		return &s.group.override
 	}
-	return &s.reg.override
+	return &s.tree.override
 }
 
 // stack returns the levels that decide the scope's values.
@@ -81,22 +80,22 @@ func (s scope) stack() levelStack {
 	case s.group != nil:
 		return s.group.stack()
 	}
-	return s.reg.stack()
+	return s.tree.stack()
 }
 
 // family yields "*", and then s's group with its members. For "*" it yields
 // every group and command.
 func (s scope) family() iter.Seq[scope] {
 	return func(yield func(scope) bool) {
-		groups := s.reg.groups
+		groups := s.tree.groups
 		if s.group != nil {
 			groups = map[string]*group{s.group.name: s.group}
 		}
-		if !yield(scope{reg: s.reg}) {
+		if !yield(scope{tree: s.tree}) {
 			return
 		}
 		for _, g := range groups {
-			if !yield(scope{reg: s.reg, group: g}) {
+			if !yield(scope{tree: s.tree, group: g}) {
 				return
 			}
 			for _, e := range g.members {
@@ -117,7 +116,7 @@ type override struct {
 // slot is the place of an override.
 type slot struct {
 	scope scope
-	key   *setting.Key
+	key   *config.Key
 }
 
 // overrides returns the overrides that decide the scope's values, and if within
@@ -126,9 +125,9 @@ func (s scope) overrides(within bool) (list []override) {
 	for other := range s.family() {
 		all := other == s || other.level() < s.level() || within && other.level() > s.level()
 		for name, value := range other.values().All() {
-			at := slot{other, Must(setting.Lookup(name))}
+			at := slot{other, must(config.LookupKey(name))}
 			if all || at.key.Shared && s.group != nil {
-				list = append(list, override{at, value, s.reg.replaced[at]})
+				list = append(list, override{at, value, s.tree.replaced[at]})
 			}
 		}
 	}
@@ -142,13 +141,13 @@ func (s scope) overrides(within bool) (list []override) {
 func (s scope) publish() {
 	switch {
 	case s.group == nil:
-		s.reg.publishAll()
+		s.tree.publishAll()
 	case s.entry == nil:
 		s.group.gatherOverrides()
-		s.reg.publish(s.group, s.group.members...)
+		s.tree.publish(s.group, s.group.members...)
 	default:
 		s.group.gatherOverrides()
-		s.reg.publish(s.group, s.entry)
+		s.tree.publish(s.group, s.entry)
 	}
 }
 

@@ -1,16 +1,13 @@
-package command
+package levels
 
 import (
-	"time"
+	"slices"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/setting"
 )
 
 // This file works out the settings in force from the levels. Everything in it
-// but assigned runs under the registry's lock.
+// runs under the tree's lock.
 
 // sourceLevels has, for each source, the levels of its two kinds of section.
 var sourceLevels = [...]struct{ defaults, section config.Level }{
@@ -24,7 +21,7 @@ type levelStack [config.Override + 1]config.Values
 
 // add puts v above what the level already has.
 func (st *levelStack) add(level config.Level, v config.Values) {
-	st[level] = setting.Merge(st[level], v)
+	st[level] = st[level].Merge(v)
 }
 
 // resolve returns the settings in force.
@@ -36,8 +33,8 @@ func (st *levelStack) resolve() config.Settings {
 	return s
 }
 
-// registryLevels are the levels that all commands have in common.
-type registryLevels struct {
+// common are the levels that all commands have in common.
+type common struct {
 	defaults  config.Values
 	documents [len(sourceLevels)]config.Document
 	override  config.Values
@@ -45,7 +42,7 @@ type registryLevels struct {
 }
 
 // stack returns the levels that decide the keys of a command with no settings of its own.
-func (l *registryLevels) stack() levelStack {
+func (l *common) stack() levelStack {
 	stack := levelStack{config.RegistryDefaults: l.defaults, config.OverrideAll: l.override}
 	for source, levels := range sourceLevels {
 		stack[levels.defaults] = l.documents[source].Defaults
@@ -54,14 +51,29 @@ func (l *registryLevels) stack() levelStack {
 }
 
 // base returns the settings that Spec.Settings is run over.
-func (l *registryLevels) base() config.Settings {
+func (l *common) base() config.Settings {
 	stack := l.stack()
 	stack[config.OverrideAll] = config.Values{}
 	return stack.resolve()
 }
 
-// groupLevels are the levels that the members of a group have in common.
-type groupLevels struct {
+// entry has the levels of one name.
+type entry struct {
+	tree           *Tree
+	name           string
+	group          *group
+	member         Member
+	settingsFunc   func(*config.Settings)
+	code, override config.Values
+	inForce        *config.Settings
+	retriesStopped bool
+}
+
+// group has the levels that its members have in common.
+type group struct {
+	tree        *Tree
+	name        string
+	inForce     *config.Settings
 	members     []*entry
 	hasNamesake bool          // a member has the group's name
 	override    config.Values // set for the group itself, with keys of any kind
@@ -75,8 +87,8 @@ type groupLevels struct {
 // wins over one for a member, and earlier members win over later ones.
 func (g *group) gather() {
 	g.code = config.Values{}
-	for source, doc := range g.reg.documents {
-		g.sections[source] = setting.Shared(doc.Commands[g.name])
+	for source, doc := range g.tree.documents {
+		g.sections[source] = doc.Commands[g.name].Shared()
 	}
 	for _, e := range g.members {
 		g.absorb(e)
@@ -86,10 +98,10 @@ func (g *group) gather() {
 
 // absorb adds the shared keys in a member's code and sections.
 func (g *group) absorb(e *entry) {
-	g.code = setting.Merge(setting.Shared(e.code), g.code)
+	g.code = e.code.Shared().Merge(g.code)
 	g.hasNamesake = g.hasNamesake || e.name == g.name
-	for source, doc := range g.reg.documents {
-		g.sections[source] = setting.Merge(setting.Shared(doc.Commands[e.name]), g.sections[source])
+	for source, doc := range g.tree.documents {
+		g.sections[source] = doc.Commands[e.name].Shared().Merge(g.sections[source])
 	}
 }
 
@@ -100,22 +112,22 @@ func (g *group) gatherOverrides() {
 	var namesake, others config.Values
 	for _, e := range g.members {
 		if e.name == g.name {
-			namesake = setting.Shared(e.override)
+			namesake = e.override.Shared()
 		} else {
-			others = setting.Merge(others, setting.Shared(e.override))
+			others = others.Merge(e.override.Shared())
 		}
 	}
-	g.memberOverrides = setting.Merge(namesake, others)
+	g.memberOverrides = namesake.Merge(others)
 }
 
 // stack returns the levels that decide the keys of a member with no settings of its own.
 func (g *group) stack() levelStack {
-	stack := g.reg.stack()
+	stack := g.tree.stack()
 	stack[config.Code], stack[config.GroupOverride], stack[config.Override] = g.code, g.override, g.memberOverrides
 	for source, levels := range sourceLevels {
 		stack[levels.section] = g.sections[source]
 		if !g.hasNamesake { // otherwise the section's other keys are that member's alone
-			stack.add(levels.section, setting.Own(g.reg.documents[source].Commands[g.name]))
+			stack.add(levels.section, g.tree.documents[source].Commands[g.name].Own())
 		}
 	}
 	return stack
@@ -124,19 +136,24 @@ func (g *group) stack() levelStack {
 // stack returns the levels that decide all of the command's keys.
 func (e *entry) stack() levelStack {
 	stack := e.group.stack()
-	stack.add(config.Code, setting.Own(e.code))
-	stack.add(config.Override, setting.Own(e.override))
+	stack.add(config.Code, e.code.Own())
+	stack.add(config.Override, e.override.Own())
 	for source, levels := range sourceLevels {
-		stack.add(levels.section, setting.Own(e.reg.documents[source].Commands[e.name]))
+		stack.add(levels.section, e.tree.documents[source].Commands[e.name].Own())
 	}
 	return stack
 }
 
 // publish puts the levels in force for g and some of its members, or for all of
 // them if what they share has changed.
-func (r *Registry) publish(g *group, members ...*entry) {
+func (t *Tree) publish(g *group, members ...*entry) {
 	stack := g.stack()
-	changed := g.configure(new(stack.resolve()))
+	s := stack.resolve()
+	changed := g.inForce == nil || *g.inForce != s
+	if changed {
+		g.inForce = &s
+		g.members[0].member.ConfigureGroup(&s)
+	}
 	// A new member with the group's name takes the group's section from the others.
 	if changed || len(members) == 1 && members[0].name == g.name {
 		members = g.members
@@ -146,42 +163,21 @@ func (r *Registry) publish(g *group, members ...*entry) {
 	}
 }
 
-func (r *Registry) publishAll() {
-	for _, g := range r.groups {
+func (t *Tree) publishAll() {
+	for _, g := range t.groups {
 		g.gather()
-		r.publish(g, g.members...)
+		t.publish(g, g.members...)
 	}
 }
 
 func (e *entry) publish() {
-	stack, old := e.stack(), e.snapshot.Load()
+	stack := e.stack()
 	s := stack.resolve()
-	if old != nil && old.Settings == s {
-		return
+	stopped := !s.Retry.Enabled && slices.ContainsFunc(stack[:], retryEnabled.In)
+	if e.inForce == nil || *e.inForce != s || e.retriesStopped != stopped {
+		e.inForce, e.retriesStopped = &s, stopped
+		e.member.Configure(&s, stopped)
 	}
-	_ = e.hedger.Configure(s.Hedge) // every level is valid
-	e.snapshot.Store(e.newSnapshot(s))
-	if old == nil {
-		return
-	}
-	wanted := e.count(events.SettingsChanged)
-	if !wanted {
-		return
-	}
-	var changes []events.Change
-	for name, value := range setting.Changed(&old.Settings, &s).All() {
-		changes = append(changes, events.Change{Key: name, From: Must(setting.Lookup(name)).Format(&old.Settings), To: value})
-	}
-	e.reg.bus.Queue(events.Event{Kind: events.SettingsChanged, Command: e.name, Time: time.Now(), Changes: changes})
 }
 
-// assigned is setting.Assigned with a panic in change as its error, since a
-// source's goroutine may be the one to run it.
-func (r *Registry) assigned(base config.Settings, change func(*config.Settings)) (v config.Values, err error) {
-	r.guard.Run("a settings function", func() { v, err = setting.Assigned(base, change) }, func(e *guard.PanicError) {
-		if e != nil {
-			err = e
-		}
-	})
-	return v, err
-}
+var retryEnabled = must(config.LookupKey("retry.enabled"))

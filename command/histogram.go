@@ -1,6 +1,4 @@
-// Package latency counts durations in fixed buckets, ten to a decade, from a
-// microsecond to a thousand seconds.
-package latency
+package command
 
 import (
 	"iter"
@@ -10,53 +8,53 @@ import (
 	"time"
 )
 
-const buckets = 9*10 + 2
+const numBuckets = 9*10 + 2
 
-// bounds[i] is the longest duration in bucket i. first[n] is the first bucket
+// bounds[i] is the longest duration in bucket i. firstBucket[n] is the first bucket
 // that can hold a duration of n bits.
-var bounds, first = func() (bounds [buckets]time.Duration, first [65]uint8) {
+var bounds, firstBucket = func() (bounds [numBuckets]time.Duration, firstBucket [65]uint8) {
 	steps := [10]time.Duration{100, 125, 150, 200, 250, 300, 400, 500, 600, 800}
 	unit := time.Microsecond / 100
-	for i := range buckets - 1 {
+	for i := range numBuckets - 1 {
 		if i > 0 && i%10 == 0 {
 			unit *= 10
 		}
 		bounds[i] = steps[i%10] * unit
 	}
-	bounds[buckets-1] = math.MaxInt64
+	bounds[numBuckets-1] = math.MaxInt64
 	for n := 1; n < 64; n++ {
-		first[n] = first[n-1]
-		for bounds[first[n]] < 1<<(n-1) {
-			first[n]++
+		firstBucket[n] = firstBucket[n-1]
+		for bounds[firstBucket[n]] < 1<<(n-1) {
+			firstBucket[n]++
 		}
 	}
-	return bounds, first
+	return bounds, firstBucket
 }()
 
-func bucket(d time.Duration) uint8 {
-	i := first[bits.Len64(uint64(d))]
+func bucketOf(d time.Duration) uint8 {
+	i := firstBucket[bits.Len64(uint64(d))]
 	for d > bounds[i] {
 		i++
 	}
 	return i
 }
 
-// Recorder is a histogram that is safe for concurrent use.
-type Recorder struct {
+// latencyRecorder is a histogram that is safe for concurrent use.
+type latencyRecorder struct {
 	sum    atomic.Uint64 // in units of 64ns, which lasts for 37,000 years of runs
-	counts [buckets]atomic.Uint64
+	counts [numBuckets]atomic.Uint64
 }
 
 const sumUnit = 64 * time.Nanosecond
 
-// Record counts d, which must not be negative.
-func (r *Recorder) Record(d time.Duration) {
-	r.counts[bucket(d)].Add(1)
+// record counts d, which must not be negative.
+func (r *latencyRecorder) record(d time.Duration) {
+	r.counts[bucketOf(d)].Add(1)
 	r.sum.Add((uint64(d) + uint64(sumUnit/2)) / uint64(sumUnit))
 }
 
-// Snapshot returns what has been recorded.
-func (r *Recorder) Snapshot() Histogram {
+// snapshot returns what has been recorded.
+func (r *latencyRecorder) snapshot() Histogram {
 	h := Histogram{sum: r.sum.Load()}
 	for i := range h.counts {
 		h.counts[i] = r.counts[i].Load()
@@ -64,10 +62,11 @@ func (r *Recorder) Snapshot() Histogram {
 	return h
 }
 
-// Histogram is a count of durations by size.
+// Histogram counts durations in fixed buckets, ten to a decade, from a microsecond
+// to a thousand seconds. The zero value is empty.
 type Histogram struct {
 	sum    uint64
-	counts [buckets]uint64
+	counts [numBuckets]uint64
 }
 
 // Count returns how many durations there are.
@@ -90,9 +89,10 @@ func (h Histogram) Since(earlier *Histogram) Histogram {
 	return d
 }
 
-// Plus returns h with n further durations of d, which must not be negative.
+// Plus returns h with n further durations of d, which must not be negative. With
+// it and Cumulative, histograms can be merged.
 func (h Histogram) Plus(d time.Duration, n uint64) Histogram {
-	h.counts[bucket(d)] += n
+	h.counts[bucketOf(d)] += n
 	h.sum += n * uint64(d/sumUnit)
 	return h
 }
@@ -101,13 +101,13 @@ func (h Histogram) Plus(d time.Duration, n uint64) Histogram {
 // the width of a bucket (at most a third). It is 0 for an empty histogram.
 func (h Histogram) Quantile(q float64) time.Duration {
 	rank, lower := min(max(q, 0), 1)*float64(h.Count()), time.Duration(0)
-	for i, c := range h.counts[:buckets-1] {
+	for i, c := range h.counts[:numBuckets-1] {
 		if c > 0 && rank <= float64(c) {
 			return lower + time.Duration(float64(bounds[i]-lower)*rank/float64(c))
 		}
 		rank, lower = rank-float64(c), bounds[i]
 	}
-	if h.counts[buckets-1] == 0 {
+	if h.counts[numBuckets-1] == 0 {
 		return 0
 	}
 	return lower
@@ -119,7 +119,7 @@ func (h Histogram) Quantile(q float64) time.Duration {
 func (h Histogram) Cumulative() iter.Seq2[time.Duration, uint64] {
 	return func(yield func(time.Duration, uint64) bool) {
 		var n uint64
-		for i, c := range h.counts[:buckets-1] {
+		for i, c := range h.counts[:numBuckets-1] {
 			n += c
 			if !yield(bounds[i], n) {
 				return

@@ -1,4 +1,4 @@
-package command
+package levels
 
 import (
 	"errors"
@@ -6,63 +6,41 @@ import (
 	"slices"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/setting"
 )
 
-// ErrConflict matches the error of a [Registry.Change] or [Registry.Undo] that
-// was refused because another change came first.
+// ErrConflict matches the error of a change that another came before.
 var ErrConflict = errors.New("the settings have changed meanwhile")
 
-// Set overrides settings while calls run. name is a command, a group for all its
-// members, or "*" for every command; the last two cover later ones too. Keys
-// and values are read as people type them. All are applied, or none.
-func (r *Registry) Set(name string, values map[string]string) error {
-	_, err := r.Change(config.Change{Scope: config.Scope{Name: name}, Set: values})
-	return err
-}
-
-// Unset removes name's overrides of the given keys, or with no keys all of them,
-// so that weaker levels apply again. For a command it leaves what was set on its
-// group. For a group it also removes the shared keys that were set through members.
-func (r *Registry) Unset(name string, keys ...string) error {
-	_, err := r.Change(config.Change{Scope: config.Scope{Name: name}, Unset: keys, UnsetAll: len(keys) == 0})
-	return err
-}
-
-// Change is the general form of [Registry.Set] and [Registry.Unset]. It makes the
-// whole change or none of it, and returns a receipt for [Registry.Undo].
-func (r *Registry) Change(c config.Change) (receipt config.Receipt, _ error) {
-	ed, err := r.parseChange(c)
+// Change makes the whole change or none of it.
+func (t *Tree) Change(c config.Change) (receipt config.Receipt, _ error) {
+	ed, err := t.parseChange(c)
 	if err == nil {
-		r.update(func() { receipt, err = ed.apply() })
+		t.update(func() { receipt, err = ed.apply() })
 	}
-	if err != nil {
-		return config.Receipt{}, r.refuse(c.Scope.Name, err)
-	}
-	return receipt, nil
+	return receipt, err
 }
 
 // edit is a change that has been checked.
 type edit struct {
 	scope      scope
-	keys       []*setting.Key // those that are set or unset
+	keys       []*config.Key // those that are set or unset
 	set, seen  config.Values
 	everywhere bool
 }
 
-func (r *Registry) parseChange(c config.Change) (edit, error) {
-	set, setErr := setting.Parse(c.Set)
-	seen, seenErr := setting.Parse(c.Seen)
+func (t *Tree) parseChange(c config.Change) (edit, error) {
+	set, setErr := config.ParseValues(c.Set)
+	seen, seenErr := config.ParseValues(c.Seen)
 	unset, unsetErr := lookUpKeys(c.Unset)
 	if err := errors.Join(setErr, seenErr, unsetErr); err != nil {
 		return edit{}, err
 	}
-	s, err := r.scope(c.Scope)
+	s, err := t.scope(c.Scope)
 	if err != nil {
 		return edit{}, err
 	}
 	ed := edit{scope: s, set: set, seen: seen, everywhere: c.Everywhere}
-	for _, k := range setting.Keys() {
+	for _, k := range config.Keys() {
 		isSet, isUnset := k.In(set), slices.Contains(unset, k)
 		if isSet && isUnset {
 			return edit{}, fmt.Errorf("%s is both set and unset: keep one", k.Name)
@@ -74,9 +52,9 @@ func (r *Registry) parseChange(c config.Change) (edit, error) {
 	return ed, nil
 }
 
-func lookUpKeys(names []string) (keys []*setting.Key, _ error) {
+func lookUpKeys(names []string) (keys []*config.Key, _ error) {
 	for _, name := range names {
-		k, err := setting.Lookup(name)
+		k, err := config.LookupKey(name)
 		if err != nil {
 			return nil, err
 		}
@@ -103,9 +81,9 @@ func (ed edit) removes(o override) bool {
 	return o.key.In(ed.set) && !o.scope.isNamesake()
 }
 
-// apply makes the edit. The registry's lock is held.
+// apply makes the edit. The tree's lock is held.
 func (ed edit) apply() (config.Receipt, error) {
-	if err := ed.checkSeen(); err != nil {
+	if err := errors.Join(ed.checkSeen(), ed.checkDrained()); err != nil {
 		return config.Receipt{}, err
 	}
 	before := ed.overrides()
@@ -116,10 +94,10 @@ func (ed edit) apply() (config.Receipt, error) {
 		}
 	}
 	for name, value := range ed.set.All() {
-		at := slot{ed.scope, Must(setting.Lookup(name))}
+		at := slot{ed.scope, must(config.LookupKey(name))}
 		added = append(added, override{at, value, previousValue(removed, at, value)})
 	}
-	ed.scope.reg.swap(removed, added)
+	ed.scope.tree.swap(removed, added)
 	ed.scope.publish()
 
 	receipt := config.Receipt{Scope: ed.scope.name(), Everywhere: ed.everywhere, Before: assignments(before), After: assignments(ed.overrides())}
@@ -136,7 +114,7 @@ func (ed edit) checkSeen() error {
 	stack := ed.scope.stack()
 	now := stack.resolve()
 	for name, seen := range ed.seen.All() {
-		if value := Must(setting.Lookup(name)).Format(&now); value != seen {
+		if value := must(config.LookupKey(name)).Format(&now); value != seen {
 			return fmt.Errorf("%w: %s is now %s, not %s", ErrConflict, name, value, seen)
 		}
 	}
@@ -159,42 +137,43 @@ func previousValue(removed []override, at slot, value string) (previous string) 
 }
 
 // swap removes some overrides and adds others, whose values are valid. The lock is held.
-func (r *Registry) swap(removed, added []override) {
+func (t *Tree) swap(removed, added []override) {
 	for _, o := range removed {
 		v := o.scope.values()
-		*v = Must(setting.Without(*v, o.key.Name))
-		delete(r.replaced, o.slot)
+		*v = must((*v).Without(o.key.Name))
+		delete(t.replaced, o.slot)
 	}
 	for _, o := range added {
 		v := o.scope.values()
-		*v = setting.Merge(*v, Must(setting.With(config.Values{}, o.key.Name, o.value)))
+		*v = (*v).Merge(must(config.Values{}.With(o.key.Name, o.value)))
 		if o.previous != "" {
-			r.replaced[o.slot] = o.previous
+			t.replaced[o.slot] = o.previous
 		}
 	}
 }
 
-// configure overrides the keys that change changes in e's settings.
-func (r *Registry) configure(e *entry, change func(*config.Settings)) error {
+// Configure overrides the keys that change changes in the named command's settings.
+func (t *Tree) Configure(name string, change func(*config.Settings)) (err error) {
 	if change == nil {
-		return r.refuse(e.name, errors.New("the function is nil: pass one that changes the settings"))
+		return errors.New("the function is nil: pass one that changes the settings")
 	}
 	// change runs outside the lock, so it runs again if another update came between.
-	for done := false; !done; {
-		before := e.snapshot.Load()
-		after := before.Settings
+	for e, done := t.lookup(name), false; !done; {
+		t.mu.Lock()
+		before := e.inForce
+		t.mu.Unlock()
+		after := *before
 		change(&after)
 		if err := after.Validate(); err != nil {
-			return r.refuse(e.name, err)
+			return err
 		}
-		ed := edit{scope: e.scope(), set: setting.Changed(&before.Settings, &after)}
-		ed.keys = slices.DeleteFunc(setting.Keys(), func(k *setting.Key) bool { return !k.In(ed.set) })
-		r.update(func() {
-			done = e.snapshot.Load() == before
-			if done {
-				Must(ed.apply()) // with nothing seen, it cannot conflict
+		ed := edit{scope: e.scope(), set: config.Changed(before, &after)}
+		ed.keys = slices.DeleteFunc(config.Keys(), func(k *config.Key) bool { return !k.In(ed.set) })
+		t.update(func() {
+			if done = e.inForce == before; done {
+				_, err = ed.apply()
 			}
 		})
 	}
-	return nil
+	return err
 }

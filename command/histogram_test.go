@@ -1,4 +1,4 @@
-package latency
+package command
 
 import (
 	"math"
@@ -16,14 +16,14 @@ import (
 func TestQuantilesAreWithinABucketOfTheTruth(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		all := rapid.SliceOfN(rapid.Int64Range(1000, int64(time.Minute)), 1, 200).Draw(t, "durations")
-		var r Recorder
-		r.Record(time.Hour)
-		before, sum := r.Snapshot(), 0.0
+		var r latencyRecorder
+		r.record(time.Hour)
+		before, sum := r.snapshot(), 0.0
 		for _, d := range all {
-			r.Record(time.Duration(d))
+			r.record(time.Duration(d))
 			sum += time.Duration(d).Seconds()
 		}
-		after := r.Snapshot()
+		after := r.snapshot()
 		h, q := after.Since(&before), rapid.Float64Range(0.01, 1).Draw(t, "q")
 		slices.Sort(all)
 		truth := all[int(math.Ceil(q*float64(len(all))))-1]
@@ -36,13 +36,13 @@ func TestQuantilesAreWithinABucketOfTheTruth(t *testing.T) {
 	})
 }
 
-func TestEdges(t *testing.T) {
-	var r Recorder
-	h := r.Snapshot()
+func TestHistogramEdges(t *testing.T) {
+	var r latencyRecorder
+	h := r.snapshot()
 	assert.Zero(t, h.Quantile(0.5))
-	r.Record(0)
-	r.Record(math.MaxInt64)
-	h = r.Snapshot()
+	r.record(0)
+	r.record(math.MaxInt64)
+	h = r.snapshot()
 	assert.EqualValues(t, 2, h.Count())
 	assert.Equal(t, 1000*time.Second, h.Quantile(1))
 }

@@ -1,4 +1,4 @@
-package command
+package levels
 
 import (
 	"errors"
@@ -6,36 +6,30 @@ import (
 	"slices"
 
 	"github.com/resilient/resilient/config"
-	"github.com/resilient/resilient/internal/setting"
 )
 
-// Undo puts the overrides back exactly as they were before a [Registry.Change],
-// each at its own level. If a later change has touched one that the receipt lists,
-// or has added one beside them, Undo fails with [ErrConflict] and changes nothing.
-func (r *Registry) Undo(receipt config.Receipt) error {
-	ed, before, err := r.parseReceipt(receipt)
+// Undo puts back the overrides that a receipt lists, unless one has changed since.
+func (t *Tree) Undo(receipt config.Receipt) error {
+	ed, before, err := t.parseReceipt(receipt)
 	if err == nil {
-		r.update(func() { err = ed.undo(before, receipt.After) })
+		t.update(func() { err = ed.undo(before, receipt.After) })
 	}
-	if err != nil {
-		return r.refuse(receipt.Scope.Name, err)
-	}
-	return nil
+	return err
 }
 
 // parseReceipt checks a receipt, which may have come over the network.
-func (r *Registry) parseReceipt(receipt config.Receipt) (ed edit, before []override, _ error) {
-	ed, err := r.parseChange(config.Change{Scope: receipt.Scope, Unset: receipt.Keys, Everywhere: receipt.Everywhere})
+func (t *Tree) parseReceipt(receipt config.Receipt) (ed edit, before []override, _ error) {
+	ed, err := t.parseChange(config.Change{Scope: receipt.Scope, Unset: receipt.Keys, Everywhere: receipt.Everywhere})
 	if err != nil {
 		return edit{}, nil, err
 	}
 	for _, a := range receipt.Before {
-		s, scopeErr := r.scope(a.Scope)
-		_, valueErr := setting.With(config.Values{}, a.Key, a.Value)
+		s, scopeErr := t.scope(a.Scope)
+		_, valueErr := config.Values{}.With(a.Key, a.Value)
 		if err := errors.Join(scopeErr, valueErr); err != nil {
 			return edit{}, nil, err
 		}
-		k := Must(setting.Lookup(a.Key))
+		k := must(config.LookupKey(a.Key))
 		if !slices.Contains(ed.keys, k) {
 			return edit{}, nil, fmt.Errorf("the receipt restores %s, which is not among its keys: pass it as Change returned it", k.Name)
 		}
@@ -44,14 +38,14 @@ func (r *Registry) parseReceipt(receipt config.Receipt) (ed edit, before []overr
 	return ed, before, nil
 }
 
-// undo restores before, if the edit's overrides are still after. The registry's lock is held.
+// undo restores before, if the edit's overrides are still after. The tree's lock is held.
 func (ed edit) undo(before []override, after []config.Assignment) error {
 	now := ed.overrides()
 	if err := sameOverrides(after, assignments(now)); err != nil {
 		return err
 	}
-	ed.scope.reg.swap(now, before)
-	ed.scope.reg.publishAll()
+	ed.scope.tree.swap(now, before)
+	ed.scope.tree.publishAll()
 	return nil
 }
 

@@ -1,0 +1,107 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/resilient/resilient/bulkhead"
+	"github.com/resilient/resilient/chaos"
+	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/ratelimit"
+	"github.com/resilient/resilient/retrypolicy"
+)
+
+// This file has the gates. Each adds what it grants to the lease, and notes the
+// event of its refusal. Their order is in [lease.admit].
+
+// manner is how an attempt asks for admission.
+type manner uint8
+
+const (
+	atOnce   manner = 0
+	mayProbe manner = 1 << iota // a circuit that is not closed may let it through
+	mayWait                     // for a quota, a turn or a permit
+
+	waiting = mayProbe | mayWait
+)
+
+// patience returns how long a gate may count on.
+func (l *lease) patience(how manner) time.Duration {
+	if how&mayWait == 0 {
+		return 0
+	}
+	return l.deadline - l.now
+}
+
+func (l *lease) passCircuit(ctx context.Context, how manner) (err error) {
+	l.gate = events.CircuitRejected
+	if how&mayProbe == 0 {
+		l.ticket, err = l.part.Circuit.AdmitNoProbe(ctx, l.now)
+	} else {
+		l.ticket, err = l.part.Circuit.Admit(ctx, l.now)
+	}
+	return err
+}
+
+func (l *lease) passQuota(ctx context.Context, how manner) error {
+	l.gate = events.QuotaRejected
+	defer l.readClock()
+	return l.entry.group.pauses.Wait(ctx, l.entry.reg.clock, l.quota, l.patience(how))
+}
+
+func (l *lease) passRateLimit(ctx context.Context, s *snapshot, cost int, how manner) (err error) {
+	l.gate = events.RateLimited
+	if _, free := l.part.Bulkhead.Load(); !free && how&mayWait == 0 {
+		l.gate = events.BulkheadRejected
+		return bulkhead.ErrFull // now, because a fleet's tokens cannot be given back
+	}
+	defer l.readClock()
+	l.turn, err = l.entry.group.takeTurn(ctx, s, l.partition, cost, l.patience(how))
+	return err
+}
+
+func (l *lease) passBulkhead(ctx context.Context, how manner) (err error) {
+	l.gate = events.BulkheadRejected
+	if how&mayWait == 0 {
+		var free bool
+		if l.permit, free = l.part.Bulkhead.TryAdmit(l.now, l.deadline); !free {
+			return bulkhead.ErrFull
+		}
+		return nil
+	}
+	if l.permit, err = l.part.Bulkhead.Admit(ctx, l.now, l.deadline); err == nil {
+		l.now = l.permit.At()
+	}
+	return err
+}
+
+// passChaos refuses nothing. Its fault takes the place of Run, within the time limit.
+func (l *lease) passChaos(s *snapshot) {
+	if f := s.Chaos.Draw(); f != (chaos.Fault{}) {
+		l.fault = new(f)
+	}
+}
+
+// refused returns the status of an attempt that a gate refused for that reason.
+func (l *lease) refused(ctx context.Context, reason error) status {
+	if ctx.Err() != nil {
+		return status{verdict: interrupted, err: reason}
+	}
+	s := status{verdict: rejected, err: l.entry.rejection(l.partition, reason)}
+	switch l.gate {
+	case events.CircuitRejected:
+		s.took = l.part.Circuit.RefusalDelay()
+		if reason == circuit.ErrThrottled { //nolint:errorlint // Admit returns it bare
+			l.gate = events.CircuitThrottled
+		}
+	case events.QuotaRejected:
+		if limited, ok := errors.AsType[*ratelimit.LimitedError](reason); ok { // retry may wait longer
+			s.verdict, s.err = throttled, retrypolicy.After(s.err, limited.RetryAfter())
+		}
+	case events.BulkheadRejected:
+		s.took = l.part.Bulkhead.RefusalTime() - (l.entry.reg.clock.Now() - l.now)
+	}
+	return s
+}
