@@ -25,7 +25,6 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/resilientgrpc"
-	"github.com/resilient/resilient/internal/layers/retry"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -74,7 +73,7 @@ func TestWhatEachCodeMeans(t *testing.T) {
 		_, err := c.UnaryCall(t.Context(), &request{})
 		assert.True(t, proto.Equal(sent.Proto(), status.Convert(err).Proto()), err)
 		assert.Equal(t, failures[code], c.stats(unaryMethod).Circuit == circuit.Open, code)
-		assert.False(t, retry.IsPermanent(err), "a mark of ours must not steer the caller's own retries")
+		assert.False(t, retrypolicy.IsPermanent(err), "a mark of ours must not steer the caller's own retries")
 		if code == codes.Unavailable {
 			assert.EqualValues(t, 3, s.hits.Load())
 			require.ErrorIs(t, err, retrypolicy.ErrExhausted)

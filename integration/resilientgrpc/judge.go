@@ -11,14 +11,16 @@ import (
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 
+	"github.com/resilient/resilient"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
 // ErrOutcomeUnknown matches the error of a write that was refused, as with
 // AlreadyExists or NotFound, after an earlier attempt whose answer was lost. That
-// attempt may have succeeded, and be the reason for the refusal.
-var ErrOutcomeUnknown = errors.New("an earlier attempt may have succeeded")
+// attempt may have succeeded, and be the reason for the refusal. It is the same
+// error as [resilient.ErrOutcomeUnknown].
+var ErrOutcomeUnknown = resilient.ErrOutcomeUnknown
 
 // judge records that attempt t, made under ctx, failed with err. It returns the
 // error for the command, with marks that say what err means and what may follow.

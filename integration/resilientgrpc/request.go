@@ -7,12 +7,12 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/resilient/resilient/internal/httpx"
 	"github.com/resilient/resilient/internal/request"
 )
 
@@ -58,7 +58,7 @@ func (r *rpc) Pace() string {
 	fmt.Fprintln(&h, r.link.number, r.method)
 	md, _ := metadata.FromOutgoingContext(r.caller)
 	for _, key := range slices.Sorted(maps.Keys(md)) {
-		if isCredential(key) {
+		if httpx.NamesCaller(key) {
 			fmt.Fprintf(&h, "%q%q", key, md[key])
 		}
 	}
@@ -72,12 +72,4 @@ func (r *rpc) Pace() string {
 		}
 	}
 	return strconv.FormatUint(h.Sum64(), 36)
-}
-
-// credentialWords are found in the metadata keys that say whose call it is.
-var credentialWords = []string{"auth", "key", "token", "secret", "cookie", "credential", "tenant", "account", "project"}
-
-func isCredential(key string) bool {
-	return !strings.Contains(key, "idempotency") &&
-		slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(key, word) })
 }

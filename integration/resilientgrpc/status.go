@@ -17,7 +17,7 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/internal/adapter"
 	"github.com/resilient/resilient/internal/errs"
-	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/retrypolicy"
 )
 
 // pushbackKey is the trailer in which a server says when, or not, to try again.
@@ -33,7 +33,7 @@ func Classify(err error) command.Class {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Internal, codes.Unknown, codes.DataLoss:
 		return command.Failure
 	case codes.ResourceExhausted:
-		if _, asked := retry.AskedWait(err); asked || !oversized(err) {
+		if _, asked := retrypolicy.AskedWait(err); asked || !oversized(err) {
 			return command.Throttled
 		}
 		return command.Ignore
@@ -111,44 +111,43 @@ func asRun(err error) error {
 
 // codeOf returns the code for an error that a layer made.
 func codeOf(err error) codes.Code {
-	if kind := adapter.KindOf(err); kind != adapter.Other {
-		return statuses[kind].code
-	}
-	if status.Code(err) == codes.Canceled { // the connection was closed
+	switch kind := adapter.KindOf(err); {
+	case kind == adapter.Panicked:
+		return codes.Internal
+	case kind == adapter.TimedOut:
+		return codes.DeadlineExceeded
+	case kind == adapter.Canceled, status.Code(err) == codes.Canceled: // or the connection was closed
 		return codes.Canceled
+	case kind == adapter.Throttled:
+		return codes.ResourceExhausted
 	}
 	return codes.Unavailable
-}
-
-var statuses = [...]struct {
-	code    codes.Code
-	message string
-}{
-	adapter.Panicked:  {codes.Internal, "internal error"},
-	adapter.Canceled:  {codes.Canceled, "the call was canceled"},
-	adapter.TimedOut:  {codes.DeadlineExceeded, "a dependency took too long"},
-	adapter.Throttled: {codes.ResourceExhausted, "a dependency's quota is spent"},
-	adapter.Rejected:  {codes.Unavailable, "a dependency is unavailable"},
 }
 
 // Status returns the status with which a handler should answer for a command's
 // error, as in "return nil, resilientgrpc.Status(err).Err()".
 //
-// A rejection is Unavailable, with a RetryInfo if it suggests a wait. A timeout is
-// DeadlineExceeded, a cancellation Canceled and a panic Internal. A spent quota is
-// ResourceExhausted with no RetryInfo, which would tell the client that the handler
-// has done nothing. A write that matches [ErrOutcomeUnknown] is Unknown. These
-// messages name no command or host. Any other error, and nil, is left to status.Convert.
+// A timeout is DeadlineExceeded, a cancellation Canceled and a panic Internal. A
+// rejection is Unavailable, with a RetryInfo if it suggests a wait. It is never
+// ResourceExhausted, which would tell the client that the handler has done nothing.
+// A write that matches [ErrOutcomeUnknown] is Unknown. These messages name no
+// command or host. Any other error, and nil, is left to status.Convert.
 func Status(err error) *status.Status {
-	kind := adapter.KindOf(err)
-	switch {
-	case errors.Is(err, ErrOutcomeUnknown):
+	if errors.Is(err, ErrOutcomeUnknown) {
 		return status.New(codes.Unknown, "the call may have succeeded")
-	case kind == adapter.Other:
-		return status.Convert(err)
 	}
-	s := status.New(statuses[kind].code, statuses[kind].message)
-	if wait, _ := adapter.RetryAfter(err); wait > 0 && kind == adapter.Rejected {
+	switch adapter.KindOf(err) {
+	case adapter.Other:
+		return status.Convert(err)
+	case adapter.Panicked:
+		return status.New(codes.Internal, "internal error")
+	case adapter.Canceled:
+		return status.New(codes.Canceled, "the call was canceled")
+	case adapter.TimedOut:
+		return status.New(codes.DeadlineExceeded, "a dependency took too long")
+	}
+	s := status.New(codes.Unavailable, "a dependency is unavailable")
+	if wait, _ := adapter.RetryAfter(err); wait > 0 {
 		s, _ = s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)}) // fails only for OK
 	}
 	return s

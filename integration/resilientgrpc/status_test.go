@@ -53,7 +53,7 @@ func TestStatusOfASpentQuotaDoesNotHaveAHandlerRunTwice(t *testing.T) {
 		})
 		c := s.inMemory(t).protected(t, resilientgrpc.Options{Name: "svc", ResendIfRefused: []string{everyMethod}}, "retry.max_delay=2m")
 		_, err := c.UnaryCall(t.Context(), &request{})
-		assert.Equal(t, codes.ResourceExhausted, status.Code(err))
+		assert.Equal(t, codes.Unavailable, status.Code(err))
 		assert.EqualValues(t, 1, s.hits.Load())
 	})
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/internal/layers/retry"
 	"github.com/resilient/resilient/ratelimit"
+	"github.com/resilient/resilient/retrypolicy"
 )
 
 // Kind is why a call failed, as far as a protocol's status can say it.
@@ -28,7 +28,7 @@ const (
 // KindOf returns the kind of a command's error.
 func KindOf(err error) Kind {
 	_, panicked := errors.AsType[*command.PanicError](err)
-	_, asked := retry.AskedWait(err)
+	_, asked := retrypolicy.AskedWait(err)
 	limited := errors.Is(err, ratelimit.ErrLimited)
 	switch {
 	case panicked:
