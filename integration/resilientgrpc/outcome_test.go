@@ -35,10 +35,11 @@ func TestStreamsThatFailMidwayAreFailures(t *testing.T) {
 		for range 200 {
 			_, err := converse(t.Context(), c)
 			require.Equal(t, codes.Unavailable, status.Code(err))
+			time.Sleep(50 * time.Millisecond) // a run of failures must be long in time too
 		}
 		assert.Zero(t, c.stats(streamMethod).Succeeded)
 		assert.EqualValues(t, 200, c.stats(streamMethod).Count(events.CallFailed))
-		assert.Equal(t, circuit.Open, c.stats(streamMethod).Circuit)
+		assert.NotZero(t, c.stats(streamMethod).Count(events.CircuitRejected))
 	})
 }
 
