@@ -10,6 +10,9 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/integration/resilienthttp"
 )
 
 var (
@@ -56,15 +59,15 @@ func endpoint[T any](handle func(r *http.Request, name string) (T, error)) http.
 		case err == nil:
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(result) // it fails only if the client has left
-		case errors.Is(err, errBadRequest) || isBadData(err):
-			http.Error(w, errBadRequest.Error(), http.StatusBadRequest)
 		case errors.Is(err, pgx.ErrNoRows):
 			http.Error(w, "no such product or order", http.StatusNotFound)
 		case errors.Is(err, errOrderTaken):
 			http.Error(w, errOrderTaken.Error(), http.StatusConflict)
+		case errors.Is(err, errBadRequest) || classify(err) == command.Answer:
+			http.Error(w, errBadRequest.Error(), http.StatusBadRequest)
 		default:
 			log.Print(err)
-			http.Error(w, "try again later", http.StatusServiceUnavailable)
+			http.Error(w, "try again later", resilienthttp.StatusOf(err))
 		}
 	}
 }

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/pgstore"
+	"github.com/resilient/resilient/integration/resilientpg"
 	"github.com/resilient/resilient/integration/resilientredis"
 )
 
@@ -90,16 +90,10 @@ func (s *shop) addCommands(reg *command.Registry, fleet *resilientredis.Fleet) e
 
 // classify tells the answers of a healthy database from its failures.
 func classify(err error) command.Class {
-	if errors.Is(err, pgx.ErrNoRows) || errors.Is(err, errOrderTaken) || isBadData(err) {
+	if errors.Is(err, errOrderTaken) {
 		return command.Answer
 	}
-	return command.Failure
-}
-
-// isBadData reports whether PostgreSQL refused a value (class 22) or a constraint was violated (class 23).
-func isBadData(err error) bool {
-	e, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (e.Code[:2] == "22" || e.Code[:2] == "23")
+	return resilientpg.Classify(err)
 }
 
 // storeOrder stores an order together with the job that charges it. It is safe to

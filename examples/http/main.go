@@ -10,10 +10,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/resilienthttp"
 )
 
@@ -35,10 +33,7 @@ func run() error {
 	server := httptest.NewServer(shedder.Wrap(shop()))
 	defer server.Close()
 
-	client, err := resilienthttp.NewClient(reg, resilienthttp.Options{
-		Name:     "shop",
-		Settings: func(s *config.Settings) { s.Timeout.Limit = 2 * time.Second },
-	})
+	client, err := resilienthttp.NewClient(reg, resilienthttp.Options{Name: "shop"})
 	if err != nil {
 		return err
 	}

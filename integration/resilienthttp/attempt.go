@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/internal/adapter"
@@ -20,7 +21,7 @@ type reply struct {
 	url      url.URL
 	ctx      struct{ context.Context } // sent's, filled in when the attempt starts
 	endpoint *endpoint                 // where it went, if that is one
-	loan     *loan                     // of a one-shot body
+	loan     *loan                     // of a body that has no GetBody
 	trace    *connTrace
 	resp     *http.Response
 	body     responseBody
@@ -50,12 +51,13 @@ func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
 	followUpload(&r.sent, s)
 
 	host := t.silence.Of(r.sent.URL.Host)
-	r.follow(host.Sent(s.Began()))
+	r.follow(x.doubt(host, s.Began()))
 	if x.write {
 		x.effects.Begin()
 	}
 	base := t.baseFor(r)
 	resp, err := base.RoundTrip(&r.sent)
+	x.running.Add(-1)
 	if resp == nil || err != nil {
 		if timedOut(s, err) {
 			host.TimedOut(s.Now())
@@ -63,9 +65,20 @@ func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
 		return nil, t.failure(r, base, err)
 	}
 	host.Answered()
-	r.loan.keep()
 	r.adopt(resp)
 	return r, nil
+}
+
+// doubt notes an attempt that is sent now, and says what it should do about its host's
+// connections. One that races another need not wait for a long silence: if the host
+// has answered nobody meanwhile, all runs would otherwise share a dead connection.
+func (x *exchange) doubt(host *adapter.Peer, now time.Duration) adapter.Doubt {
+	if x.running.Add(1) == 1 {
+		x.waitsSince.Store(int64(now))
+	} else {
+		host.Raced(time.Duration(x.waitsSince.Load()), now)
+	}
+	return host.Sent(now)
 }
 
 // timedOut reports whether a run that got err had waited for its answer in vain.
@@ -90,11 +103,16 @@ func (r *reply) follow(d adapter.Doubt) {
 // unprepared returns the error of an attempt that its endpoint's Prepare stopped.
 func (r *reply) unprepared(err error) error {
 	err = &attemptError{scrubbed{err}, err}
-	if r.loan.takeBack() {
+	if r.takeBack() {
 		return command.NotSent(err)
 	}
-	r.loan.keep()
 	return err
+}
+
+// takeBack ends a failed attempt's use of the body, and reports whether another can have it.
+func (r *reply) takeBack() bool {
+	_ = r.loan.Close()
+	return !r.exchange.kept.isSpent()
 }
 
 // failure returns the error of an attempt for which base returned err and no response.
@@ -106,10 +124,9 @@ func (t *Transport) failure(r *reply, base http.RoundTripper, err error) error {
 	if unsent && r.exchange.write {
 		r.exchange.effects.Unsent()
 	}
-	if unsent && r.loan.takeBack() {
+	if r.takeBack() && unsent {
 		return command.NotSent(t.judgeError(r, err))
 	}
-	r.loan.keep()
 	return t.judgeError(r, err)
 }
 
@@ -132,7 +149,7 @@ func (t *Transport) judgeError(r *reply, err error) error {
 		return ended // only an echo, which the command replaces with the true reason
 	}
 	e := &attemptError{scrubbed{err}, err}
-	if malformed(&r.sent, err) || r.loan.isBroken() {
+	if malformed(&r.sent, err) || r.exchange.kept.isBroken() || errors.Is(err, errBodySpent) {
 		return command.Classified(e, command.Ignore)
 	}
 	verdict := t.options.Judge(&r.sent, nil, err)

@@ -18,22 +18,26 @@ const (
 // stock is net/http's own default transport, by which a replacement is known.
 var stock, _ = http.DefaultTransport.(*http.Transport)
 
-// defaultPool is a copy of the stock transport that suits a busy client. It is
-// made on first use, so that it has the changes which a program makes to the
+// defaultPool has copies of the stock transport that suit a busy client. They are
+// made on first use, so that they have the changes which a program makes to the
 // stock transport as it starts.
 type defaultPool struct {
-	once      sync.Once
-	transport *http.Transport
+	once   sync.Once
+	pinged *http.Transport
+	grpc   *http.Transport // a gRPC server hangs up on a client that pings it so often
 }
 
-// get returns the copy, or http.DefaultTransport if the program has replaced that.
-func (p *defaultPool) get() http.RoundTripper {
+// get returns a copy, or http.DefaultTransport if the program has replaced that.
+func (p *defaultPool) get(grpc bool) http.RoundTripper {
 	current, ok := http.DefaultTransport.(*http.Transport)
 	if !ok || current != stock {
 		return http.DefaultTransport
 	}
-	p.once.Do(func() { p.transport = tuned(stock) })
-	return p.transport
+	p.once.Do(func() { p.pinged, p.grpc = withPings(tuned(stock)), tuned(stock) })
+	if grpc {
+		return p.grpc
+	}
+	return p.pinged
 }
 
 // tuned returns a copy of t in which only values that nobody chose are changed.
@@ -46,6 +50,10 @@ func tuned(t *http.Transport) *http.Transport {
 			t.MaxIdleConns = maxIdleConns
 		}
 	}
+	return t
+}
+
+func withPings(t *http.Transport) *http.Transport {
 	if t.HTTP2 == nil {
 		t.HTTP2 = new(http.HTTP2Config)
 	}
@@ -65,14 +73,14 @@ func (t *Transport) baseFor(r *reply) http.RoundTripper {
 	case r.url.Scheme != "http" && r.url.Scheme != "https": // a copy lacks what RegisterProtocol added
 		return http.DefaultTransport
 	}
-	return t.pool.get()
+	return t.pool.get(isGRPC(firstValue(r.sent.Header, "Content-Type")))
 }
 
 // CloseIdleConnections closes those of the base transports that have any.
 func (t *Transport) CloseIdleConnections() {
 	bases := []http.RoundTripper{t.options.Base}
 	if t.options.Base == nil {
-		bases[0] = t.pool.get()
+		bases = []http.RoundTripper{t.pool.get(false), t.pool.get(true)}
 	}
 	for _, e := range t.options.Endpoints {
 		bases = append(bases, e.Base)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"github.com/resilient/resilient/command"
@@ -12,12 +13,17 @@ import (
 
 // responseBody tells its call of each read, and of how the body ends.
 type responseBody struct {
-	source io.ReadCloser
-	stream *stream.Stream
-	loan   *loan // of the request's body, which may still be on its way
-	ahead  *firstRead
-	closed atomic.Bool
+	source  io.ReadCloser
+	stream  *stream.Stream
+	request *keptBody // which may still be on its way
+	rpc     *rpcEnd
+	ahead   *firstRead
+	closed  atomic.Bool
 }
+
+// A body's start is read aheadStep at a time. After maxAhead with no whole event, the
+// caller gets the stream as it is.
+const aheadStep, maxAhead = 4 << 10, 1 << 20
 
 // firstRead is what was read before the caller got the response.
 type firstRead struct {
@@ -25,16 +31,41 @@ type firstRead struct {
 	err  error
 }
 
-// readAhead waits for the first data, and keeps it for the caller.
-func (b *responseBody) readAhead() error {
-	buffer := make([]byte, 4<<10)
+// readAhead reads until enough says so or the body ends, and keeps all for the caller.
+func (b *responseBody) readAhead(enough func(*firstRead) bool) error {
+	ahead := new(firstRead)
 	b.stream.BeginRead()
-	n, err := 0, error(nil)
-	for n == 0 && err == nil && b.stream.Err() == nil {
-		n, err = b.source.Read(buffer)
+	came := false
+	for !came && ahead.err == nil && b.stream.Err() == nil {
+		ahead.data = slices.Grow(ahead.data, aheadStep)
+		n, err := b.source.Read(ahead.data[len(ahead.data):cap(ahead.data)])
+		ahead.data, ahead.err = ahead.data[:len(ahead.data)+n], err
+		came = enough(ahead)
 	}
-	b.stream.EndRead(n > 0)
-	b.ahead = &firstRead{buffer[:n], err}
+	b.stream.EndRead(came)
+	b.ahead = ahead
+	if !came && ahead.err == nil {
+		return b.stream.Err()
+	}
+	return ahead.err
+}
+
+// awaitData waits for the first byte.
+func (b *responseBody) awaitData() error {
+	return b.readAhead(func(so *firstRead) bool { return len(so.data) > 0 })
+}
+
+// awaitEvent waits for the first event, and refuses a stream that has none or begins with an error.
+func (b *responseBody) awaitEvent() error {
+	var event firstEvent
+	var wrong error
+	err := b.readAhead(func(so *firstRead) (came bool) {
+		came, wrong = event.find(so.data, so.err)
+		return came || len(so.data) >= maxAhead
+	})
+	if wrong != nil {
+		return stream.Refuse(command.Classified(wrong, command.Failure))
+	}
 	return err
 }
 
@@ -46,9 +77,14 @@ func (b *responseBody) Read(p []byte) (n int, err error) {
 		n, err = b.takeAhead(p)
 	}
 	b.stream.EndRead(n > 0)
+	if b.rpc != nil {
+		if failure := b.rpc.follow(p[:n], err); failure != nil {
+			_ = b.stream.End(command.Classified(failure, command.Failure)) // the caller's own client reports it
+		}
+	}
 	switch {
 	case err == nil || b.closed.Load(): // Close is how a caller interrupts a read
-	case err != io.EOF && b.loan.isBroken(): //nolint:errorlint // a wrapped one is not a clean end
+	case err != io.EOF && b.request.isBroken(): //nolint:errorlint // a wrapped one is not a clean end
 		_ = b.stream.End(command.Classified(err, command.Ignore))
 	default:
 		err = b.stream.End(err)

@@ -1,74 +1,84 @@
 package resilienthttp
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/resilient/resilient/command"
-	"github.com/resilient/resilient/internal/httpx/retryafter"
-	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/internal/httpx"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
 // check says what a response means: nil for an answer, or else the failure, with
 // its class and the wait that it asks for.
 func (t *Transport) check(r *reply) error {
+	x, code := r.exchange, r.resp.StatusCode
 	err := t.options.Judge(&r.sent, r.resp, nil)
-	code := r.resp.StatusCode
 	if err == nil && code < http.StatusBadRequest {
 		if resends(r.resp) {
-			r.noteRefusal()
+			r.passesDoubtOn = r.noteRefusal()
 		}
 		return nil
 	}
+	m := httpx.Of(r.resp)
+	m.Unprocessed = m.Unprocessed || classOf(err, command.Failure) == command.Throttled
+	if m.Unprocessed || code/100 == 4 {
+		r.doubtful = r.noteRefusal() && code/100 == 4 && !m.Replayed
+	}
+	switch {
+	case err == nil && !r.doubtful:
+		return nil
+	case err == nil:
+		return t.doubtedAnswer(r, m)
+	}
 	class := command.Failure
-	if code == http.StatusTooManyRequests {
+	if m.Kind == httpx.Throttled {
 		class = command.Throttled
 	}
 	class = classOf(err, class)
-	wait, asks := retryafter.Of(r.resp.Header)
-	unprocessed := err != nil && class == command.Throttled || code == http.StatusTooManyRequests ||
-		code == http.StatusServiceUnavailable && asks
-	if unprocessed || code/100 == 4 {
-		r.noteRefusal()
+	if status, ok := errors.AsType[*StatusError](err); ok && m.Permanent && m.Unprocessed && x.route.failsOver {
+		err = status // one endpoint's refusal does not speak for the others
+		x.notHere.Store(true)
 	}
-
-	switch {
-	case err != nil:
-		err = scrub(err)
-	case !r.doubtful:
-		return nil
-	case code == http.StatusConflict && hasKey(&r.sent):
-		// The first attempt is still being processed, and a later one gets its result.
-		// That is no fault of the host, and no reason to pause a whole quota.
-		err, class, asks = &StatusError{Code: code}, command.Throttled, asks && t.options.Quota == nil
-	default:
-		err, class = &StatusError{Code: code}, command.Ignore
-	}
-	if r.doubtful {
-		err = fmt.Errorf("%w, and the last got %w", ErrOutcomeUnknown, err)
-	}
-	if _, own := retry.AskedWait(err); asks && !own {
-		err = retrypolicy.After(err, wait)
-	}
-	err = command.Classified(err, class)
-	if unprocessed && !r.doubtful && t.mayResend(r.exchange) {
+	err = r.marked(scrub(err), class, m)
+	if m.Unprocessed && !r.doubtful && x.consents && !x.kept.isSpent() {
 		return command.NotSent(err)
 	}
 	return err
 }
 
-// noteRefusal records that this attempt had no effect, and whether another may have had.
-func (r *reply) noteRefusal() {
+// doubtedAnswer returns the error for a 4xx that an earlier attempt may have caused.
+func (t *Transport) doubtedAnswer(r *reply, m httpx.Meaning) error {
+	class := command.Ignore
+	if r.resp.StatusCode == http.StatusConflict && hasKey(&r.sent) {
+		// The first attempt is still being processed, and a later one gets its result.
+		// That is no fault of the host, and no reason to pause a whole quota.
+		class, m.Asks = command.Throttled, m.Asks && t.options.Quota == nil
+	}
+	return r.marked(&StatusError{Code: r.resp.StatusCode}, class, m)
+}
+
+// marked returns r's failure with its class, its doubt and the wait that it asks for.
+func (r *reply) marked(err error, class command.Class, m httpx.Meaning) error {
+	if r.doubtful {
+		err = fmt.Errorf("%w, and the last got %w", ErrOutcomeUnknown, err)
+	}
+	if _, own := retrypolicy.AskedWait(err); m.Asks && !own {
+		err = retrypolicy.After(err, m.Wait)
+	}
+	return command.Classified(err, class)
+}
+
+// noteRefusal records that this attempt had no effect, and reports whether another may have had.
+func (r *reply) noteRefusal() bool {
 	if !r.exchange.write {
-		return
+		return false
 	}
 	if r.trace.replayed() && hasKey(&r.sent) {
 		r.exchange.effects.Begin()
 	}
-	others := r.exchange.effects.Refused()
-	r.passesDoubtOn = others && resends(r.resp)
-	r.doubtful = others && r.resp.StatusCode/100 == 4
+	return r.exchange.effects.Refused()
 }
 
 // scrub returns a judge's verdict with no secret in its text.

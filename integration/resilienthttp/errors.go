@@ -2,7 +2,9 @@ package resilienthttp
 
 import (
 	"errors"
+	"net/http"
 
+	"github.com/resilient/resilient"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/httpx/httpstatus"
 	"github.com/resilient/resilient/internal/redact"
@@ -10,8 +12,9 @@ import (
 
 // ErrOutcomeUnknown matches the error of a write that may have succeeded, though
 // its last attempt was refused. An earlier attempt got no clear answer, and may be
-// the very reason for the refusal. The error holds the [*StatusError].
-var ErrOutcomeUnknown = errors.New("the request may have succeeded: an earlier attempt got no clear answer")
+// the very reason for the refusal. The error holds the [*StatusError]. It is the
+// same value as [resilient.ErrOutcomeUnknown].
+var ErrOutcomeUnknown = resilient.ErrOutcomeUnknown
 
 // StatusError is a response that is a failure, as events and a fallback's cause
 // show it. The caller gets the response itself.
@@ -32,12 +35,12 @@ type scrubbed struct{ err error }
 func (e *scrubbed) Error() string { return redact.Error(e.err, redact.LogLimit) }
 func (e *scrubbed) Unwrap() error { return e.err }
 
-// failure returns the error of x's call as its caller gets it. If the request
+// callFailure returns the error of a call as its caller gets it. If req
 // follows a redirect or is an SDK's retry, the caller's request has been sent
 // before, whatever became of this one.
-func (x *exchange) failure(err error) error {
+func callFailure(req *http.Request, err error) error {
 	err = plain(err)
-	if x.req.Response != nil || sdkRetries(x.req.Header).again {
+	if req.Response != nil || sdkRetries(req.Header).again {
 		return errs.MarkNotRun(err, false)
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/resilient/resilient/internal/httpx"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -17,32 +18,37 @@ import (
 // as it is, or else the failure, which is retried where that is safe. It never
 // sees the error of a malformed request, nor one from reading a response's body.
 //
-// A failure counts against the host, unless its status is 429. A rule can say
+// A failure counts against the host, unless the response throttles. A rule can say
 // otherwise with command.Classified, where command.Ignore is neither success nor
 // failure. It can also use retrypolicy.Permanent and retrypolicy.After.
 //
-// Errors are failures, as are 408, 429, and each 5xx but 501. These failures are
-// permanent: 505, 511, a certificate that either side refuses, and a host that
-// does not speak TLS.
+// Errors are failures, as are 408, each 5xx but 501, a gRPC status of a server in
+// trouble, and throttling: 429, GitHub's 403, AWS's 400, and a 4xx that says to retry.
+// These failures are permanent: 505, 511, one with X-Should-Retry or Stripe-Should-Retry
+// false, a certificate that either side refuses, and a host that does not speak TLS.
 func Judge(_ *http.Request, resp *http.Response, err error) error {
 	switch {
 	case err == nil:
-		return statusFailure(resp.StatusCode)
+		return responseFailure(resp)
 	case untrusted(err):
 		return retrypolicy.Permanent(err)
 	}
 	return err
 }
 
-func statusFailure(code int) error {
-	switch {
-	case code == http.StatusHTTPVersionNotSupported || code == http.StatusNetworkAuthenticationRequired:
-		return retrypolicy.Permanent(&StatusError{Code: code})
-	case code == http.StatusRequestTimeout || code == http.StatusTooManyRequests,
-		code/100 == 5 && code != http.StatusNotImplemented:
-		return &StatusError{Code: code}
+func responseFailure(resp *http.Response) error {
+	m := httpx.Of(resp)
+	if m.Kind == httpx.Answer {
+		return nil
 	}
-	return nil
+	err := error(&StatusError{Code: resp.StatusCode})
+	if resp.StatusCode < http.StatusBadRequest {
+		err = rpcError(httpx.RPCCode(resp.Header))
+	}
+	if m.Permanent {
+		return retrypolicy.Permanent(err)
+	}
+	return err
 }
 
 func untrusted(err error) bool {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/command"
@@ -14,6 +12,7 @@ import (
 	"github.com/resilient/resilient/integration/internal/adapter"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/httpx"
 	"github.com/resilient/resilient/internal/httpx/retryafter"
 	"github.com/resilient/resilient/timeout"
 )
@@ -124,27 +123,17 @@ func (v *visit) handle(ctx context.Context) (err error) {
 	switch status := v.writer.status; {
 	case status == 0:
 		return ctx.Err()
-	case status >= http.StatusInternalServerError:
-		return statusFailure(status)
+	case status >= http.StatusInternalServerError && httpx.IsFailure(status):
+		return &StatusError{Code: status}
 	}
 	return nil
 }
 
-// isStream reports whether r asks for a WebSocket or the like, or for a stream of events.
+// isStream reports whether r can only be a long-lived request. One that would take an
+// ordinary answer too is ordinary, until its handler shows otherwise.
 func isStream(r *http.Request) bool {
-	upgrade := r.Header["Upgrade"]
-	return r.Method == http.MethodConnect || len(upgrade) > 0 && upgrade[0] != "" && upgrade[0] != "h2c" ||
-		slices.ContainsFunc(r.Header["Accept"], namesStream)
-}
-
-// streamTypes are the media types of responses that go on for as long as the client likes.
-var streamTypes = []string{
-	"text/event-stream", "application/x-ndjson", "application/ndjson", "application/jsonl",
-	"application/json-seq", "application/stream+json", "multipart/x-mixed-replace",
-}
-
-func namesStream(types string) bool {
-	return slices.ContainsFunc(streamTypes, func(t string) bool { return strings.Contains(types, t) })
+	_, only := acceptsStream(r)
+	return only || takesOver(r)
 }
 
 func refuse(w http.ResponseWriter, code int) { http.Error(w, http.StatusText(code), code) }

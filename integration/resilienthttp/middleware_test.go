@@ -11,6 +11,8 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -254,4 +256,76 @@ func TestUploadsAreRemovedAndTheRouteIsSeenOutside(t *testing.T) {
 	req.Header.Set("Content-Type", parts.FormDataContentType())
 	s.protected(t).expect(req, 200)
 	eventually(t, func() bool { return files() == 0 })
+}
+
+func TestOnlyARequestThatMustBeAStreamEscapesTheLimits(t *testing.T) {
+	for header, stream := range map[[2]string]bool{
+		{"Upgrade", "TLS/1.2"}: false, {"Upgrade", "h2c"}: false, {"Upgrade", "TLS/1.3, HTTP/2.0"}: false, {"Upgrade", ""}: false,
+		{"Accept", "application/json, text/event-stream"}: false, {"Accept", "text/event-stream,*/*"}: false,
+		{"Accept", "application/json; profile=text/event-stream"}: false,
+		{"Upgrade", "WebSocket"}:                                  true, {"Upgrade", "TLS/1.2, SPDY/3.1"}: true,
+		{"Accept", "Text/Event-Stream"}: true, {"Accept", "application/x-ndjson;q=0.9, text/event-stream"}: true,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			h, _ := guard(t, resilienthttp.ServerOptions{Settings: func(s *config.Settings) { s.Timeout.Enabled = true }},
+				func(http.ResponseWriter, *http.Request) { time.Sleep(time.Minute) })
+			assert.Equal(t, map[bool]int{true: 200, false: 504}[stream], visit(h, header[:]...).Code, header)
+		})
+	}
+}
+
+// busyServer has 10 workers that take 100 ms a request, behind the middleware with no
+// setting changed. Its function makes one request, and returns the status or 0.
+func busyServer(t *testing.T) func(patience time.Duration) int {
+	workers := make(chan struct{}, 10)
+	h, _ := guard(t, resilienthttp.ServerOptions{}, func(w http.ResponseWriter, _ *http.Request) {
+		workers <- struct{}{}
+		time.Sleep(100 * time.Millisecond)
+		<-workers
+		w.WriteHeader(http.StatusOK)
+	})
+	return func(patience time.Duration) int {
+		ctx, hangUp := context.WithCancel(t.Context()) // a server knows no deadline
+		defer hangUp()
+		defer time.AfterFunc(patience, hangUp).Stop()
+		w := httptest.NewRecorder()
+		h.ServeHTTP(w, get(t, nowhere).WithContext(ctx))
+		if ctx.Err() != nil {
+			return 0
+		}
+		return w.Code
+	}
+}
+
+func TestClientsThatAreWillingToWaitAreNotShed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		call := busyServer(t)
+		go call(time.Millisecond) // one who leaves proves nothing
+		work(1000, time.Minute, func(int) { require.Equal(t, 200, call(time.Hour)) })
+	})
+}
+
+func TestServerShedsOnceManyClientsHaveGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		call := busyServer(t)
+		var calls sync.WaitGroup
+		var served, shedAtOnce atomic.Int64
+		for i := range 300 * 40 { // three times its capacity, for 40 s
+			calls.Go(func() {
+				began := time.Now()
+				switch code := call(2 * time.Second); {
+				case i < 300*20:
+				case code == http.StatusOK:
+					served.Add(1)
+				case code == http.StatusServiceUnavailable && time.Since(began) < time.Second:
+					shedAtOnce.Add(1)
+				}
+			})
+			time.Sleep(time.Second / 300)
+		}
+		calls.Wait()
+		t.Logf("in the last 20 s: %d served, %d shed quickly", served.Load(), shedAtOnce.Load())
+		assert.GreaterOrEqual(t, served.Load(), int64(1900), "of 2,000")
+		assert.GreaterOrEqual(t, shedAtOnce.Load(), int64(3500), "of 4,000")
+	})
 }

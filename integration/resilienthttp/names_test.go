@@ -35,8 +35,8 @@ func TestNamesMadeFromURLsCannotFillTheRegistry(t *testing.T) {
 	require.NoError(t, err, "streams still stand apart")
 }
 
-func TestEventStreamIsKnownAnywhereInAccept(t *testing.T) {
-	for _, accept := range [][]string{{"application/json, text/event-stream"}, {"application/json", "text/event-stream"}} {
+func TestAcceptMayListSeveralKindsOfStream(t *testing.T) {
+	for _, accept := range [][]string{{"application/x-ndjson, text/event-stream"}, {"application/x-ndjson", "text/event-stream"}} {
 		h, reg := guard(t, resilienthttp.ServerOptions{}, func(http.ResponseWriter, *http.Request) {})
 		s := serve(t, false, func(w http.ResponseWriter, r *http.Request, _ int64) { h.ServeHTTP(w, r) })
 		req := get(t, s.URL)

@@ -14,7 +14,8 @@ type Options struct {
 	// Base sends each attempt. The default is a copy of http.DefaultTransport that
 	// keeps more idle connections, or what the program has put in its place.
 	Base http.RoundTripper
-	// Settings changes the defaults, as Spec.Settings does. Retry starts on.
+	// Settings changes the defaults, as Spec.Settings does. Retry starts on, and
+	// timeout.limit is auto.
 	Settings func(*config.Settings)
 	// NameFunc names the command for a request; "" stands for Name, as does each
 	// new name after the first 1,000. Return one of a few fixed names, never text
@@ -29,10 +30,10 @@ type Options struct {
 	// apart in any case. Its result appears in events and errors.
 	Partition func(*http.Request) string
 
-	// Quota names the quota that a request spends, such as its API key; "" is none.
-	// After a 429 that asks for a wait, later requests on that quota wait too, or are
-	// refused without being sent. Each endpoint has quotas of its own. The name is
-	// never shown.
+	// Quota names the quota that a request spends, such as its API key. After a 429
+	// that asks for a wait, later requests on that quota wait too, or are refused without
+	// being sent. Without it, and for "", only a pace is learned, for each host and
+	// credential. Each endpoint has quotas of its own. The name is never shown.
 	Quota func(*http.Request) string
 	// Cost is how many tokens of the rate limit each attempt takes. Without it, one.
 	Cost func(*http.Request) int

@@ -80,15 +80,19 @@ func TestConsentResendsAPostOnlyAfterARefusal(t *testing.T) {
 		oneShot bool
 		resent  bool
 	}{
-		"429":                  {first: answers(429), resent: true},
-		"503 with Retry-After": {first: answers(503, "Retry-After", "1"), resent: true},
-		"judged as throttled":  {first: answers(403), resent: true},
-		"503":                  {first: answers(503)},
-		"500 with Retry-After": {first: answers(500, "Retry-After", "1")},
-		"408":                  {first: answers(408)},
-		"timeout":              {first: stall},
-		"lost connection":      {first: func(*http.Request) (*http.Response, error) { return nil, errors.New("reset") }},
-		"one-shot body":        {first: answers(429), oneShot: true},
+		"429":                    {first: answers(429), resent: true},
+		"503 with Retry-After":   {first: answers(503, "Retry-After", "1"), resent: true},
+		"judged as throttled":    {first: answers(403), resent: true},
+		"503":                    {first: answers(503)},
+		"500 with Retry-After":   {first: answers(500, "Retry-After", "1")},
+		"408":                    {first: answers(408)},
+		"timeout":                {first: stall},
+		"lost connection":        {first: func(*http.Request) (*http.Response, error) { return nil, errors.New("reset") }},
+		"one-shot body":          {first: answers(429), oneShot: true, resent: true},
+		"529":                    {first: answers(529), resent: true},
+		"AWS throttles":          {first: answers(400, "X-Amzn-ErrorType", "ThrottlingException"), resent: true},
+		"told not to":            {first: answers(429, "X-Should-Retry", "false")},
+		"told to, but processed": {first: answers(409, "X-Should-Retry", "true")},
 	} {
 		for _, consent := range []string{"none", "context", "option"} {
 			synctest.Test(t, func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/resilient/resilient/integration/internal/adapter"
+	"github.com/resilient/resilient/internal/request"
 )
 
 type (
@@ -15,22 +16,22 @@ type (
 
 // Idempotent marks the requests made under the returned context as safe to send
 // more than once, whatever their method, such as a search sent as a POST. They
-// may then be retried and hedged, provided that their body can be replayed.
+// may then be retried and hedged.
 func Idempotent(ctx context.Context) context.Context {
 	return context.WithValue(ctx, idempotentKey{}, true)
 }
 
 // ResendIfRefused lets the requests made under the returned context be sent again
-// after the server has refused them unprocessed: with 429, or with 503 and
-// Retry-After. Unlike [Idempotent], it never allows that after a timeout, a lost
-// connection or any other status. The body must have a GetBody.
+// after the server has refused them unprocessed: by throttling, with 529, or with 503
+// and Retry-After. Unlike [Idempotent], it never allows that after a timeout, a lost
+// connection or any other failure.
 func ResendIfRefused(ctx context.Context) context.Context {
 	return context.WithValue(ctx, resendKey{}, true)
 }
 
-// mayResend reports whether the request may be sent again after a refusal.
-func (t *Transport) mayResend(x *exchange) bool {
-	return x.oneShot == nil && (x.repeat != adapter.Never || t.options.ResendIfRefused || x.req.Context().Value(resendKey{}) != nil)
+// consents reports whether req has the consent of [ResendIfRefused].
+func (t *Transport) consents(req *http.Request) bool {
+	return t.options.ResendIfRefused || req.Context().Value(resendKey{}) != nil
 }
 
 // isWrite reports whether req's method may change something on the server.
@@ -43,13 +44,11 @@ func isWrite(req *http.Request) bool {
 }
 
 func hasKey(req *http.Request) bool {
-	return req.Header.Get("Idempotency-Key") != "" || req.Header.Get("X-Idempotency-Key") != ""
+	return firstValue(req.Header, "Idempotency-Key") != "" || firstValue(req.Header, "X-Idempotency-Key") != ""
 }
 
 func repeatOf(req *http.Request) adapter.Repeat {
 	switch {
-	case oneShot(req):
-		return adapter.Never
 	case !isWrite(req), req.Method == http.MethodPut, req.Method == http.MethodDelete:
 		return adapter.Together
 	case req.Context().Value(idempotentKey{}) != nil:
@@ -58,6 +57,21 @@ func repeatOf(req *http.Request) adapter.Repeat {
 		return adapter.InTurn
 	}
 	return adapter.Never
+}
+
+func traitsOf(req *http.Request) (traits request.Traits) {
+	if !isWrite(req) && req.Method != http.MethodTrace {
+		traits |= request.Read
+	}
+	// How long an upload takes depends on its size and its source, and not on its route.
+	uploads := hasBody(req) && (req.ContentLength <= 0 || req.ContentLength > uploadStep)
+	if streams, _ := acceptsStream(req); streams || uploads || takesOver(req) {
+		traits |= request.Lasting
+	}
+	if sdk := sdkRetries(req.Header); sdk.again || sdk.more {
+		traits |= request.RetriedOutside
+	}
+	return traits
 }
 
 func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }

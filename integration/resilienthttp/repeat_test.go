@@ -40,7 +40,7 @@ func TestServerSeesTheWholeBodyOnEachAttemptAndRedirect(t *testing.T) {
 	})
 }
 
-func TestOneShotBodyIsSentOnceAndNeverBuffered(t *testing.T) {
+func TestBodyWithNoGetBodyIsNeverDelayedAndAPostOfItIsSentOnce(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, h2 bool) {
 		arrived := make(chan struct{})
 		s := serve(t, h2, func(w http.ResponseWriter, r *http.Request, _ int64) {
@@ -58,7 +58,7 @@ func TestOneShotBodyIsSentOnceAndNeverBuffered(t *testing.T) {
 			pw.Close()
 		}()
 		b := &body{Reader: pr}
-		assert.Equal(t, "second", s.protected(t).expect(request(t, http.MethodPut, s.URL, b), 503))
+		assert.Equal(t, "second", s.protected(t).expect(request(t, http.MethodPost, s.URL, b), 503))
 		assert.EqualValues(t, 1, s.hits.Load())
 		eventually(t, func() bool { return b.closes.Load() == 1 })
 	})
@@ -102,8 +102,9 @@ func TestWhatIsRetriedAndHedgedWhateverTheSettings(t *testing.T) {
 		{method: "POST"},
 		{method: "PATCH"},
 		{method: "LOCK"},
-		{method: "PUT", oneShot: true},
-		{method: "POST", oneShot: true, optIn: true, key: "k"},
+		{method: "PUT", oneShot: true, retried: true, hedged: true},
+		{method: "POST", oneShot: true, key: "k", retried: true},
+		{method: "POST", oneShot: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var sent atomic.Int64

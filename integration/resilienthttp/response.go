@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"strings"
+	"reflect"
 	"time"
 
 	"github.com/resilient/resilient/internal/stream"
@@ -31,15 +31,19 @@ const (
 func (r *reply) adopt(resp *http.Response) {
 	r.resp = resp
 	b, s := &r.body, r.body.stream
-	if isEmpty(&r.sent, resp) {
-		if resp.Body != nil {
-			_ = resp.Body.Close()
-			resp.Body = http.NoBody
-		}
+	contentType := firstValue(resp.Header, "Content-Type")
+	awaits := s.LimitsFirstData() && r.sent.Method != http.MethodConnect && r.sent.Method != http.MethodHead
+	events := awaits && resp.StatusCode == http.StatusOK && isType(contentType, eventStream) && firstValue(resp.Header, "Content-Encoding") == ""
+	if resp.Body == nil {
+		resp.Body = http.NoBody
+	}
+	if isEmpty(&r.sent, resp) && !events {
+		_ = resp.Body.Close()
+		resp.Body = http.NoBody
 		s.Close()
 		return
 	}
-	b.source, b.loan = resp.Body, r.loan
+	b.source, b.request = resp.Body, r.exchange.kept
 	if conn, ok := resp.Body.(io.Writer); ok {
 		resp.Body = &upgradedBody{responseBody: b, Writer: conn}
 		s.Open(stream.Options{})
@@ -48,37 +52,35 @@ func (r *reply) adopt(resp *http.Response) {
 		return
 	}
 	resp.Body = b
-	o := stream.Options{Idle: idleLimit(&r.sent, resp), Unread: unreadAfter}
-	if s.LimitsFirstData() && r.sent.Method != http.MethodConnect {
-		o.First = b.readAhead
+	b.rpc = newRPCEnd(resp, contentType)
+	o := stream.Options{Unread: unreadAfter}
+	switch {
+	case r.sent.Method == http.MethodConnect: // silence is normal in a tunnel, as in an RPC's stream
+	case resp.ContentLength >= 0:
+		o.Idle = idleWithLength
+	case b.rpc == nil:
+		o.Idle = idleWithoutLength
+	}
+	if events {
+		o.First = b.awaitEvent
+	} else if awaits {
+		o.First = b.awaitData
 	}
 	s.Open(o)
 }
 
-// isEmpty reports whether resp is known to have no body. HTTP/2 has its own
-// stand-in for http.NoBody.
+// isEmpty reports whether nothing follows resp's headers. A length of 0 does not say
+// so in HTTP/2, where trailers may still come. Its stand-in for http.NoBody is private,
+// and is known by having no state.
 func isEmpty(req *http.Request, resp *http.Response) bool {
-	return resp.Body == nil || resp.Body == http.NoBody ||
-		resp.ProtoMajor == 2 && (req.Method == http.MethodHead || resp.ContentLength == 0 && len(resp.Trailer) == 0)
-}
-
-// idleLimit returns how long a read of resp's body may wait by default, or 0 if
-// silence is normal.
-func idleLimit(req *http.Request, resp *http.Response) time.Duration {
-	switch {
-	case req.Method == http.MethodConnect:
-		return 0
-	case resp.ContentLength >= 0:
-		return idleWithLength
-	case strings.HasPrefix(resp.Header.Get("Content-Type"), "application/grpc"):
-		return 0
-	}
-	return idleWithoutLength
+	return resp.Body == http.NoBody ||
+		resp.ProtoMajor == 2 && (req.Method == http.MethodHead || resp.ContentLength == 0 && reflect.TypeOf(resp.Body).Size() == 0)
 }
 
 // discard disposes of a response that the caller will not get.
 func (t *Transport) discard(r *reply) {
 	resp, body := r.resp, r.body.source
+	defer r.loan.Close()
 	if body == nil {
 		return
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/internal/adapter"
@@ -23,6 +25,8 @@ type Transport struct {
 	pool      defaultPool
 	silence   adapter.Silence[string]
 	guard     guard.Guard
+	kept      atomic.Int64 // the bytes held for bodies that have no GetBody
+	seed      maphash.Seed
 }
 
 // commands are those of one name.
@@ -36,7 +40,7 @@ func NewTransport(reg *command.Registry, o Options) (*Transport, error) {
 	if o.Judge == nil {
 		o.Judge = Judge
 	}
-	t := &Transport{options: o}
+	t := &Transport{options: o, seed: maphash.MakeSeed()}
 	t.named.Make = func(name string) (*commands, error) { return t.newCommands(reg, name) }
 	err := adapter.Validate(reg, o.Name, o.Settings)
 	if err == nil {
@@ -114,41 +118,45 @@ func (t *Transport) partition(_ context.Context, x *exchange) (name string) {
 // no fallback answers, it returns that response and no error, whatever its
 // status. The one exception is [ErrOutcomeUnknown].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := newExchange(req)
-	defer x.end()
-	cmd, err := t.commandFor(x)
+	cmds, route, err := t.prepare(req)
 	if err != nil {
-		return nil, err
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, fmt.Errorf("resilienthttp: %w", err)
 	}
-	result := cmd.ExecuteResult(req.Context(), x)
+	x := t.newExchange(req, route)
+	var answered *reply
+	defer func() { x.end(answered) }()
+	result := cmds[x.repeat].ExecuteResult(req.Context(), x)
 	r := result.Value
 	switch {
 	case r == nil:
-		return nil, x.failure(result.Err)
+		return nil, callFailure(req, result.Err)
 	case r.doubtful, result.Cause != nil && result.Err != nil && result.Err != result.Cause: //nolint:errorlint // a fallback that declines leaves the cause itself
 		t.discard(r)
-		return nil, x.failure(result.Err)
+		return nil, callFailure(req, result.Err)
 	}
-	x.answered = result.Source == command.FromRun
+	answered = r
 	return t.present(r, req), nil
 }
 
-// commandFor finds the route of x, and the command that takes it.
-func (t *Transport) commandFor(x *exchange) (*command.Command[*exchange, *reply], error) {
-	if x.req.URL == nil {
-		return nil, errors.New("resilienthttp: Request.URL is nil: make the request with http.NewRequest")
+// prepare finds the route of req, and the commands that take it.
+func (t *Transport) prepare(req *http.Request) (_ *adapter.Commands[*exchange, *reply], to route, _ error) {
+	if req.URL == nil {
+		return nil, to, errors.New("Request.URL is nil: make the request with http.NewRequest")
 	}
-	cmds, err := t.commandsFor(x.req)
+	cmds, err := t.commandsFor(req)
 	if err == nil && t.endpoints != nil {
-		x.route, err = t.endpoints.routeOf(x.req)
+		to, err = t.endpoints.routeOf(req)
 	}
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("resilienthttp: %w", err)
-	case x.route.failsOver:
-		return cmds.failOver[x.repeat], nil
+		return nil, to, err
+	case to.failsOver:
+		return cmds.failOver, to, nil
 	}
-	return cmds.direct[x.repeat], nil
+	return cmds.direct, to, nil
 }
 
 func (t *Transport) commandsFor(req *http.Request) (*commands, error) {

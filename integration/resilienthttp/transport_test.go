@@ -22,7 +22,6 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/resilienthttp"
-	"github.com/resilient/resilient/internal/layers/retry"
 	"github.com/resilient/resilient/retrypolicy"
 	"github.com/resilient/resilient/timeout"
 )
@@ -56,7 +55,7 @@ func TestCertificateErrorsAreNotRetried(t *testing.T) {
 	var refused *tls.CertificateVerificationError
 	err := c.fails(get(t, secure.URL))
 	require.ErrorAs(t, err, &refused)
-	assert.False(t, retry.IsPermanent(err), "a mark of ours must not steer the caller's own retries")
+	assert.False(t, retrypolicy.IsPermanent(err), "a mark of ours must not steer the caller's own retries")
 	require.ErrorIs(t, c.fails(get(t, strings.Replace(cleartext.URL, "http:", "https:", 1))), http.ErrSchemeMismatch)
 	assert.Zero(t, c.stats().Count(events.Retrying))
 	assert.EqualValues(t, 2, c.stats().Failed)

@@ -70,7 +70,7 @@ func (w *statusWriter) Flush() { _ = w.FlushError() }
 
 func (w *statusWriter) FlushError() error {
 	w.begin(http.StatusOK)
-	if w.limit != nil && namesStream(w.Header().Get("Content-Type")) {
+	if w.limit != nil && isStreamType(w.Header().Get("Content-Type")) {
 		w.liftLimit()
 	}
 	return http.NewResponseController(w.ResponseWriter).Flush()
