@@ -11,6 +11,7 @@ import (
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/route"
 )
 
 // entry is what the commands of one name share.
@@ -19,6 +20,7 @@ type entry struct {
 	name      string
 	group     *group
 	hedger    hedge.Hedger
+	routes    route.Table
 	snapshot  atomic.Pointer[snapshot]
 	closures  closures
 	abilities atomic.Uint32             // of all the commands of this name together
@@ -37,9 +39,13 @@ func newEntry(name string, g *group) *entry { return &entry{reg: g.reg, name: na
 func (e *entry) ConfigureGroup(s *config.Settings) { e.group.configure(s) }
 
 // Configure implements levels.Member.
-func (e *entry) Configure(s *config.Settings, _ bool) {
+func (e *entry) Configure(s *config.Settings, retriesStopped bool) {
 	old := e.snapshot.Load()
-	_ = e.hedger.Configure(s.Hedge) // it is valid
+	hedging := s.Hedge
+	if retriesStopped || s.Timeout.Inline && hedging.Overdue != hedge.All { // a race leaves runs behind
+		hedging.Overdue = hedge.Off
+	}
+	_ = e.hedger.Configure(hedging) // it is valid
 	e.snapshot.Store(e.newSnapshot(*s))
 	if old == nil || old.Settings == *s {
 		return
@@ -82,7 +88,7 @@ var endingKinds = [numEndings][]events.Kind{
 // from them worked out.
 type snapshot struct {
 	config.Settings
-	limit, total time.Duration // clock.Never if none
+	total        time.Duration // clock.Never if none
 	inline       bool
 	chaos        bool
 	spendsBudget bool
@@ -93,15 +99,14 @@ type snapshot struct {
 func (e *entry) newSnapshot(s config.Settings) *snapshot {
 	next := &snapshot{
 		Settings:     s,
-		limit:        clock.Never,
 		total:        clock.Never,
 		inline:       s.Timeout.Inline || !s.Timeout.Enabled,
 		chaos:        s.Chaos.Enabled && e.reg.allowsChaos,
 		retry:        &retrypolicy.Rules{Settings: s.Retry},
-		spendsBudget: s.Retry.Enabled || s.Hedge.Enabled,
+		spendsBudget: s.Retry.Enabled || s.Hedge.Enabled || s.Hedge.Overdue == hedge.All,
 	}
 	if s.Timeout.Enabled {
-		next.limit, next.total = s.Timeout.Limit, cmp.Or(s.Timeout.Total, clock.Never)
+		next.total = cmp.Or(s.Timeout.Total, clock.Never)
 	}
 	if old := e.snapshot.Load(); old != nil {
 		next.cacheOffs = old.cacheOffs

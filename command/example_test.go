@@ -100,7 +100,7 @@ func ExampleRegistry_Set() {
 	fmt.Println(reg.Set("users.get", map[string]string{"timeout.limit": "250"}))
 	// Output:
 	// <nil> 5s true 5
-	// command "users.get": timeout.limit: "250" is not allowed: a duration needs a unit, such as 250ms or 250s
+	// command "users.get": timeout.limit: "250" is not allowed: a duration needs a unit, such as 250ms or 250s, or auto
 }
 
 func ExampleRegistry_Events() {

@@ -24,7 +24,7 @@ func (g *group) configureFleet(s *config.Settings) {
 	}
 	if g.fleet == nil {
 		g.fleet = ratelimit.NewFleetLimiter(g.reg.limitStore, g.name, g.fleetChanged)
-		g.pauses.Fleet = g.fleet
+		g.quotas.Fleet = g.fleet
 	}
 	_ = g.fleet.Configure(s.RateLimit) // they are valid
 }

@@ -46,9 +46,15 @@ func (l *lease) passCircuit(ctx context.Context, how manner) (err error) {
 }
 
 func (l *lease) passQuota(ctx context.Context, how manner) error {
+	name := l.paceName()
+	if name == "" {
+		return nil
+	}
 	l.gate = events.QuotaRejected
-	defer l.readClock()
-	return l.entry.group.pauses.Wait(ctx, l.entry.reg.clock, l.quota, l.patience(how))
+	pass, err := l.entry.group.quotas.Wait(ctx, name, l.patience(how))
+	l.pass = &pass
+	l.readClock()
+	return err
 }
 
 func (l *lease) passRateLimit(ctx context.Context, s *snapshot, cost int, how manner) (err error) {
@@ -104,4 +110,16 @@ func (l *lease) refused(ctx context.Context, reason error) status {
 		s.took = l.part.Bulkhead.RefusalTime() - (l.entry.reg.clock.Now() - l.now)
 	}
 	return s
+}
+
+// isSlowedAt reports whether a pause or a pace would make the call wait at an endpoint.
+func (c *call[In, Out]) isSlowedAt(endpoint string) bool {
+	quotas, quota := &c.cmd.entry.group.quotas, c.quota
+	if quotas.Idle() {
+		return false
+	}
+	if quota != "" {
+		quota = endpoint + "/" + quota
+	}
+	return quotas.Left(paceName(endpoint, quota, c.request)) > 0
 }

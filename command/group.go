@@ -11,7 +11,6 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/layers/balance"
-	"github.com/resilient/resilient/internal/layers/bucket"
 	"github.com/resilient/resilient/ratelimit"
 )
 
@@ -22,7 +21,8 @@ type group struct {
 	partitions *partition.Set
 	buckets    ratelimit.Limiter       // by partition, but apart from them: dropping one must not refill its bucket
 	fleet      *ratelimit.FleetLimiter // nil unless the registry has a store
-	pauses     bucket.Pauses           // of the quotas that calls have named
+	quotas     ratelimit.Quotas        // the pauses and paces that throttling has asked for
+	pauses     pausesShim
 	balancer   balance.Balancer
 	changes    [events.NumKinds]atomic.Uint64 // of its circuits and limits
 }
@@ -36,6 +36,7 @@ func (g *group) configure(s *config.Settings) {
 	_ = g.buckets.Configure(s.RateLimit)
 	g.configureFleet(s)
 	if g.partitions == nil {
+		g.pauses.q = &g.quotas
 		g.partitions = partition.NewSet(g.reg.clock, s, g)
 	} else {
 		g.partitions.Configure(s)
@@ -43,7 +44,7 @@ func (g *group) configure(s *config.Settings) {
 }
 
 func (g *group) resetCircuits() {
-	g.pauses.Clear()
+	g.quotas.Clear()
 	g.balancer.Reset()
 	for _, p := range g.partitions.All() {
 		p.Circuit.Reset()
@@ -70,3 +71,7 @@ func (g *group) tell(kind events.Kind, partition, reason string) {
 		g.reg.bus.Publish(context.Background(), events.Event{Kind: kind, Command: g.name, Partition: partition, Time: time.Now(), Reason: reason})
 	}
 }
+
+type pausesShim struct{ q *ratelimit.Quotas }
+
+func (p pausesShim) Left(name string, _ time.Duration) time.Duration { return p.q.Left(name) }

@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"net/url"
+	"strconv"
 
 	"github.com/resilient/resilient/internal/request"
 )
@@ -80,7 +81,7 @@ func (c *call[In, Out]) atVersion(version string) call[In, Out] {
 	next := *c
 	next.cacheVersion = version
 	if next.collapseKey != "" {
-		next.collapseKey += "\x00" + version
+		next.collapseKey = strconv.Quote(version) + next.collapseKey // no escaped name begins with a quote
 	}
 	return next
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,9 +14,11 @@ import (
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/request"
 	"github.com/resilient/resilient/internal/stream"
 	"github.com/resilient/resilient/ratelimit"
 	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/route"
 	"github.com/resilient/resilient/timeout"
 )
 
@@ -32,20 +35,29 @@ type holdings struct {
 	stage stage
 	gate  events.Kind // the event of a refusal by the gate that was asked last
 
-	visit // the zero value unless the command has endpoints
-	part  *partition.Partition
-	quota string
+	visit   // the zero value unless the command has endpoints
+	part    *partition.Partition
+	quota   string
+	request request.Request // nil unless a client adapter makes the call
+	route   *route.History  // nil unless something goes by it
 
-	now      time.Duration // the latest reading of the registry's clock
-	limit    time.Duration // of the run; clock.Never if none
-	deadline time.Duration
-	until    time.Duration // when timeout.total ends
+	now time.Duration // the latest reading of the registry's clock
+	allowance
 
+	pass   *ratelimit.Pass // nil unless a quota has been throttled lately
 	ticket circuit.Ticket
 	turn   ratelimit.Turn
 	permit bulkhead.Permit
 	fault  *chaos.Fault
 	stream *stream.Stream // of the run, if the command streams
+}
+
+// allowance is the time that a run has.
+type allowance struct {
+	limit    time.Duration // clock.Never if none
+	deadline time.Duration
+	until    time.Duration // when timeout.total ends
+	learned  bool          // history chose the limit
 }
 
 // stage is how far a lease has come.
@@ -85,8 +97,14 @@ func (c *call[In, Out]) beginLease(l *lease, t *try, at place) {
 	at.part.Retain()
 	l.stage, l.entry, l.partition, l.number = asking, c.cmd.entry, at.partition, t.number
 	l.part, l.quota, l.visit = at.part, at.quota, at.visit
-	l.limit, l.until = c.settings.limit, t.until
+	l.request, l.limit, l.until = c.request, c.limit(), t.until
 	l.startTime()
+}
+
+// limit returns the time limit of an attempt, which history may yet shorten.
+func (c *call[In, Out]) limit() time.Duration {
+	limit, _ := c.settings.Timeout.LimitFor(c.ctx, timeout.Attempt{})
+	return limit
 }
 
 // startTime lets the time limit run from now.
@@ -175,7 +193,7 @@ func (l *lease) finish(ctx context.Context, s *status) {
 		l.observeEndpoint(s)
 	}
 	if s.verdict != succeeded {
-		l.rememberPause(s)
+		l.rememberThrottle(s)
 		l.tellFailure(ctx, s)
 	}
 	l.settle(s.health, s.took)
@@ -205,19 +223,40 @@ func (l *lease) settle(health circuit.Outcome, took time.Duration) {
 	l.ticket.DoneAt(health, took, l.now)
 }
 
-// rememberPause passes on to later calls the wait that a throttled run was asked
-// for: to those on its quota, or with none named, to the choice of an endpoint.
-func (l *lease) rememberPause(s *status) {
+// rememberThrottle makes later calls heed a throttled run. A wait that it was asked
+// for pauses its quota, if it names one. Otherwise it teaches the pace.
+func (l *lease) rememberThrottle(s *status) {
 	if s.verdict != throttled || l.stage == asking {
 		return
 	}
 	wait, asked := retrypolicy.AskedWait(s.err)
-	switch {
-	case l.quota != "" && asked:
-		l.entry.group.pauses.Pause(l.quota, l.now, wait)
-	case l.quota == "" && l.endpoint != nil:
+	quotas := &l.entry.group.quotas
+	if l.quota != "" && asked {
+		quotas.Pause(l.quota, wait)
+		return
+	}
+	if name := l.paceName(); name != "" {
+		quotas.Throttled(name, *cmp.Or(l.pass, new(ratelimit.Pass)))
+	}
+	if l.quota == "" && l.endpoint != nil {
 		l.avoidEndpoint(wait)
 	}
+}
+
+func (l *lease) paceName() string {
+	if l.endpoint == nil {
+		return paceName("", l.quota, l.request)
+	}
+	return paceName(l.endpoint.Name, l.quota, l.request)
+}
+
+// paceName returns whose pace a run keeps at an endpoint, or "" for nobody's. quota
+// is the run's, and has the endpoint's name in it already.
+func paceName(endpoint, quota string, r request.Request) string {
+	if quota != "" || r == nil {
+		return quota
+	}
+	return "\x00" + endpoint + "/" + r.Pace()
 }
 
 func (l *lease) tellFailure(ctx context.Context, s *status) {
@@ -239,7 +278,7 @@ func (l *lease) cutByTotal() bool { return l.deadline == l.until }
 
 // timeout returns the error for passing the deadline, after which Run returned own.
 func (l *lease) timeout(s *snapshot, own error) error {
-	exceeded := &timeout.ExceededError{Limit: l.limit}
+	exceeded := &timeout.ExceededError{Limit: l.limit, Learned: l.learned}
 	if l.cutByTotal() {
 		exceeded = &timeout.ExceededError{Limit: s.total, Total: true}
 	}

@@ -134,7 +134,7 @@ func (l *lease) admit(ctx context.Context, s *snapshot, cost int, how manner) er
 	if err := l.passCircuit(ctx, how); err != nil {
 		return err
 	}
-	if l.quota != "" {
+	if !l.entry.group.quotas.Idle() {
 		if err := l.passQuota(ctx, how); err != nil {
 			return err
 		}

@@ -9,16 +9,20 @@ import (
 	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
+	"github.com/resilient/resilient/internal/request"
+	"github.com/resilient/resilient/internal/stream"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
 // race is an attempt whose first run has become overdue.
 type race[In, Out any] struct {
-	call            call[In, Out]
-	try             try
-	first           started[In, Out]
-	place           place // of the first run
-	began, deadline time.Duration
+	call                call[In, Out]
+	try                 try
+	first               started[In, Out]
+	place               place          // of the first run
+	time                allowance      // which all the runs share
+	stream              *stream.Stream // of the first run, if the command streams
+	began, overdueAfter time.Duration
 
 	mu      sync.Mutex
 	legs    []*leg[Out] // in the order of their admission
@@ -34,9 +38,10 @@ type leg[Out any] struct {
 
 // race lets further runs join the one that is under way under l. Afterwards l is
 // the lease of the run whose outcome o is.
-func (c *call[In, Out]) race(t *try, l *lease, first started[In, Out], o *outcome[Out]) {
+func (c *call[In, Out]) race(t *try, l *lease, first started[In, Out], call hedge.Call, o *outcome[Out]) {
 	r := &race[In, Out]{
-		call: *c, try: *t, first: first, began: l.now, deadline: l.deadline, tried: 1 << l.index, legs: []*leg[Out]{{}},
+		call: *c, try: *t, first: first, time: l.allowance, stream: l.stream, began: l.now, overdueAfter: c.now() - l.now,
+		tried: 1 << l.index, legs: []*leg[Out]{{}},
 		place: place{part: l.part, partition: l.partition, quota: l.quota, visit: l.visit},
 	}
 	r.place.part.Retain()
@@ -44,7 +49,7 @@ func (c *call[In, Out]) race(t *try, l *lease, first started[In, Out], o *outcom
 	l.moveTo(&r.legs[0].lease)
 	won, err := hedge.Do(c.ctx, &c.cmd.entry.hedger, hedge.Race[*leg[Out]]{
 		Inline: true, // each run has a goroutine already, and is left behind once it has lost
-		Admit:  r.admit, Run: r.run, Discard: r.discard,
+		Admit:  r.admit, Run: r.run, Discard: r.discard, Call: new(call), Now: c.cmd.entry.reg.clock.Now,
 	})
 	if won == nil { // an observer ended the run's goroutine
 		o.status = crashed(err)
@@ -73,21 +78,27 @@ func (r *race[In, Out]) sumUp(o *outcome[Out], now time.Duration) {
 func (r *race[In, Out]) admit() bool {
 	// The budget is asked first, because a fleet's tokens cannot be given back.
 	budget := &r.try.home.Budget
-	if budget.Spent() {
+	if r.isSending() || r.call.traits().Has(request.Spent) || budget.Spent() {
 		return false
 	}
 	next := new(leg[Out])
 	l := &next.lease
-	admitted := r.lease(l) && l.now < r.deadline && budget.Withdraw()
+	admitted := r.lease(l) && l.now < r.time.deadline && budget.Withdraw()
 	if !admitted {
 		l.release()
 		return false
 	}
-	l.deadline = r.deadline
+	l.allowance = r.time
+	r.call.findRoute(l)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.legs, r.tried = append(r.legs, next), r.tried|1<<l.index
 	return true
+}
+
+// isSending reports whether the first run has lately sent part of its request, and so is not overdue.
+func (r *race[In, Out]) isSending() bool {
+	return r.stream != nil && !r.call.settings.Hedge.Enabled && r.call.now()-r.stream.Sent() < r.overdueAfter/2
 }
 
 // lease admits l to an endpoint that has no run of this race yet, or else to the
@@ -140,7 +151,7 @@ func (r *race[In, Out]) discard(lost *leg[Out], _ error) {
 	if lost.lease.endpoint != nil {
 		lost.lease.finish(r.call.ctx, &lost.status)
 	} else {
-		lost.lease.rememberPause(&lost.status)
+		lost.lease.rememberThrottle(&lost.status)
 	}
 }
 

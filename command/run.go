@@ -7,6 +7,7 @@ import (
 
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
@@ -17,17 +18,27 @@ var errDidNotReturn = errors.New("the function panicked or ended its goroutine")
 // runUnder runs Run under an admitted lease. If that becomes a race, l is
 // afterwards the lease of the run whose outcome o is.
 func (c *call[In, Out]) runUnder(t *try, l *lease, o *outcome[Out]) {
-	hedged := c.cmd.spec.Hedge && c.settings.Hedge.Enabled
-	if !hedged && !c.background && (c.settings.inline || c.cmd.alwaysWait) {
-		c.runInline(l, o)
-		return
+	var call hedge.Call
+	overdue := clock.Never
+	if c.learns() {
+		overdue = c.consultHistory(t, l, &call)
 	}
-	r := c.start(l, clock.Never)
-	if hedged {
-		c.race(t, l, r, o)
+	if overdue == clock.Never && c.isInline() {
+		c.runInline(l, o)
+	} else if r := c.start(l, overdue); overdue != clock.Never && r.Overdue() {
+		c.race(t, l, r, call, o)
+		return
 	} else {
 		c.await(l, r, o)
 	}
+	if call.Route != nil && o.verdict <= answered {
+		l.entry.hedger.Record(o.took)
+	}
+}
+
+// isInline reports whether a run that is not raced stays on the caller's goroutine.
+func (c *call[In, Out]) isInline() bool {
+	return !c.background && (c.settings.inline || c.cmd.alwaysWait)
 }
 
 // prepare fills in the job for the lease's run, and returns its limits.
@@ -108,6 +119,9 @@ func (c *call[In, Out]) conclude(l *lease, o *outcome[Out], scope *attempt.Conte
 		end = attempt.Interrupted // Run saw the caller's deadline before the context did
 	}
 	l.report(c.ctx, end, &o.status)
+	if l.route != nil && end == attempt.Returned && o.health == circuit.Success {
+		l.recordRoute(began)
+	}
 	ok := o.verdict == succeeded && (end == attempt.Returned || c.takesLate(l))
 	if !ok || l.stream == nil { // a stream's time runs until its first data
 		c.cmd.entry.latency.record(o.took)
@@ -134,7 +148,7 @@ func (c *call[In, Out]) takesLate(l *lease) bool {
 
 // cutShort makes o the outcome of a run that was told to stop, whatever it returned.
 func (c *call[In, Out]) cutShort(l *lease, o *outcome[Out], scope *attempt.Context, end attempt.End) {
-	if o.content == owned && c.cmd.spec.Discard != nil && !c.settings.inline && !c.cmd.alwaysWait { // the caller's time is up
+	if o.content == owned && c.cmd.spec.Discard != nil && !c.isInline() { // the caller's time is up
 		go c.cmd.discard(c.in, new(*o))
 	} else {
 		c.cmd.discard(c.in, o)

@@ -31,12 +31,17 @@ func (c *call[In, Out]) share(t *try, o *outcome[Out]) bool {
 	run.call.background = true
 	run.try.until = clock.Never // it belongs to all its waiters, so one caller's total does not bound it
 	t.home.Retain()
-	share := c.cmd.flights.Join(c.ctx, c.collapseKey, c.settings.limit, run)
+	limit := c.limit()
+	joinable := limit
+	if limit == clock.Never && c.settings.Timeout.Enabled { // the caller's deadline is the limit
+		joinable = clock.Left(c.ctx)
+	}
+	share := c.cmd.flights.Join(c.ctx, c.collapseKey, joinable, run)
 	if !share.Started {
 		t.home.Leave()
 		c.tell(events.Collapsed, t.number, 0, nil)
 	}
-	quota := c.awaitShared(&share, t, now, o)
+	quota := c.awaitShared(&share, t, now, limit, o)
 	if o.verdict == throttled && quota != c.quota { // that says nothing of how this call would go
 		*o = outcome[Out]{}
 		return false
@@ -52,14 +57,14 @@ func (c *call[In, Out]) share(t *try, o *outcome[Out]) bool {
 
 // awaitShared gives o the outcome of a shared run that was joined at began, and
 // returns the quota that the run spent.
-func (c *call[In, Out]) awaitShared(share *collapser.Share[sharedOutcome[Out]], t *try, began time.Duration, o *outcome[Out]) (quota string) {
+func (c *call[In, Out]) awaitShared(share *collapser.Share[sharedOutcome[Out]], t *try, began, limit time.Duration, o *outcome[Out]) (quota string) {
 	s, waiting := c.settings, c.ctx
-	wait, exceeded := clock.Never, timeout.ExceededError{Limit: s.limit}
+	wait, exceeded := clock.Never, timeout.ExceededError{Limit: limit}
 	switch {
-	case t.until-began < s.limit && t.until != clock.Never:
+	case t.until-began < limit && t.until != clock.Never:
 		wait, exceeded = t.until-began, timeout.ExceededError{Limit: s.total, Total: true}
 	case !share.Started && !share.Ready():
-		wait = clock.Add(s.limit, s.Timeout.Grace+joinerPatience)
+		wait = clock.Add(limit, s.Timeout.Grace+joinerPatience)
 	}
 	if wait != clock.Never {
 		var cancel context.CancelFunc

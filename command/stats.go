@@ -10,6 +10,8 @@ import (
 	"github.com/resilient/resilient/command/internal/partition"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/hedge"
+	"github.com/resilient/resilient/ratelimit"
 )
 
 // Stats is a command at one moment. Reading it blocks no call for long and uses
@@ -24,6 +26,8 @@ type Stats struct {
 	Queued       int           // callers waiting for one
 	Limit        int           // the greatest limit in force; 0 if the bulkhead is off
 	PausedQuotas int           // quotas whose remembered wait has not passed
+	// Quotas says how throttling slows the group's calls down, and why.
+	Quotas ratelimit.QuotaStats
 	// Endpoints has those of Spec.Endpoints, in the order in which they were added.
 	Endpoints []EndpointStats
 	// Partitions has those that Spec.Partition named, and those of endpoints, sorted.
@@ -71,6 +75,8 @@ type PartitionStats struct {
 	Name     string
 	Circuit  circuit.Stats
 	Bulkhead bulkhead.Stats
+	// Races says why a call was last raced for being overdue.
+	Races hedge.Stats
 }
 
 // OverflowPartition is the name, in statistics and circuit events, of the
@@ -100,7 +106,7 @@ func (r *StatsReader) Stats(name string) (Stats, error) {
 		return e.withOwn(*shared), nil
 	}
 	st := e.group.stats()
-	if len(st.Partitions) > 0 || st.PausedQuotas > 0 {
+	if len(st.Partitions) > 0 || st.Quotas.Paused+st.Quotas.Paced > 0 {
 		r.groups[e.group] = new(st)
 	}
 	return e.withOwn(st), nil
@@ -110,11 +116,12 @@ func (e *entry) stats() Stats { return e.withOwn(e.group.stats()) }
 
 // stats returns only what spans the group's partitions and quotas.
 func (g *group) stats() Stats {
-	st := Stats{Group: g.name, PausedQuotas: g.pauses.Count(g.reg.clock.Now())}
+	st := Stats{Group: g.name, Quotas: g.quotas.Stats()}
+	st.PausedQuotas = st.Quotas.Paused
 	all := g.partitions.All()
 	st.Partitions = slices.Grow(st.Partitions, len(all)-1)
 	for _, p := range all {
-		ps := PartitionStats{Name: p.Name, Circuit: p.Circuit.Stats(), Bulkhead: p.Bulkhead.Stats()}
+		ps := PartitionStats{Name: p.Name, Circuit: p.Circuit.Stats(), Bulkhead: p.Bulkhead.Stats(), Races: p.Races.Stats()}
 		st.Circuit, st.Shedding = max(st.Circuit, ps.Circuit.State), max(st.Shedding, ps.Circuit.Shedding)
 		st.InFlight += ps.Bulkhead.InFlight
 		st.Queued += ps.Bulkhead.Queued

@@ -10,7 +10,7 @@ import (
 
 // Ended returns the error of a context that has ended, matching its cause too.
 func Ended(ctx context.Context) error {
-	err, cause := ctx.Err(), context.Cause(ctx)
+	err, cause := ctx.Err(), MarkNotRun(context.Cause(ctx), false) // it may be another call's rejection
 	switch {
 	case err == nil: // its deadline has passed and its timer is about to fire
 		return context.DeadlineExceeded

@@ -9,6 +9,7 @@ import (
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/hedge"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -18,6 +19,7 @@ type Partition struct {
 	Circuit  *circuit.Breaker
 	Bulkhead *bulkhead.Bulkhead
 	Budget   retrypolicy.Budget
+	Races    hedge.Host
 
 	owner *Set         // nil for a partition that is never dropped
 	users atomic.Int64 // calls and runs; it rises from zero only under the owner's lock
