@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+
+	"github.com/resilient/resilient/command/internal/levels"
 )
 
 var errNilRun = errors.New("command: the function is nil: pass the call to protect")
@@ -81,7 +83,7 @@ func closureCommands[C any](reg *Registry, name string, build func(*entry) *C) (
 	}
 	if e == nil {
 		var err error
-		e, err = reg.register(name, "", nil)
+		e, err = reg.register(levels.Declaration{Name: name})
 		if err != nil {
 			return nil, err
 		}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/resilient/resilient/cache"
 	"github.com/resilient/resilient/collapser"
+	"github.com/resilient/resilient/command/internal/levels"
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/check"
@@ -47,6 +49,9 @@ type Command[In, Out any] struct {
 	applying  sync.Mutex
 }
 
+// clientDefaults are built in for the HTTP and gRPC clients, whose calls may rightly take any time.
+var clientDefaults = Must(config.Values{}.With("timeout.limit", "auto"))
+
 // New adds a command to reg. Its error names the field at fault; reg is then unchanged.
 func New[In, Out any](reg *Registry, spec Spec[In, Out]) (*Command[In, Out], error) {
 	if err := errors.Join(check.Name("Spec.Name", spec.Name), spec.validate()); err != nil {
@@ -63,7 +68,11 @@ func New[In, Out any](reg *Registry, spec Spec[In, Out]) (*Command[In, Out], err
 				"so each could get the other's: give this one a Spec.CacheName of its own", spec.Name, spec.cacheName())
 		}
 	}
-	e, err := reg.register(spec.Name, spec.Group, spec.Settings)
+	declared := levels.Declaration{Name: spec.Name, Group: spec.Group, Settings: spec.Settings}
+	if _, isClient := any(*new(In)).(request.Request); isClient {
+		declared.BuiltIn = clientDefaults
+	}
+	e, err := reg.register(declared)
 	if err != nil {
 		if usesStore {
 			reg.cacheNames.Delete(spec.cacheName())

@@ -37,7 +37,7 @@ func newClient(t *testing.T) client {
 	c := client{reg: reg, Command: command.Must(command.New(reg, command.Spec[clientCall, int]{
 		Name: "dep", Hedge: true,
 		Run:      func(ctx context.Context, c clientCall) (int, error) { return c.do(ctx) },
-		Settings: func(s *config.Settings) { s.Retry.Enabled, s.Timeout.Limit = true, timeout.AutoLimit },
+		Settings: func(s *config.Settings) { s.Retry.Enabled = true },
 	}))}
 	for range 200 {
 		command.Must(c.Execute(t.Context(), clientCall{do: within(10*ms, returns(1))}))
@@ -118,4 +118,16 @@ func TestAValueBesideAnErrorKeepsWhatItWasMadeUnder(t *testing.T) {
 		assert.Equal(t, []bool{false, true, false, false}, live)
 		assert.Empty(t, r.discards())
 	})
+}
+
+func TestAClientsLimitIsAutoUnlessSomebodyGaveANumber(t *testing.T) {
+	limitIn := func(reg *command.Registry) time.Duration {
+		run := func(context.Context, clientCall) (int, error) { return 0, nil }
+		return command.Must(command.New(reg, command.Spec[clientCall, int]{Name: "dep", Run: run})).Settings().Timeout.Limit
+	}
+	assert.Equal(t, timeout.AutoLimit, limitIn(command.NewRegistry()))
+	declared := command.NewRegistry()
+	require.NoError(t, declared.Declare("dep", nil))
+	assert.Equal(t, timeout.AutoLimit, limitIn(declared))
+	assert.Equal(t, 5*time.Second, limitIn(command.NewRegistry(command.WithDefaults(func(s *config.Settings) { s.Timeout.Limit = 5 * time.Second }))))
 }

@@ -66,7 +66,7 @@ func (r *Registry) AllowsChaos() bool { return r.allowsChaos }
 
 // Declare makes a name, with settings, ahead of its first use by [Do].
 func (r *Registry) Declare(name string, settings func(*config.Settings)) error {
-	_, err := r.register(name, "", settings)
+	_, err := r.register(levels.Declaration{Name: name, Settings: settings})
 	return err
 }
 
@@ -110,25 +110,25 @@ func (r *Registry) lookup(name string) *entry {
 }
 
 // register returns the entry for a name, making it if need be.
-func (r *Registry) register(name, groupName string, settings func(*config.Settings)) (*entry, error) {
+func (r *Registry) register(d levels.Declaration) (*entry, error) {
 	if r == nil {
 		return nil, errors.New("command: the registry is nil: make one with command.NewRegistry")
 	}
-	err := cmp.Or(r.err, check.Name("the name", name))
-	if err == nil && groupName != "" {
-		err = check.Name("Spec.Group", groupName)
+	err := cmp.Or(r.err, check.Name("the name", d.Name))
+	if err == nil && d.Group != "" {
+		err = check.Name("Spec.Group", d.Group)
 	}
 	var m levels.Member
 	if err == nil {
-		m, err = r.levels.Add(name, groupName, settings, func(groupName string, sibling levels.Member) levels.Member {
+		m, err = r.levels.Add(d, func(groupName string, sibling levels.Member) levels.Member {
 			if sibling != nil {
-				return newEntry(name, sibling.(*entry).group)
+				return newEntry(d.Name, sibling.(*entry).group)
 			}
-			return newEntry(name, &group{reg: r, name: groupName})
+			return newEntry(d.Name, &group{reg: r, name: groupName})
 		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("command %.64q: %w", name, err)
+		return nil, fmt.Errorf("command %.64q: %w", d.Name, err)
 	}
 	return m.(*entry), nil
 }

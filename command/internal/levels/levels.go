@@ -59,14 +59,14 @@ func (l *common) base() config.Settings {
 
 // entry has the levels of one name.
 type entry struct {
-	tree           *Tree
-	name           string
-	group          *group
-	member         Member
-	settingsFunc   func(*config.Settings)
-	code, override config.Values
-	inForce        *config.Settings
-	retriesStopped bool
+	tree                    *Tree
+	name                    string
+	group                   *group
+	member                  Member
+	settingsFunc            func(*config.Settings)
+	builtIn, code, override config.Values
+	inForce                 *config.Settings
+	retriesStopped          bool
 }
 
 // group has the levels that its members have in common.
@@ -136,6 +136,7 @@ func (g *group) stack() levelStack {
 // stack returns the levels that decide all of the command's keys.
 func (e *entry) stack() levelStack {
 	stack := e.group.stack()
+	stack[config.BuiltIn] = e.builtIn
 	stack.add(config.Code, e.code.Own())
 	stack.add(config.Override, e.override.Own())
 	for source, levels := range sourceLevels {

@@ -114,23 +114,35 @@ func (t *Tree) Unknown(name string) error {
 // Maker makes the member for a new name. sibling is one that its group already has, or nil.
 type Maker func(group string, sibling Member) Member
 
+// Declaration is what a command's code says of its name.
+type Declaration struct {
+	Name, Group string
+	Settings    func(*config.Settings)
+	// BuiltIn replaces built-in values for this name, below every other level.
+	BuiltIn config.Values
+}
+
 // Add returns the member of a name, which it makes if need be.
-func (t *Tree) Add(name, groupName string, settings func(*config.Settings), newMember Maker) (m Member, err error) {
+func (t *Tree) Add(d Declaration, newMember Maker) (m Member, err error) {
 	for m == nil && err == nil { // again if a source changed the base meanwhile
 		t.mu.Lock()
 		base := t.base()
 		t.mu.Unlock()
-		e := &entry{tree: t, name: name, settingsFunc: settings}
-		if e.code, err = t.assigned(base, settings); err != nil {
+		e := &entry{tree: t, name: d.Name, settingsFunc: d.Settings, builtIn: d.BuiltIn}
+		if e.code, err = t.assigned(base, d.Settings); err != nil {
 			break
 		}
 		t.update(func() {
-			switch first := t.lookup(name); {
+			switch first := t.lookup(d.Name); {
 			case t.base() != base:
 			case first != nil:
-				m, err = first.member, first.agrees(e, groupName, base)
+				m, err = first.member, first.agrees(e, d.Group, base)
+				if err == nil && d.BuiltIn.Len() > 0 {
+					first.builtIn = d.BuiltIn
+					first.publish()
+				}
 			default:
-				m, err = t.add(e, cmp.Or(groupName, name), newMember)
+				m, err = t.add(e, cmp.Or(d.Group, d.Name), newMember)
 			}
 		})
 	}
