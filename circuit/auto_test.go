@@ -318,6 +318,16 @@ func TestStreams(t *testing.T) {
 	})
 }
 
+func TestStreamsThatAllBreakOpenANewCircuit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		epoch, b := time.Now(), newBreaker(t, defaults)
+		for b.State() == circuit.Closed {
+			require.Less(t, time.Since(epoch), 1100*ms)
+			stream(t, b, epoch).Done(circuit.Failure, 0)
+		}
+	})
+}
+
 func TestAHealthyCallAllocatesNothing(t *testing.T) {
 	b := newBreaker(t, defaults)
 	assert.Zero(t, testing.AllocsPerRun(1000, func() {

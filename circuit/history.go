@@ -77,7 +77,7 @@ func (h *history) fail(first, broken bool, took, now, needed time.Duration) {
 }
 
 // breaking reports whether streams keep failing after their first data, which
-// then shows nothing.
+// then shows only how often they come.
 func (h *history) breaking(now time.Duration) bool {
 	return h.run.broken && now-h.run.latest < shortestOutage
 }
@@ -91,13 +91,17 @@ func (h *history) succeed(r *rules, n int64, at, needed time.Duration, failures 
 	kept := math.Exp2(-float64(at-h.succeeded) / float64(halfLife))
 	if h.known {
 		gap := min((at-h.succeeded)/time.Duration(n), needed)
-		h.gap += time.Duration(weight * float64(gap-h.gap))
+		h.learnGap(gap, weight)
 		h.longest = max(time.Duration(kept*float64(h.longest)), gap)
 	}
 	h.usualRun += weight * (float64(min(failures, h.neededCalls(r)))/float64(n) - h.usualRun)
 	h.calls = kept*h.calls + float64(n) + float64(failures)
 	h.failures = kept*h.failures + float64(failures)
 	h.known, h.succeeded, h.run = true, at, run{}
+}
+
+func (h *history) learnGap(gap time.Duration, weight float64) {
+	h.gap += time.Duration(weight * float64(max(gap, 0)-h.gap))
 }
 
 // resume goes on after an outage, whose length says nothing of the usual gap.

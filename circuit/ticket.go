@@ -87,6 +87,8 @@ func (t Ticket) FirstData(took, now time.Duration) Ticket {
 		if b.machine.run() == 0 || r.learnsRate && !b.history.breaking(now) {
 			b.succeeded(r, 1, now)
 			b.quieten(r, now)
+		} else if b.history.breaking(now) {
+			b.history.learnGap(now-b.history.run.latest, gain)
 		}
 	}
 	return stream

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/afex/hystrix-go/hystrix"
@@ -42,7 +43,7 @@ func ours(change func(*config.Settings)) contender {
 	}}
 }
 
-var unprotected = contender{"unprotected", func(fn call) call {
+var bare = contender{"bare", func(fn call) call {
 	return func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
@@ -60,14 +61,23 @@ func withFailsafe(name string, policies ...policy) contender {
 	}}
 }
 
-// untuned are the contenders of the incidents. None is told anything about the
-// dependency: the peers have the classic numbers, or their adaptive limiter's defaults.
-func untuned() []contender {
+// The limits of failsafe-go's adaptive limiter, by default.
+const adaptiveMin, adaptiveInitial, adaptiveMax = 1, 20, 200
+
+// field returns the contenders of an incident. We have our defaults. The peers
+// that need a limit get one that suits this load, and the adaptive limiter has its
+// defaults, with its ceiling raised to that limit if need be.
+func field(limit uint) []contender {
+	adaptive := "failsafe-go, adaptive"
+	if limit > adaptiveMax {
+		adaptive += fmt.Sprint(" up to ", limit)
+	}
 	return []contender{
-		ours(func(*config.Settings) {}), unprotected,
-		withFailsafe("failsafe-go, fixed", failsafeBreaker(), fsbulkhead.New[none](256)),
-		withFailsafe("failsafe-go, adaptive", failsafeBreaker(), adaptivelimiter.NewBuilder[none]().Build()),
-		withHystrix(256, true),
+		ours(func(*config.Settings) {}), bare,
+		withFailsafe(fmt.Sprint("failsafe-go, limit ", limit), failsafeBreaker(), fsbulkhead.New[none](limit)),
+		withFailsafe(adaptive, failsafeBreaker(),
+			adaptivelimiter.NewBuilder[none]().WithLimits(adaptiveMin, max(limit, adaptiveMax), adaptiveInitial).Build()),
+		withHystrix(int(limit), true),
 	}
 }
 
@@ -83,7 +93,7 @@ func failsafeBreaker() policy {
 // withHystrix has a fixed limit. Its circuit, if it is on, counts its own
 // rejections as failures, which cannot be changed.
 func withHystrix(limit int, circuit bool) contender {
-	return contender{"hystrix-go", func(fn call) call {
+	return contender{fmt.Sprint("hystrix-go, limit ", limit), func(fn call) call {
 		c := hystrix.CommandConfig{Timeout: int(patience.Milliseconds()), MaxConcurrentRequests: limit}
 		if !circuit {
 			c.ErrorPercentThreshold = 101

@@ -21,6 +21,10 @@ type behaviour struct {
 	fails   bool
 }
 
+// poisoned marks the context of a call whose request is bad. The server fails it
+// after a millisecond.
+type poisoned struct{}
+
 // dependency is a server on loopback and a client for it. Requests share one
 // TCP connection, so that the machine's ports never become the limit. The server
 // queues without bound and finishes work whose caller has gone.
@@ -28,7 +32,6 @@ type dependency struct {
 	behave   func(elapsed time.Duration) behaviour
 	began    time.Time
 	received atomic.Int64
-	wasted   atomic.Int64 // requests that it failed
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -38,7 +41,7 @@ type dependency struct {
 	ids     atomic.Uint64
 }
 
-// A frame is a request id, shifted left; in a reply, the low bit means failure.
+// A frame is a request id, shifted left. The low bit means a bad request, or a failure.
 const frameSize = 8
 
 func newDependency(behave func(time.Duration) behaviour) (*dependency, error) {
@@ -69,12 +72,27 @@ func newDependency(behave func(time.Duration) behaviour) (*dependency, error) {
 	return d, nil
 }
 
+// simulated returns a way to start a dependency that behaves so.
+func simulated(behave func(elapsed time.Duration) behaviour) target {
+	return func() (call, func(), error) {
+		d, err := newDependency(behave)
+		if err != nil {
+			return nil, nil, err
+		}
+		return d.call, d.stop, nil
+	}
+}
+
 // call makes one request.
 func (d *dependency) call(ctx context.Context) error {
 	id, answer := d.ids.Add(1), make(chan bool, 1)
 	d.waiting.Store(id, answer)
 	defer d.waiting.Delete(id)
-	d.send(d.asks, id<<1)
+	frame := id << 1
+	if ctx.Value(poisoned{}) != nil {
+		frame |= 1
+	}
+	d.send(d.asks, frame)
 	select {
 	case ok := <-answer:
 		if !ok {
@@ -130,7 +148,11 @@ func (d *dependency) serve(conn net.Conn) {
 	}
 	read(conn, func(frame uint64) {
 		d.received.Add(1)
-		if b := d.behave(time.Since(d.began)); b.workers > 0 {
+		b := d.behave(time.Since(d.began))
+		if frame&1 != 0 {
+			b = behaviour{work: time.Millisecond, fails: true}
+		}
+		if b.workers > 0 {
 			queue <- request{frame, time.Now()}
 		} else {
 			time.AfterFunc(b.work, func() { d.reply(frame, b) })
@@ -158,7 +180,6 @@ func (d *dependency) worker(queue <-chan request) {
 func (d *dependency) reply(frame uint64, b behaviour) {
 	if b.fails {
 		frame |= 1
-		d.wasted.Add(1)
 	}
 	d.send(d.replies, frame)
 }

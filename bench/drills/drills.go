@@ -17,28 +17,34 @@ const ms = time.Millisecond
 // A drill is one incident.
 type drill struct {
 	id, title, about string
-	usual, rate      float64       // calls a second before the onset, if that differs, and after
+	usual, rate      float64       // calls a second outside the incident, if that differs, and in it
 	onset, span      time.Duration // the figures count from the onset
-	behave           func(elapsed time.Duration) behaviour
+	lasts            time.Duration // for which the rate holds, if not to the end
+	workers          workers
+	target           target
 	deaf             bool // the client ignores its context
 	contenders       []contender
 	columns          []column
 }
 
+// workers are further callers from the onset. Each takes its next item when it has
+// an answer and has rested.
+type workers struct {
+	count    int
+	items    int // in all; 0 for no end
+	rest     time.Duration
+	poisoned bool
+}
+
 func (d drill) rateAt(t time.Duration) float64 {
-	if t < d.onset && d.usual > 0 {
+	if d.usual > 0 && (t < d.onset || d.lasts > 0 && t >= d.onset+d.lasts) {
 		return d.usual
 	}
 	return d.rate
 }
 
 // light reports whether the drill can run beside others without slowing them.
-func (d drill) light() bool { return d.rate <= 200 }
-
-type column struct {
-	heading string
-	value   func(*run) string
-}
+func (d drill) light() bool { return d.rate <= 200 && d.workers.count <= 1 }
 
 func drills() []drill { return append(incidents(), slowTail(5*ms), totalOutage(), randomErrors()) }
 
@@ -46,16 +52,17 @@ func slowTail(usual time.Duration) drill {
 	slow := 40 * usual
 	return drill{
 		id: fmt.Sprintf("tail-%v", usual), title: fmt.Sprintf("Slow tail: 3%% take %v, the rest %v", slow, usual),
-		about: "We run with `hedge.enabled`, which follows the 95th percentile. A hedged call takes at least twice the usual time. hystrix-go cannot hedge.",
+		about: "1,000 calls a second, and we run with `hedge.enabled`. hystrix-go cannot hedge.",
 		rate:  1000, span: 7 * time.Second, onset: time.Second,
-		behave: func(time.Duration) behaviour {
+		columns: []column{p99, load},
+		target: simulated(func(time.Duration) behaviour {
 			if rand.Float64() < 0.03 {
 				return behaviour{work: slow}
 			}
 			return behaviour{work: usual}
-		},
+		}),
 		contenders: []contender{
-			ours(func(s *config.Settings) { s.Hedge.Enabled = true }), unprotected,
+			ours(func(s *config.Settings) { s.Hedge.Enabled = true }), bare,
 			withFailsafe("failsafe-go, delay picked by hand", hedgepolicy.NewWithDelay[none](2*usual)),
 			withFailsafe("failsafe-go, 95th percentile", hedgepolicy.NewWithDelayQuantile[none](0.95, 100, 32)),
 			withHystrix(256, true),
@@ -66,11 +73,11 @@ func slowTail(usual time.Duration) drill {
 func totalOutage() drill {
 	return drill{
 		id: "retry-storm", title: "Total outage, retry on, circuit off",
-		about: "Every request fails after 5ms. hystrix-go cannot retry.",
-		rate:  1000, span: 10 * time.Second,
-		behave: func(time.Duration) behaviour { return behaviour{work: 5 * ms, fails: true} },
+		about: "1,000 calls a second fail after 5ms. hystrix-go cannot retry.",
+		rate:  1000, span: 10 * time.Second, columns: []column{load},
+		target: simulated(func(time.Duration) behaviour { return behaviour{work: 5 * ms, fails: true} }),
 		contenders: []contender{
-			ours(func(s *config.Settings) { s.Retry.Enabled, s.Circuit.Enabled = true, false }), unprotected,
+			ours(func(s *config.Settings) { s.Retry.Enabled, s.Circuit.Enabled = true, false }), bare,
 			withFailsafe("failsafe-go, default retry", fsretry.NewWithDefaults[none]()),
 			withFailsafe("failsafe-go, with its budget", fsretry.NewBuilder[none]().WithBudget(budget.New()).Build()),
 			withHystrix(256, false),
@@ -81,15 +88,13 @@ func totalOutage() drill {
 func randomErrors() drill {
 	return drill{
 		id: "errors", title: "5% random errors, retry on",
-		about: "Each contender has its circuit on. One that opened would show as successes lost.",
+		about: "1,000 calls a second. Each contender has its circuit on.",
 		rate:  1000, span: 6 * time.Second,
-		behave: func(time.Duration) behaviour { return behaviour{work: 5 * ms, fails: rand.Float64() < 0.05} },
+		target: simulated(func(time.Duration) behaviour { return behaviour{work: 5 * ms, fails: rand.Float64() < 0.05} }),
 		contenders: []contender{
-			ours(func(s *config.Settings) { s.Retry.Enabled = true }), unprotected,
+			ours(func(s *config.Settings) { s.Retry.Enabled = true }), bare,
 			withFailsafe("failsafe-go", fsretry.NewWithDefaults[none](), failsafeBreaker()), withHystrix(256, true),
 		},
-		columns: []column{{"Succeeded", func(r *run) string {
-			return fmt.Sprintf("%.2f%%", 100*float64(len(r.successes(0, time.Hour)))/float64(r.calls()))
-		}}},
+		columns: []column{succeeded, p99, load},
 	}
 }

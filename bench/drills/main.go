@@ -17,13 +17,18 @@ import (
 )
 
 var (
-	docs = flag.String("docs", "../docs", "the folder that has drills.md")
-	only = flag.String("only", "", "run only the drills whose id has this text")
+	docs = flag.String("docs", "../docs", "the folder that has drills.md; empty to only print the results")
+	only = flag.String("only", "", "run only the drills whose id begins with one of these, such as batch,spike")
+	list = flag.Bool("list", false, "list the drills and how long each takes")
 )
 
 func main() {
 	flag.Parse()
-	if err := performAll(); err != nil {
+	if *list {
+		for _, d := range append(drills(), crowds) {
+			fmt.Printf("%-18s %6v  %s\n", d.id, d.span, d.title)
+		}
+	} else if err := performAll(); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -31,7 +36,10 @@ func main() {
 // performAll runs the light drills together, then each of the others alone, and
 // publishes them in their order.
 func performAll() error {
-	chosen := slices.DeleteFunc(drills(), func(d drill) bool { return !strings.Contains(d.id, *only) })
+	chosen := slices.DeleteFunc(drills(), func(d drill) bool { return !d.chosen() })
+	if len(chosen) == 0 && !crowds.chosen() {
+		return fmt.Errorf("no drill begins with %q: see -list", *only)
+	}
 	runs := make([][]*run, len(chosen))
 	var together errgroup.Group
 	for i, d := range chosen {
@@ -50,13 +58,16 @@ func performAll() error {
 		if err != nil {
 			return err
 		}
-		d.about += fmt.Sprintf(" %.0f calls a second for %v.", d.rate, d.span-d.onset)
 		err = publish(d, runs[i], overTime(runs[i]))
 	}
-	if err != nil || !strings.Contains(crowds.id, *only) {
+	if err != nil || !crowds.chosen() {
 		return err
 	}
 	return performStampedes()
+}
+
+func (d drill) chosen() bool {
+	return slices.ContainsFunc(strings.Split(*only, ","), func(start string) bool { return strings.HasPrefix(d.id, start) })
 }
 
 // perform runs the drill's contenders side by side.
@@ -73,11 +84,11 @@ func perform(d drill) ([]*run, error) {
 }
 
 var crowds = drill{
-	id: "stampede", title: "10,000 callers at once",
+	id: "stampede", span: time.Second, title: "10,000 callers at once",
 	about: "They want one cold key, or distinct keys in batches of 100, from a dependency that takes 50ms. Neither peer collapses or batches.",
 	columns: []column{
 		{"Runs", func(r *run) string { return fmt.Sprint(r.received) }},
-		{"Succeeded", func(r *run) string { return fmt.Sprint(len(r.successes(0, time.Hour))) }},
+		succeeded, p99,
 	},
 }
 
@@ -98,6 +109,9 @@ func publish(d drill, runs []*run, panels []*plot.Plot) error {
 	heading, image := "## "+d.title+"\n", "img/drill-"+d.id+".png"
 	section := fmt.Sprintf("%s\n%s\n\n%s\n![%s](%s)\n\n", heading, d.about, table(d, runs), d.title, image)
 	fmt.Print(section)
+	if *docs == "" {
+		return nil
+	}
 	if err := savePlot(filepath.Join(*docs, image), runs, panels); err != nil {
 		return err
 	}
@@ -112,38 +126,3 @@ func publish(d drill, runs []*run, panels []*plot.Plot) error {
 	}
 	return os.WriteFile(path, []byte(before+section), 0o644)
 }
-
-func table(d drill, runs []*run) string {
-	measured := func(r *run) latencies { return r.successes(d.onset, r.span) }
-	columns := append([]column{
-		{"", func(r *run) string { return r.name }},
-		{"Successes/s", func(r *run) string { return fmt.Sprintf("%.0f", measured(r).perSecond(r.span-d.onset)) }},
-		{"p50", func(r *run) string { return millis(measured(r).quantile(0.5)) }},
-		{"p99", func(r *run) string { return millis(measured(r).quantile(0.99)) }},
-		{"Requests a call", func(r *run) string { return fmt.Sprintf("%.3f", float64(r.received)/float64(r.calls())) }},
-	}, d.columns...)
-	var b strings.Builder
-	for _, c := range columns {
-		fmt.Fprintf(&b, "| %s ", c.heading)
-	}
-	b.WriteString("|\n" + strings.Repeat("|---", len(columns)) + "|\n")
-	for _, r := range runs {
-		for _, c := range columns {
-			fmt.Fprintf(&b, "| %s ", c.value(r))
-		}
-		b.WriteString("|\n")
-	}
-	return b.String()
-}
-
-func millis(d time.Duration) string {
-	switch {
-	case d == 0:
-		return "-"
-	case d >= time.Second:
-		return fmt.Sprintf("%.2f s", d.Seconds())
-	}
-	return fmt.Sprintf("%.1f ms", 1000*d.Seconds())
-}
-
-func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }

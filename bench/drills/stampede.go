@@ -63,7 +63,7 @@ func stampedes() []stampede {
 				return err
 			}
 		}},
-		keyless("either: ", unprotected),
+		keyless("either: ", bare),
 		keyless("either: ", withHystrix(crowd, false)),
 	}
 }
