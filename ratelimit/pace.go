@@ -23,8 +23,8 @@ const (
 	periodCalls = 20
 	// calmFor, and calmCalls, with nothing throttled are more than a true limit leaves. A
 	// limit that counts by the second throttles once in each.
-	calmFor   = 1250 * time.Millisecond
-	calmCalls = 10
+	calmFor   = 1500 * time.Millisecond
+	calmCalls = 16
 	// While nothing is accepted, calls are apart by that time divided by dryCalls.
 	dryCalls = 3
 	// A pace helps if it leaves less than this part of the share that was throttled without it.
@@ -75,7 +75,6 @@ type spacing struct {
 	answerTime time.Duration // how long throttling takes to be heard of
 
 	credit float64 // how many fewer calls were throttled than helps allows, up to evidence
-	helped bool    // credit has been full
 }
 
 // mark is how many calls had been accepted when one was sent.
@@ -123,12 +122,7 @@ func (p *pace) growth(calm float64, now time.Time) float64 {
 
 // isProved reports whether a call out of turn would be throttled, or take another's place.
 func (p *pace) isProved(now time.Time) bool {
-	return p.interval(now) > 0 && p.creditAt(p.sent) >= proof && p.growth(p.spacing.calm, now) < 2
-}
-
-// creditAt returns the credit if no more calls are throttled up to the one with this number.
-func (p *pace) creditAt(number int64) float64 {
-	return min(p.spacing.credit+helps*p.freeShare()*float64(number-p.spacing.newest), evidence)
+	return p.interval(now) > 0 && p.spacing.credit >= proof && p.growth(p.spacing.calm, now) < 2
 }
 
 // freeShare returns the share that was throttled before the pace began.
@@ -179,14 +173,13 @@ func (p *pace) watch(sent, now time.Time) {
 
 // judge lifts a pace that does not help, given a further throttled call.
 func (p *pace) judge(number int64, now time.Time) {
-	s := p.spacing
-	credit := p.creditAt(max(number, s.newest))
-	s.helped = s.helped || credit == evidence
+	s, allowed := p.spacing, helps*p.freeShare()
+	credit := min(s.credit+allowed*float64(max(number-s.newest, 0)), evidence)
 	s.credit = max(credit-1, 0)
 	if credit >= 1 || now.Sub(s.began) < trial {
 		return
 	}
-	if s.helped {
+	if now.Sub(s.began) >= 2*trial && float64(s.throttled) < allowed*float64(s.newest-s.before) { // it did help, so the limit has changed
 		p.rests = 0
 	} else {
 		p.rests = min(max(2*p.rests, rest), maxRest)
