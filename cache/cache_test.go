@@ -15,7 +15,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/resilient/resilient/cache"
-	"github.com/resilient/resilient/internal/layers/caching"
 	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
@@ -88,7 +87,7 @@ func TestLifeOfAnEntry(t *testing.T) {
 			time.Sleep(time.Minute)
 			assert.Equal(t, []int{-1, 3}, []int{r.fetch("k", -1), r.fetch("k", 3)})
 
-			fill := (*caching.Cache[int])(r.Cache).Begin("k", "")
+			fill := r.Begin("k", "")
 			r.Invalidate(t.Context(), "k")
 			fill.Store(t.Context(), 3)
 			fill.End()
@@ -153,7 +152,7 @@ func TestSlowSetThatLandsAfterAnInvalidationIsDeleted(t *testing.T) {
 		r.fetch("k", 1)
 		r.Invalidate(t.Context(), "k")
 		time.Sleep(2 * time.Second)
-		_, _, _, found := (*caching.Cache[int])(newRig(t, s, 10).Cache).Get(t.Context(), "k")
+		_, _, _, found := newRig(t, s, 10).Get(t.Context(), "k")
 		assert.False(t, found)
 	})
 }

@@ -20,8 +20,9 @@ import (
 type Collapser[T any] struct {
 	enabled atomic.Bool
 	guard   guard.Guard
+	stacks  stacks
 
-	// singleflight starts each run and hands its result to the callers who wait.
+	// singleflight starts each run and wakes the callers who wait for it.
 	// A flight adds what singleflight lacks: a context that ends when the last of
 	// them has left, a time after which nobody joins, and the window.
 	//
@@ -74,7 +75,7 @@ func (c *Collapser[T]) Do(ctx context.Context, key string, fn func(context.Conte
 	if !c.enabled.Load() || key == "" {
 		return fn(ctx)
 	}
-	value, _, err := c.Join(ctx, key, clock.Never, job[T](fn)).Wait(ctx)
+	value, _, err := c.Join(ctx, key, clock.Never, plainJob[T](fn)).Wait(ctx)
 	return value, err
 }
 
@@ -96,7 +97,8 @@ func (c *Collapser[T]) ForgetAll() {
 	c.recent = nil
 }
 
-type job[T any] func(context.Context) (T, error)
+// plainJob is the function of Do.
+type plainJob[T any] func(context.Context) (T, error)
 
-func (fn job[T]) Run(ctx context.Context) (T, error) { return fn(ctx) }
-func (job[T]) After()                                {}
+func (fn plainJob[T]) Run(ctx context.Context) (T, error) { return fn(ctx) }
+func (plainJob[T]) After()                                {}

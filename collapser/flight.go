@@ -2,11 +2,11 @@ package collapser
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
@@ -15,11 +15,22 @@ import (
 type flight[T any] struct {
 	key          string
 	began, until time.Duration
-	waiters      int
+	waiters      atomic.Int32 // it rises only under the collapser's lock
+	values       values
 	ctx          context.Context
 	cancel       context.CancelCauseFunc
-	success      *T // set once the run has ended, if its window is still open
+	value        T
+	finished     bool // only the run's goroutine uses this
+	succeeded    bool // the run has ended, and its window was still open
 }
+
+// values is context.WithoutCancel with no allocation of its own. It serves only as the
+// parent of a context that can be cancelled, which hides the first caller's cause.
+type values struct{ context.Context }
+
+func (*values) Deadline() (deadline time.Time, ok bool) { return deadline, false }
+func (*values) Done() <-chan struct{}                   { return nil }
+func (*values) Err() error                              { return nil }
 
 // Job is a run that may be shared. See [Collapser.Join].
 type Job[T any] interface {
@@ -43,17 +54,8 @@ type Share[T any] struct {
 // Ready reports whether the run had ended, so that Wait returns at once.
 func (s Share[T]) Ready() bool { return s.result == nil }
 
-// CanJoin reports whether a Join for key would now share a run, and start none.
-func (c *Collapser[T]) CanJoin(key string) bool {
-	now := c.clock.Now()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	f := c.flights[key]
-	return f != nil && c.canJoin(f, now)
-}
-
 func (c *Collapser[T]) canJoin(f *flight[T], now time.Duration) bool {
-	if f.success != nil {
+	if f.succeeded {
 		return now-f.began < c.window
 	}
 	return now < f.until
@@ -62,9 +64,11 @@ func (c *Collapser[T]) canJoin(f *flight[T], now time.Duration) bool {
 // Join is the first half of [Collapser.Do], for a caller who must know whether its own
 // job runs. It joins the run for key, or starts job if there is none, even while the
 // collapser is off. The caller must go on to [Share.Wait]. A new run has ctx's values,
-// and takes no more callers after limit.
+// and takes no more callers after limit or ctx's deadline. So a run that hangs does not
+// hold its key for as long as new callers keep coming.
 func (c *Collapser[T]) Join(ctx context.Context, key string, limit time.Duration, job Job[T]) Share[T] {
 	now := c.clock.Now()
+	limit = max(min(limit, clock.Left(ctx)), 0)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.sweep(now)
@@ -72,58 +76,72 @@ func (c *Collapser[T]) Join(ctx context.Context, key string, limit time.Duration
 	case f == nil:
 	case !c.canJoin(f, now):
 		c.drop(f)
-	case f.success != nil:
+	case f.succeeded:
 		return Share[T]{flight: f}
 	default:
-		f.waiters++
+		f.waiters.Add(1)
 		return Share[T]{owner: c, flight: f, result: c.calls.DoChan(key, nil)}
 	}
-	f := &flight[T]{key: key, began: now, until: clock.Add(now, limit), waiters: 1}
-	f.ctx, f.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	f := &flight[T]{key: key, began: now, until: clock.Add(now, limit), values: values{ctx}}
+	f.waiters.Store(1)
+	f.ctx, f.cancel = context.WithCancelCause(&f.values)
 	if c.flights == nil {
 		c.flights = make(map[string]*flight[T])
 	}
 	c.flights[key] = f
-	result := c.calls.DoChan(key, func() (any, error) {
-		attempt.GrowStack()
-		return c.run(f, job)
-	})
+	result := c.calls.DoChan(key, func() (any, error) { return nil, c.run(f, job) })
 	return Share[T]{Started: true, owner: c, flight: f, result: result}
 }
 
-// run makes f's run on singleflight's goroutine. singleflight would end the
-// process on a panic and never answers a Goexit. So a panic becomes the run's
-// error here, and a Goexit reaches the waiters as the cause of f's context.
-func (c *Collapser[T]) run(f *flight[T], job Job[T]) (value *T, err error) {
-	value = new(T)
+// place names a shared run in the log of panics.
+const place = "a collapsed run"
+
+// run makes f's run on singleflight's goroutine. It nests few calls, since the goroutine's
+// first stack is small.
+func (c *Collapser[T]) run(f *flight[T], job Job[T]) (err error) {
 	returned := false
 	defer func() {
 		if !returned {
-			f.cancel(guard.Capture(nil))
+			err = c.crash(f, job, recover())
 		}
 	}()
-	c.guard.Run("a collapsed run", func() { *value, err = job.Run(f.ctx) }, func(e *guard.PanicError) {
-		if e != nil {
-			err = e
-		}
-		c.finish(f, value, err)
-		c.guard.Contain("a collapsed run", job.After)
-	})
+	stack := c.stacks.prepare(&returned)
+	f.value, err = job.Run(f.ctx)
+	c.finish(f, err)
+	if _, plain := job.(plainJob[T]); !plain {
+		c.guard.Contain(place, job.After)
+	}
+	c.stacks.learn(&returned, stack)
 	returned = true
-	return value, err
+	return err
+}
+
+// crash ends a run that did not return. singleflight would end the process on a panic, and
+// never answers a Goexit. So the waiters learn of either as the cause of f's context.
+func (c *Collapser[T]) crash(f *flight[T], job Job[T], recovered any) error {
+	e := guard.Capture(recovered)
+	defer f.cancel(e)
+	if !f.finished { // else it was After that ended the goroutine
+		c.guard.Log(place, e)
+		c.finish(f, e)
+		c.guard.Contain(place, job.After)
+	}
+	return e
 }
 
 // Wait returns the run's result, or leaves with ctx's error if ctx ends first.
 // The last to leave cancels the run.
 func (s Share[T]) Wait(ctx context.Context) (value T, received bool, err error) {
 	if s.Ready() {
-		return *s.flight.success, true, nil
+		return s.flight.value, true, nil
 	}
 	select {
 	case r := <-s.result:
-		s.owner.leave(s.flight, nil)
-		return *r.Val.(*T), true, r.Err
-	case <-s.flight.ctx.Done(): // only a Goexit ends it while somebody waits
+		if s.flight.waiters.Add(-1) == 0 { // nobody joins a run that has ended
+			s.flight.cancel(nil)
+		}
+		return s.flight.value, true, r.Err
+	case <-s.flight.ctx.Done(): // only a crash ends it while somebody waits
 		return value, true, context.Cause(s.flight.ctx)
 	case <-ctx.Done():
 		s.owner.leave(s.flight, errs.LastLeft(ctx))
@@ -133,9 +151,8 @@ func (s Share[T]) Wait(ctx context.Context) (value T, received bool, err error) 
 
 func (c *Collapser[T]) leave(f *flight[T], cause error) {
 	c.mu.Lock()
-	f.waiters--
-	last := f.waiters == 0
-	if last && f.success == nil {
+	last := f.waiters.Add(-1) == 0
+	if last && !f.succeeded {
 		c.drop(f)
 	}
 	c.mu.Unlock()
@@ -145,16 +162,16 @@ func (c *Collapser[T]) leave(f *flight[T], cause error) {
 }
 
 // finish lets nobody else wait for f, and keeps a success for the window.
-func (c *Collapser[T]) finish(f *flight[T], value *T, err error) {
-	now := c.clock.Now()
+func (c *Collapser[T]) finish(f *flight[T], err error) {
+	f.finished = true
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.flights[f.key] != f || err != nil || now-f.began >= c.window {
+	if c.flights[f.key] != f || err != nil || c.window == 0 || c.clock.Now()-f.began >= c.window {
 		c.drop(f)
 		return
 	}
 	c.calls.Forget(f.key)
-	f.success = value
+	f.succeeded = true
 	c.recent = append(c.recent, f)
 }
 

@@ -3,6 +3,7 @@ package timeout
 import (
 	"context"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/resilient/resilient/internal/clock"
@@ -48,10 +49,16 @@ type Attempt struct {
 
 type limitKey struct{}
 
+// anyOwnLimit says that WithLimit has been called. Until then no call searches its context.
+var anyOwnLimit atomic.Bool
+
 // WithLimit gives each attempt of the calls under the returned context the limit d, in
 // place of [Settings.Limit]. That includes the calls that they make in turn. d may be
 // [AutoLimit]; with any other d of 0 or less, the setting applies again.
 func WithLimit(ctx context.Context, d time.Duration) context.Context {
+	if !anyOwnLimit.Load() {
+		anyOwnLimit.Store(true)
+	}
 	return context.WithValue(ctx, limitKey{}, d)
 }
 
@@ -63,8 +70,10 @@ func (s *Settings) LimitFor(ctx context.Context, a Attempt) (limit time.Duration
 		return clock.Never, false
 	}
 	limit = s.Limit
-	if own, ok := ctx.Value(limitKey{}).(time.Duration); ok && (own > 0 || own == AutoLimit) {
-		limit = own
+	if anyOwnLimit.Load() {
+		if own, ok := ctx.Value(limitKey{}).(time.Duration); ok && (own > 0 || own == AutoLimit) {
+			limit = own
+		}
 	}
 	if limit != AutoLimit {
 		return limit, false
