@@ -15,14 +15,14 @@ var streamTypes = []string{
 	"application/json-seq", "application/stream+json", "multipart/x-mixed-replace",
 }
 
-// isType reports whether value, which may have parameters, is of the media type.
-func isType(value, mediaType string) bool {
+// mediaType returns an item of Content-Type or Accept in lower case, with no parameters.
+func mediaType(value string) string {
 	value, _, _ = strings.Cut(value, ";")
-	return strings.EqualFold(strings.TrimSpace(value), mediaType)
+	return strings.ToLower(strings.TrimSpace(value))
 }
 
 func isStreamType(value string) bool {
-	return slices.ContainsFunc(streamTypes, func(t string) bool { return isType(value, t) })
+	return value != "application/json" && slices.Contains(streamTypes, mediaType(value)) // the usual one first, for speed
 }
 
 // acceptsStream reports whether req accepts some kind of stream, and whether it

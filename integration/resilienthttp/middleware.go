@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/command"
@@ -100,14 +101,11 @@ func (v *visit) handle(ctx context.Context) (err error) {
 		defer cancel()
 		ctx, v.writer.limit = movable, limit
 	}
-	inner := v.req.WithContext(ctx)
-	// The server removes uploaded files, and outer middleware reads the route,
-	// through the request that they hold.
-	defer func() {
-		if inner.MultipartForm != v.req.MultipartForm || inner.Pattern != v.req.Pattern {
-			v.req.MultipartForm, v.req.Pattern = inner.MultipartForm, inner.Pattern
-		}
-	}()
+	inner := v.req
+	if reflect.TypeOf(ctx).Kind() != reflect.Pointer || ctx != inner.Context() { // to compare other kinds may panic
+		inner = v.req.WithContext(ctx)
+		defer v.passBack(inner)
+	}
 	// A proxy aborts whenever its client leaves, which is no crash.
 	defer func() {
 		if ctx.Err() == nil {
@@ -127,6 +125,14 @@ func (v *visit) handle(ctx context.Context) (err error) {
 		return &StatusError{Code: status}
 	}
 	return nil
+}
+
+// passBack tells the outer request what the handler has set on its copy. The server
+// removes uploaded files, and outer middleware reads the route, through that one.
+func (v *visit) passBack(inner *http.Request) {
+	if inner.MultipartForm != v.req.MultipartForm || inner.Pattern != v.req.Pattern {
+		v.req.MultipartForm, v.req.Pattern = inner.MultipartForm, inner.Pattern
+	}
 }
 
 // isStream reports whether r can only be a long-lived request. One that would take an

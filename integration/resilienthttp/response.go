@@ -33,7 +33,7 @@ func (r *reply) adopt(resp *http.Response) {
 	b, s := &r.body, r.body.stream
 	contentType := firstValue(resp.Header, "Content-Type")
 	awaits := s.LimitsFirstData() && r.sent.Method != http.MethodConnect && r.sent.Method != http.MethodHead
-	events := awaits && resp.StatusCode == http.StatusOK && isType(contentType, eventStream) && firstValue(resp.Header, "Content-Encoding") == ""
+	events := awaits && resp.StatusCode == http.StatusOK && mediaType(contentType) == eventStream && firstValue(resp.Header, "Content-Encoding") == ""
 	if resp.Body == nil {
 		resp.Body = http.NoBody
 	}
