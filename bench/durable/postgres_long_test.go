@@ -2,9 +2,9 @@ package durable
 
 import (
 	"context"
-	"crypto/rand"
 	"flag"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/testutil/pgtest"
 )
 
@@ -26,24 +25,24 @@ func BenchmarkPostgresSustained(b *testing.B) {
 	b.Run("elsewhere", func(b *testing.B) { newDatabase(b, server.URL).steadyEnqueue(b) })
 }
 
-// BenchmarkPostgresBacklog keeps -waiting jobs due throughout.
+// BenchmarkPostgresBacklog keeps -waiting jobs due throughout, and none as the
+// control. In both, the jobs that have finished are as many as the queues keep, so
+// each new one also costs the pruning of another.
 func BenchmarkPostgresBacklog(b *testing.B) {
-	d := newDatabase(b, pgtest.Start(b).URL)
-	filler, began := d.process(b), time.Now()
-	for left := *waiting; left > 0; left -= 10_000 {
-		items := make([]durable.Item[struct{}], min(left, 10_000))
-		for i := range items {
-			items[i].ID = rand.Text()
-		}
-		require.NoError(b, filler.noop.EnqueueMany(b.Context(), items))
+	server := pgtest.Start(b)
+	for _, backlog := range []int{0, *waiting} {
+		b.Run(strconv.Itoa(backlog), func(b *testing.B) {
+			const keepCount = 100_000
+			d := newDatabase(b, server.URL)
+			filler := d.process(b)
+			filler.fill(b, keepCount)
+			require.NoError(b, filler.queue.Drain(b.Context()))
+			filler.fill(b, backlog)
+			require.NoError(b, filler.queue.Close())
+			b.Run("elsewhere", d.steadyEnqueue)
+			b.Run("do", d.steadyDo)
+		})
 	}
-	took := time.Since(began)
-	b.Run("fill", func(b *testing.B) {
-		b.ReportMetric(float64(*waiting)/took.Seconds(), "jobs/s")
-		d.reportSize(b)
-	})
-	b.Run("do", d.steadyDo)
-	b.Run("elsewhere", d.steadyEnqueue)
 }
 
 func (d database) steadyDo(b *testing.B) {

@@ -13,12 +13,11 @@ import (
 )
 
 const (
-	announceEvery = 10 * time.Millisecond
-	// A process that adds more than busyAbove jobs between two announcements makes
-	// fewer of them, since workers are faster with many jobs at a time.
-	busyAbove           = 10
-	announceEveryIfBusy = 25 * time.Millisecond
-	compactEvery        = time.Second
+	// Workers are faster with many jobs at a time, so the pause between announcements
+	// grows from the least to the most by so much for each job in the last one.
+	leastPause, mostPause = 10 * time.Millisecond, 50 * time.Millisecond
+	pausePerJob           = 500 * time.Microsecond
+	compactEvery          = time.Second
 	// The jobs of a transaction that stays open for longer are left to the workers' regular scan.
 	followFor = 10 * time.Minute
 	// committed stands for a transaction that is known to have ended.
@@ -117,10 +116,7 @@ func (a *announcer) run(ctx context.Context) {
 func (a *announcer) nextPause() time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.added > busyAbove {
-		return announceEveryIfBusy
-	}
-	return announceEvery
+	return min(leastPause+time.Duration(a.added)*pausePerJob, mostPause)
 }
 
 // announce keeps what belongs to open transactions. After an error it keeps

@@ -147,6 +147,17 @@ func (s *Store) readRefused(ctx context.Context, writes []durable.Write, outcome
 	return err
 }
 
+// DeleteKeys deletes the records that have these index keys, without reading them.
+// It passes over one that is being written just then.
+func (s *Store) DeleteKeys(ctx context.Context, keys []string) error {
+	defer s.announcer.wake() // which adds up the totals
+	return s.request(ctx, func(b *pgx.Batch) {
+		b.Queue(beginWriting)
+		b.Queue(useIndex)
+		b.Queue(s.sql.removeKeys, binaryArray(keys, func(key string) string { return key }))
+	})
+}
+
 // IDs implements [durable.Store].
 func (s *Store) IDs(ctx context.Context, from string, limit int) ([]string, error) {
 	ids, err := queryRow[[][]byte](ctx, s, s.sql.ids, []byte(from), limit)
@@ -167,8 +178,15 @@ func asStrings(values [][]byte) []string {
 	return texts
 }
 
-// Count implements [durable.Store].
+// shortHead bounds the keys at the beginning of a section that Count reads so as not to read the rest.
+const shortHead = 20_000
+
+// Count implements [durable.Store]. Pruning asks for all of a section but its first
+// keys, which is the section's total less those.
 func (s *Store) Count(ctx context.Context, from, to string) (int, error) {
+	if section := durable.Section(from); strings.Count(section, "/") == 2 && to == section[:len(section)-1]+string('/'+1) {
+		return queryRow[int](ctx, s, s.sql.countRest, []byte(from), []byte(to), []byte(section), shortHead)
+	}
 	return queryRow[int](ctx, s, s.sql.count, []byte(from), []byte(to))
 }
 

@@ -213,3 +213,39 @@ func TestCloseLeavesTheUsersPoolOpenAndNoConnectionBehind(t *testing.T) {
 	})
 	require.ErrorContains(t, r.store.CloseSession(t.Context(), "a"), "closed")
 }
+
+func TestCountOfTheRestOfASection(t *testing.T) {
+	r := newRig(t)
+	const jobs = shortHead + 100
+	var writes []durable.Write
+	for i := range jobs {
+		writes = append(writes, durable.Write{ID: strconv.Itoa(i), Key: fmt.Sprintf("k/d/%06d", i), Data: []byte{1}})
+	}
+	_, err := r.store.Commit(t.Context(), append(writes, creations(-5, 0)...))
+	require.NoError(t, err)
+	for _, first := range []int{0, 1, shortHead - 1, shortHead, shortHead + 1, jobs} {
+		n, err := r.store.Count(t.Context(), fmt.Sprintf("k/d/%06d", first), "k/d0")
+		require.NoError(t, err)
+		require.Equal(t, jobs-first, n)
+	}
+	n, err := r.store.Count(t.Context(), "k/e/1", "k/e0")
+	require.NoError(t, err)
+	require.Zero(t, n)
+}
+
+func TestDeleteKeysLeavesWhatHasChangedOrIsChanging(t *testing.T) {
+	directAndPooled(t, func(t *testing.T, url string) {
+		r := newRigAt(t, url)
+		created, err := r.store.Commit(t.Context(), creations(0, 4))
+		require.NoError(t, err)
+		_, err = r.store.Commit(t.Context(), []durable.Write{{ID: "1", Revision: created[1].Revision, OldKey: "k/w/1", Key: "k/d/1", Data: []byte{1}}})
+		require.NoError(t, err)
+		_, err = r.begin(pgx.ReadCommitted).Exec(t.Context(), r.store.schema.fill("UPDATE {schema}.resilient_jobs SET data = data WHERE id = '2'"))
+		require.NoError(t, err)
+		require.NoError(t, r.store.DeleteKeys(t.Context(), []string{"k/w/0", "k/w/1", "k/w/2", "k/w/missing"}))
+		ids, err := r.store.IDs(t.Context(), "", 10)
+		require.NoError(t, err)
+		require.Equal(t, []string{"1", "2", "3"}, ids)
+		r.totalsAreExact()
+	})
+}
