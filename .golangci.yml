@@ -9,6 +9,7 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - gocognit
     - gocritic
     - misspell
     - nolintlint
@@ -17,6 +18,8 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    gocognit:
+      min-complexity: 20
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -35,6 +38,11 @@ linters:
         - name: var-naming
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A test may reach 30, since its closures count as nesting.
+      - path: _test\.go
+        linters: [gocognit]
+        text: cognitive complexity (2[1-9]|30) of
 formatters:
   enable: [gofmt, goimports]
   settings:

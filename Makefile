@@ -9,13 +9,13 @@ ROUNDS ?= 31
 .PHONY: test test-oldest lint tidy pin check-pins api bench bench-postgres bench-postgres-sustained bench-postgres-backlog drills sweep chaos soak fuzz
 
 # The race detector needs a C compiler. It changes allocation counts, and slows
-# the simulator, the browser tests and the builds of the benchmarks' peers, so those run without it.
+# the simulator, the browser tests and the builds of the peers and SDKs, so those run without it.
 test:
 	@[ -n "$(RACE)" ] || echo "No C compiler: testing without the race detector."
-	go test $(RACE) $(addsuffix /...,$(filter-out ./bench ./e2e,$(MODULES)))
+	go test $(RACE) $(addsuffix /...,$(filter-out ./bench ./e2e ./sdktest,$(MODULES)))
 	go test ./internal/testutil/sim
 	go test -run Alloc $(addsuffix /...,$(LIBRARIES))
-	go test -count=1 ./bench/... ./e2e/...
+	go test -count=1 ./bench/... ./e2e/... ./sdktest/...
 	@for missing in $$(bash .ci/missing-packages); do echo "Skipped the tests that need $$missing, which is not installed."; done
 	@command -v valkey-server >/dev/null || echo "Skipped the tests that need valkey-server, which is not installed."
 

@@ -12,7 +12,7 @@
 //
 // A call travels through the layers from the outside in:
 //
-//	fallback( cache( retry( endpoint( circuit( timeout( collapser( hedge( ratelimit( bulkhead( chaos( Run
+//	fallback( cache( retry( collapser( hedge( endpoint( timeout( circuit( quota( ratelimit( bulkhead( chaos( Run
 //
 // [NewBatch] gathers single keys into one call, and [NewStream] protects an
 // answer that comes in pieces.

@@ -25,11 +25,15 @@ type openStream[In, Out any] struct {
 
 func (c *call[In, Out]) newStream(l *lease) *stream.Stream {
 	s := c.settings
-	limits := stream.Limits{Began: l.now, Attempt: l.limit, Until: l.until, Total: s.total, Idle: clock.Never}
+	limits := stream.Limits{Began: l.now, Attempt: l.limit, Until: l.until, Total: s.total, Idle: clock.Never, Exceeded: streamExceeded}
 	if s.Timeout.Enabled {
 		limits.Idle, limits.FirstData = s.Timeout.Idle, s.Timeout.FirstData
 	}
 	return stream.New(c.cmd.entry.reg.clock, limits)
+}
+
+func streamExceeded(which stream.Limit, d time.Duration) error {
+	return &timeout.ExceededError{Limit: d, Total: which == stream.Total, Idle: which == stream.Idle, FirstData: which == stream.ToFirstData}
 }
 
 // handOver gives the lease of a run that succeeded to the stream that it opened.

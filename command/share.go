@@ -32,11 +32,7 @@ func (c *call[In, Out]) share(t *try, o *outcome[Out]) bool {
 	run.try.until = clock.Never // it belongs to all its waiters, so one caller's total does not bound it
 	t.home.Retain()
 	limit := c.limit()
-	joinable := limit
-	if limit == clock.Never && c.settings.Timeout.Enabled { // the caller's deadline is the limit
-		joinable = clock.Left(c.ctx)
-	}
-	share := c.cmd.flights.Join(c.ctx, c.collapseKey, joinable, run)
+	share := c.cmd.flights.Join(c.ctx, c.collapseKey, limit, run)
 	if !share.Started {
 		t.home.Leave()
 		c.tell(events.Collapsed, t.number, 0, nil)

@@ -127,17 +127,17 @@ func plain(fn run) run {
 	}
 }
 
-// underCancel is the limit for any stack that can stop fn: one fresh context,
-// and no timer, circuit, permit or statistics.
-func underCancel(fn run) run {
+// underDeadline is the limit for any stack that stops fn at a time limit: one
+// fresh context, and no circuit, permit or statistics.
+func underDeadline(fn run) run {
 	return func(ctx context.Context, n int) (int, error) {
-		ctx, cancel := context.WithCancel(ctx)
+		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		return fn(ctx, n)
 	}
 }
 
-// onGoroutine is the limit for any stack that can also leave fn behind.
+// onGoroutine is the limit for any stack that can leave fn behind.
 func onGoroutine(fn run) run {
 	type result struct {
 		value int
@@ -189,7 +189,7 @@ func healthy(b *testing.B, fn run) {
 	b.Run("failsafe", func(b *testing.B) { measure(b, withFailsafe(fn), 1, same) })
 	b.Run("hystrix", func(b *testing.B) { measure(b, withHystrix(b, fn), 1, same) })
 	b.Run("plain", func(b *testing.B) { measure(b, plain(fn), 1, same) })
-	b.Run("limit", func(b *testing.B) { measure(b, underCancel(fn), 1, same) })
+	b.Run("limit", func(b *testing.B) { measure(b, underDeadline(fn), 1, same) })
 	b.Run("limit-go", func(b *testing.B) { measure(b, onGoroutine(fn), 1, same) })
 }
 

@@ -25,7 +25,7 @@ var floors = map[string]float64{
 	"DerivesContext default failsafe": 1.2,
 	"IgnoresContext inline failsafe":  8, "IgnoresContext inline plain": 3,
 	"WaitsOnDone inline failsafe": 2.2, "DerivesContext inline failsafe": 1.7,
-	"DerivesContext inline limit": 1 / 1.6, "DerivesContext default limit-go": 1 / 1.3,
+	"DerivesContext inline limit": 1 / 1.3, "DerivesContext default limit-go": 1 / 1.3,
 	"OpenCircuit default plain": 2, "CacheHit default failsafe": 4,
 	"RetryFirstTry default backoff": 4, "RetryFirstTry default retry-go": 4,
 	"RetryTwoFailures default backoff": 3, "RetryTwoFailures default retry-go": 3,

@@ -39,6 +39,17 @@ func TestPublicAPIIsAsListed(t *testing.T) {
 	}
 }
 
+func TestNoPublicTypeIsAnAliasOfAnInternalOne(t *testing.T) {
+	for _, pkg := range publicPackages(t) {
+		for _, name := range pkg.Scope().Names() {
+			object, isType := pkg.Scope().Lookup(name).(*types.TypeName)
+			if isType && object.Exported() && object.IsAlias() {
+				assert.NotContains(t, types.Unalias(object.Type()).String(), "/internal/", "%s.%s", pkg.Name(), name)
+			}
+		}
+	}
+}
+
 // missing returns the lines that the others lack, each after the label.
 func missing(label string, lines, others []string) (absent []string) {
 	for _, line := range lines {
@@ -70,7 +81,7 @@ func internalImports(t *testing.T) (lines []string) {
 
 func isLibrary(pkg string) bool {
 	top, _, _ := strings.Cut(strings.TrimPrefix(pkg, module), "/")
-	return !slices.Contains([]string{"bench", "cmd", "e2e", "examples"}, top)
+	return !slices.Contains([]string{"bench", "cmd", "e2e", "examples", "sdktest"}, top)
 }
 
 // publicPackages loads the packages of every module that users can import.
@@ -132,8 +143,7 @@ func (l *apiList) addPackage() {
 	}
 }
 
-// addType also lists the members of an alias, since those of an internal type
-// are public through it.
+// addType lists a type with its fields and methods.
 func (l *apiList) addType(name string, t types.Type) {
 	declaration := "type" + strings.TrimPrefix(l.text(t), name) // with its type parameters
 	if alias, ok := t.(*types.Alias); ok {

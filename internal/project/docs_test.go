@@ -64,12 +64,28 @@ func TestEachLinkLeadsToAFileAndEachPageIsListed(t *testing.T) {
 	pages := files(t, ".md")
 	for page, text := range pages {
 		text = regexp.MustCompile("(?s)```.*?```|`.*?`").ReplaceAllString(text, "code")
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(text, -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			_, err := os.Stat(target)
 			assert.NoError(t, err, page)
+			if link[2] != "" {
+				assert.Contains(t, anchors(pages[target]), link[2], "%s links to %s", page, target)
+			}
 		}
 		if name, ok := strings.CutPrefix(filepath.ToSlash(page), "../../docs/"); ok {
 			assert.True(t, strings.Contains(pages[filepath.FromSlash("../../README.md")], "(docs/"+name+")"), "the README does not list %s", name)
 		}
 	}
+}
+
+// anchors returns what a link calls each of a page's headings.
+func anchors(page string) (all []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		all = append(all, strings.ReplaceAll(words, " ", "-"))
+	}
+	return all
 }

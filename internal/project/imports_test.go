@@ -30,11 +30,13 @@ func list(t *testing.T, args ...string) []string {
 	return goCommand(t, "../..", "auto", append([]string{"list"}, args...)...)
 }
 
-// rank orders the public packages: each may import only those of lower rank.
-// Internal packages have none; what they import counts against their importers.
+// rank orders the packages: each may import only those of its own rank or a lower
+// one. An internal package has the rank of what it serves.
 func rank(pkg string) int {
 	switch top, _, _ := strings.Cut(pkg, "/"); {
-	case top == "internal" || strings.Contains(pkg, "/internal/"):
+	case strings.HasPrefix(pkg, "internal/testutil/") || strings.HasPrefix(pkg, "internal/project") || pkg == "internal/etcd/etcdtest":
+		return 4
+	case top == "" || top == "internal" || top == "route":
 		return 0
 	case slices.Contains(layers, top):
 		return 1
@@ -47,11 +49,12 @@ func rank(pkg string) int {
 }
 
 func TestImportsRunOneWay(t *testing.T) {
+	root := strings.TrimSuffix(module, "/")
 	for _, line := range list(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...") {
 		all := strings.Fields(line)
-		pkg := strings.TrimPrefix(all[0], module)
+		pkg := strings.TrimPrefix(strings.TrimPrefix(all[0], root), "/")
 		for _, dep := range all[1:] {
-			if dep, ours := strings.CutPrefix(dep, module); ours && rank(pkg) > 0 {
+			if dep, ours := strings.CutPrefix(dep, module); ours {
 				assert.False(t, rank(dep) > rank(pkg) || rank(pkg) == 1 && rank(dep) == 1, "%s imports %s", pkg, dep)
 			}
 		}

@@ -57,7 +57,19 @@ type Limits struct {
 	Total     time.Duration // timeout.total
 	Idle      time.Duration // 0 for auto
 	FirstData time.Duration // 0 for the same as Idle
+	// Exceeded returns the error for a read that has passed a limit of d.
+	Exceeded func(which Limit, d time.Duration) error
 }
+
+// Limit is one of those that can end a read.
+type Limit uint8
+
+// The limits.
+const (
+	Total Limit = iota
+	Idle
+	ToFirstData
+)
 
 // Stream is the context of one run, which lasts until the stream has ended or
 // the attempt has failed. Its methods are safe for concurrent use, but only one

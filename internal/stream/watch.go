@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/timeout"
 )
 
 // alarm is a stream's one timer. It is only ever moved to an earlier time, and
@@ -87,9 +86,11 @@ func (s *Stream) ring() {
 
 // exceeded returns the error for a read that has waited too long. The lock is held.
 func (s *Stream) exceeded(now time.Duration) error {
-	if now < clock.Add(s.since, s.silence()) {
-		return &timeout.ExceededError{Limit: s.limits.Total, Total: true}
+	switch {
+	case now < clock.Add(s.since, s.silence()):
+		return s.limits.Exceeded(Total, s.limits.Total)
+	case !s.gotData && s.limits.FirstData != 0:
+		return s.limits.Exceeded(ToFirstData, s.silence())
 	}
-	first := !s.gotData && s.limits.FirstData != 0
-	return &timeout.ExceededError{Limit: s.silence(), FirstData: first, Idle: !first}
+	return s.limits.Exceeded(Idle, s.silence())
 }
