@@ -10,8 +10,15 @@ import (
 // [Settings.StoreTimeout] counts as a miss.
 //
 // The cache also stores entries of its own there, with a zero Value and a key that
-// begins with "%invalidated", to tell other processes of invalidations. A
-// [VersionedStore] needs none.
+// begins with "%invalidated", to tell other processes of invalidations. A run reads
+// those markers before it stores its result, and again afterwards, when it deletes the
+// result if it was overtaken. That has limits, of which a [VersionedStore] has none:
+//
+//   - A miss costs four more reads, two of which the caller waits for, side by side.
+//   - Markers are compared by wall clock. One for a key lasts for the TTL, but at least a minute.
+//   - An overtaken result can be read until it is deleted, and InvalidateAll takes up to
+//     a second to reach other processes.
+//   - With a collapser, a later call can still join a run that another process has invalidated.
 type Store[T any] interface {
 	// Get returns the entry that Set was given, or false if there is none.
 	Get(ctx context.Context, key string) (Entry[T], bool, error)
@@ -55,6 +62,7 @@ type ClosableStore interface {
 
 // Entry is what a [Store] holds.
 type Entry[T any] struct {
+	// Value is the cached result.
 	Value T
 	// Stored is when the value was stored. Keep it to the nanosecond.
 	Stored time.Time

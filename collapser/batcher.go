@@ -14,8 +14,8 @@ var ErrNoResult = errors.New("the batch returned no result for this key")
 
 // Result is a batch's answer for one key.
 type Result[V any] struct {
-	Value V
-	Err   error
+	Value V     // what was found
+	Err   error // goes only to the callers of this key
 }
 
 // BatchFunc fetches distinct keys together. Its error fails them all.

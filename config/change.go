@@ -3,6 +3,7 @@ package config
 // Scope names what an override applies to: a command, a group, or with the name
 // "*" every command.
 type Scope struct {
+	// Name is that of the command or group, or "*".
 	Name string `json:"name"`
 	// IsGroup is needed only if a command and a group have the same name, which
 	// otherwise means the command. A registry's answers set it for every group.
@@ -11,15 +12,16 @@ type Scope struct {
 
 // Assignment is one override: a value that was set at run time.
 type Assignment struct {
-	Scope Scope  `json:"scope"`
-	Key   string `json:"key"`
-	Value string `json:"value"`
+	Scope Scope  `json:"scope"` // what it was set for
+	Key   string `json:"key"`   // such as "retry.enabled"
+	Value string `json:"value"` // as text
 	// Previous is the value of the override that this one replaced, if there was one.
 	Previous string `json:"previous,omitempty"`
 }
 
 // View is the settings of a scope at one moment.
 type View struct {
+	// Scope is what was asked about.
 	Scope Scope
 	// Group is the group that the scope is or belongs to, and Members are its
 	// commands, sorted. Both are empty for "*".
@@ -43,6 +45,7 @@ type View struct {
 // Change sets and removes overrides of one scope in a single step. Keys and
 // values are read as people type them.
 type Change struct {
+	// Scope is the command, the group or "*".
 	Scope Scope
 	// Set has the keys to override, with their values.
 	Set map[string]string
@@ -60,9 +63,9 @@ type Change struct {
 
 // Receipt records a [Change] so that it can be undone. It survives encoding as JSON.
 type Receipt struct {
-	Scope      Scope    `json:"scope"`
-	Keys       []string `json:"keys"`
-	Everywhere bool     `json:"everywhere,omitempty"`
+	Scope      Scope    `json:"scope"`                // that of the change
+	Keys       []string `json:"keys"`                 // those that it set or unset
+	Everywhere bool     `json:"everywhere,omitempty"` // that of the change
 	// Before and After have the overrides of those keys that decide the scope's
 	// values, and with Everywhere also those within the scope.
 	Before []Assignment `json:"before,omitempty"`

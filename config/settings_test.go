@@ -111,10 +111,10 @@ func TestAssignedSeesEveryKeyThatKeepsItsValue(t *testing.T) {
 var update = flag.Bool("update", false, "rewrite the table of keys in docs/settings.md")
 
 func TestReferenceListsEveryKeyWithItsDefault(t *testing.T) {
-	const path, header = "../docs/settings.md", "| Key | Default | Meaning | Belongs to |\n|---|---|---|---|\n"
+	const path, header = "../docs/settings.md", "| Key | Default | Meaning |\n|---|---|---|\n"
 	want, defaults := header, config.Default()
 	for _, k := range config.Keys() {
-		want += fmt.Sprintf("| `%s` | %s | %s | %s |\n", k.Name, k.Format(&defaults), k.Help, map[bool]string{true: "group"}[k.Shared])
+		want += fmt.Sprintf("| `%s` | %s | %s |\n", k.Name, k.Format(&defaults), k.Help)
 	}
 	page, err := os.ReadFile(path)
 	require.NoError(t, err)

@@ -37,7 +37,7 @@ var table = []Key{
 	key("circuit.mode", choice(circuit.Auto, circuit.ForceOpen, circuit.Observe, circuit.Throttle), func(s *Settings) *circuit.Mode { return &s.Circuit.Mode },
 		"force_open rejects everything, observe rejects nothing, throttle sheds a share instead of opening."),
 	key("circuit.failure_rate", orAuto(rate, circuit.AutoFailureRate), func(s *Settings) *float64 { return &s.Circuit.FailureRate },
-		"Opens at this share of failures in the window, or above; auto opens on what the usual rate and latency cannot explain."),
+		"Opens at this share of failures in the window, or above; auto opens on a run of failures that is long in calls and in time."),
 	key("circuit.min_calls", count, func(s *Settings) *int { return &s.Circuit.MinCalls },
 		"Calls the window must hold; with fewer, this many failures in a row open it."),
 	key("circuit.window", duration, func(s *Settings) *time.Duration { return &s.Circuit.Window },

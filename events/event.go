@@ -13,35 +13,35 @@ type Kind uint8
 const (
 	CallSucceeded Kind = iota // also an error classed as an answer
 	CallDegraded              // a fallback or a stale entry answered
-	CallFailed
-	CallCanceled
+	CallFailed                // also if the caller's deadline passed
+	CallCanceled              // by the caller
 
 	// Kinds that happen during a call.
 
-	CacheHit // Duration is the entry's age
-	CacheMiss
-	CacheStale       // an expired entry answered; Duration is its age
-	CacheStoreFailed // a shared cache failed or was too slow
-	Collapsed        // the call shares another's run
-	Batched          // a single-key call joined a batch
-	AttemptFailed    // Duration is how long it ran
-	TimedOut         // a time limit passed
-	Panicked         // Err is a *command.PanicError
-	Retrying         // Attempt failed; Duration is the coming wait
-	RetryDenied      // no budget or time for a retry
-	Hedged           // a further run was started beside a slow one
-	RateLimited
-	BulkheadRejected
-	CircuitRejected
+	CacheHit          // Duration is the entry's age
+	CacheMiss         // there was no fresh entry
+	CacheStale        // an expired entry answered; Duration is its age
+	CacheStoreFailed  // a shared cache failed or was too slow
+	Collapsed         // the call shares another's run
+	Batched           // a single-key call joined a batch
+	AttemptFailed     // Duration is how long it ran
+	TimedOut          // a time limit passed
+	Panicked          // Err is a *command.PanicError
+	Retrying          // Attempt failed; Duration is the coming wait
+	RetryDenied       // no budget or time for a retry
+	Hedged            // a further run was started beside a slow one
+	RateLimited       // the rate limit refused an attempt
+	BulkheadRejected  // the bulkhead did
+	CircuitRejected   // the circuit did
 	CircuitThrottled  // shed by a circuit in throttle mode
 	ChaosInjected     // Duration is the injected delay
 	FallbackSucceeded // Err is the cause
-	FallbackFailed
-	FallbackMissing // there is none, or it declined
-	FallbackDisabled
-	Throttled     // the dependency asked this caller to slow down; Duration is how long the run took
-	QuotaRejected // not sent, because the dependency has asked for a wait on its quota
-	FailedOver    // an attempt went to another endpoint; Reason says why
+	FallbackFailed    // the fallback failed too
+	FallbackMissing   // there is none, or it declined
+	FallbackDisabled  // it is switched off
+	Throttled         // the dependency asked this caller to slow down; Duration is how long the run took
+	QuotaRejected     // not sent, because its quota is paused, or its turn of a learned pace did not come
+	FailedOver        // an attempt went to another endpoint; Reason says why
 
 	// State changes. For a circuit or a limit, Command is the name of its group.
 

@@ -17,7 +17,8 @@ const (
 	coldWait = 10 * time.Second
 	// leastWait is above the pauses of a busy machine.
 	leastWait = 100 * time.Millisecond
-	// spacing is how much longer each wait is than the last, while no later call is answered.
+	// spacing is how much longer each wait is than the last, while no later call is answered,
+	// up to coldWait. A silent connection may take two further runs to get past.
 	spacing = 4
 	// A run that loses is cancelled, so racing hides whether it was only slow. One overdue
 	// call in trialEvery, and at most one in a trialGap, waits as if it had no history.
@@ -111,7 +112,7 @@ func (s *schedule) spacedOut(wait time.Duration) time.Duration {
 	for range s.runs - 1 {
 		longer *= spacing
 	}
-	return clock.Add(s.latest, max(wait, min(longer, (s.call.Deadline-s.latest)/2)))
+	return clock.Add(s.latest, max(wait, min(longer, coldWait, (s.call.Deadline-s.latest)/2)))
 }
 
 // end gives the host its turn back. inVain is for a race that no run won.

@@ -196,7 +196,7 @@ func TestWhenFurtherRunsStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx := t.Context()
 		assert.Equal(t, []time.Duration{0, 100 * ms, 500 * ms, 2100 * ms}, starts(ctx, warm(ctx, overdueHedger(t)), nil))
-		assert.Equal(t, []time.Duration{0, 10 * time.Second, 50 * time.Second}, starts(ctx, overdueHedger(t), nil), "with no history")
+		assert.Equal(t, []time.Duration{0, 10 * time.Second, 20 * time.Second, 30 * time.Second}, starts(ctx, overdueHedger(t), nil), "with no history")
 
 		short, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()

@@ -24,3 +24,18 @@ func Example() {
 	}
 	// Output: try again in 1m0s
 }
+
+func ExampleQuotas() {
+	ctx := context.Background()
+	var quotas ratelimit.Quotas
+	for range 2 {
+		if _, err := quotas.Wait(ctx, "api key", 5*time.Second); err != nil {
+			fmt.Println("not sent:", errors.Is(err, ratelimit.ErrLimited))
+			continue
+		}
+		// The provider answers "come back in a minute". With no wait named, call
+		// quotas.Throttled with the pass that Wait returned.
+		quotas.Pause("api key", time.Minute)
+	}
+	// Output: not sent: true
+}

@@ -36,8 +36,8 @@ type line struct {
 //
 // A pause that is longer is refused at once, as is any pause for a call of low priority.
 // Under a learned pace the call waits in line, for at most 30s. If its turn has not come
-// by then, it is refused only if the dependency is still throttling. The error holds a
-// [*LimitedError], or is ctx's.
+// by then, it is refused if the pace has proved to help, and otherwise goes. With no
+// time left it never waits, and is refused. The error holds a [*LimitedError], or is ctx's.
 func (q *Quotas) Wait(ctx context.Context, name string, left time.Duration) (Pass, error) {
 	if q.Idle() {
 		return Pass{}, nil
@@ -80,8 +80,10 @@ func (q *Quotas) waitForTurn(ctx context.Context, key uint64, patience time.Dura
 		return Pass{}, nil
 	case u.line.waiting == 0 && u.pace.wait(now) == 0:
 		return u.pass(now), nil
-	case patience <= 0 || u.line.waiting >= maxWaiting:
+	case patience <= 0:
 		return Pass{}, u.refusal(now)
+	case u.line.waiting >= maxWaiting:
+		return u.outOfTurn(now)
 	}
 	return q.queue(ctx, u, patience)
 }
@@ -114,11 +116,15 @@ func (q *Quotas) queue(ctx context.Context, u *quota, patience time.Duration) (P
 		q.mu.Lock()
 	}
 
-	now := time.Now()
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return Pass{}, errs.Ended(ctx)
-	case u.pace.isProved(now):
+	}
+	return u.outOfTurn(time.Now())
+}
+
+// outOfTurn is for a call that can wait no longer. Only proof may refuse it.
+func (u *quota) outOfTurn(now time.Time) (Pass, error) {
+	if u.pace.isProved(now) {
 		return Pass{}, u.refusal(now)
 	}
 	return u.pass(now), nil

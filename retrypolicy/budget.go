@@ -3,6 +3,7 @@ package retrypolicy
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/resilient/resilient/internal/rolling"
@@ -15,14 +16,24 @@ const (
 	withdrawalSpan = depositSpan*10/9 + 10
 )
 
+// Once the window has busy first attempts, only one in each batch takes the lock and reads
+// the clock. The others count as of the reading before them, and so never for too long.
+const (
+	busy  = 1024
+	batch = 32
+)
+
 // Budget bounds the retries of many calls together, so that an outage does not
 // multiply the load on a dependency. Give it to [Policy.Budget] or to a [Loop]. It is
 // safe for concurrent use. The zero Budget allows every retry until it is configured.
 type Budget struct {
+	unused atomic.Int64 // of the batch; below 0 once it is used up
+
 	mu                    sync.Mutex
 	epoch                 time.Time
 	share                 float64
 	floor                 int
+	batched               int64 // the size of the batch, or 0
 	deposits, withdrawals rolling.Window[[1]int64]
 }
 
@@ -51,20 +62,31 @@ func (b *Budget) Configure(s Settings) error {
 	return nil
 }
 
-// now returns the time since the budget was first used. The lock is held.
-func (b *Budget) now() time.Duration {
+// catchUp ends the batch, and moves the deposits' window to now, which it returns. The lock is held.
+func (b *Budget) catchUp() time.Duration {
 	if b.epoch.IsZero() {
 		b.epoch = time.Now()
 	}
-	return time.Since(b.epoch)
+	b.deposits.Add([1]int64{b.batched - max(b.unused.Swap(0), 0)})
+	b.batched = 0
+	now := time.Since(b.epoch)
+	b.deposits.Advance(now, depositSpan)
+	return now
 }
 
 // Deposit counts a first attempt.
 func (b *Budget) Deposit() {
+	if b.unused.Add(-1) >= 0 {
+		return
+	}
 	b.mu.Lock()
-	b.deposits.Advance(b.now(), depositSpan)
+	defer b.mu.Unlock()
+	b.catchUp()
 	b.deposits.Add([1]int64{1})
-	b.mu.Unlock()
+	if b.deposits.Sum()[0] >= busy {
+		b.batched = batch
+		b.unused.Store(batch)
+	}
 }
 
 // Withdraw takes one retry, or reports that the budget is spent.
@@ -86,9 +108,7 @@ func (b *Budget) Spent() bool {
 }
 
 func (b *Budget) spent() bool {
-	now := b.now()
-	b.deposits.Advance(now, depositSpan)
-	b.withdrawals.Advance(now, withdrawalSpan)
+	b.withdrawals.Advance(b.catchUp(), withdrawalSpan)
 	allowed := b.share*float64(b.deposits.Sum()[0]) + float64(b.floor)
 	return b.share > 0 && float64(b.withdrawals.Sum()[0]+1) > allowed
 }

@@ -2,7 +2,9 @@ package retrypolicy
 
 import (
 	"slices"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -37,5 +39,33 @@ func TestBudgetHoldsForAnyTenSeconds(t *testing.T) {
 			time.Sleep(12 * time.Second)
 			require.True(t, b.Withdraw())
 		})
+	})
+}
+
+func TestABusyBudgetCountsEachFirstAttemptOnceAndForTenSecondsAtMost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, err := NewBudget(Settings{Budget: 1})
+		require.NoError(t, err)
+		deposit := func() {
+			var wg sync.WaitGroup
+			for range 4 {
+				wg.Go(func() {
+					for range 2501 {
+						b.Deposit()
+					}
+				})
+			}
+			wg.Wait()
+		}
+		deposit()
+		time.Sleep(10 * time.Second)
+		require.True(t, b.Spent())
+
+		deposit()
+		retries := 0
+		for b.Withdraw() {
+			retries++
+		}
+		require.Equal(t, 10_004, retries)
 	})
 }

@@ -98,8 +98,8 @@ func (p *Policy[T]) Run(ctx context.Context, fn func() error) error {
 
 // Result is the answer of [Policy.Async].
 type Result[T any] struct {
-	Value T
-	Err   error
+	Value T     // the result that [Policy.Do] returned
+	Err   error // its error
 }
 
 // Async runs [Policy.Do] on a new goroutine. The channel is buffered, so nobody

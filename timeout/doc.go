@@ -6,4 +6,6 @@
 // behind. Its context acts like one from [context.WithDeadline] and ends when
 // the attempt does, so a result that is used afterwards, such as a response
 // body or sql.Rows, is made under [Keep].
+//
+// The limit is a number or [AutoLimit], and [WithLimit] gives one call its own.
 package timeout
