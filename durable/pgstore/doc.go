@@ -5,5 +5,5 @@
 // [Store.Tx] and [Store.SQLTx] let a job be enqueued in the caller's own
 // transaction, so that it exists if and only if that commits. Leases run on the
 // database's clock. Workers are woken by LISTEN, or poll behind a connection
-// pooler such as PgBouncer.
+// pooler such as PgBouncer; see [Config.LeaseURL].
 package pgstore

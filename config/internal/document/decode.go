@@ -18,6 +18,9 @@ import (
 // tagDirective defines a prefix of any length, which the YAML library would copy into every tag.
 var tagDirective = regexp.MustCompile(`%TAG[ \t]+!`)
 
+// usualMistakes are hard to see, and the YAML library's messages do not name them.
+const usualMistakes = "look for wrong indentation, a tab, a non-breaking space, ``` lines, or a comment that does not begin with #"
+
 // lineError is a problem on one line of the document.
 type lineError struct {
 	line    int
@@ -98,7 +101,7 @@ func decodeYAML(text []byte) (root *yaml.Node, _ error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("it is neither JSON nor YAML: %.300w", err)
+			return nil, fmt.Errorf("it is neither JSON nor YAML: %.300w (%s)", err, usualMistakes)
 		case isBlank(doc.Content[0]):
 		case root != nil:
 			return nil, lineError{doc.Line, "a second document begins here: keep one"}
