@@ -132,8 +132,9 @@ func TestWhatMovesToAnotherEndpoint(t *testing.T) {
 		consent     bool
 		atA         memory
 		want        string
+		raced       time.Duration
 	}{
-		"GET that hangs":             {method: "GET", atA: stall, want: "ab"},
+		"GET that hangs":             {method: "GET", atA: stall, want: "ab", raced: 10 * time.Second},
 		"GET that is throttled":      {method: "GET", atA: throttled, want: "ab"},
 		"POST that hangs":            {method: "POST", consent: true, atA: stall, want: "a"},
 		"POST that never left":       {method: "POST", atA: refused, want: "ab"},
@@ -156,7 +157,7 @@ func TestWhatMovesToAnotherEndpoint(t *testing.T) {
 			began := time.Now()
 			_, _, err := fetch(cl, with(request(t, c.method, "http://A.test:80/", strings.NewReader("text")), "Idempotency-Key", c.key))
 			assert.Equal(t, c.want, strings.Join(visited.all(), ""), name)
-			assert.True(t, err != nil || time.Since(began)%patience == 0, "%s waited", name)
+			assert.True(t, err != nil || time.Since(began) == c.raced, "%s waited", name)
 		})
 	}
 }
