@@ -21,6 +21,11 @@ const (
 	// that the dependency is ill. It is retried and fallen back from, but has its
 	// own count and moves no circuit. Add the wait with retrypolicy.After.
 	Throttled
+	// Denied, such as HTTP's 401, is an Answer that may be about this endpoint's own
+	// credential, to a call that had no effect. The call moves to another endpoint
+	// once, even if it is AtMostOnce. It counts against the first only if the other
+	// serves it. Do not use it where the credential is the caller's.
+	Denied
 )
 
 // Classified gives an error its class, whatever Spec.Classify would say. Return
@@ -43,13 +48,25 @@ func NotSent(err error) error {
 	return &errs.Unsent{Err: err}
 }
 
+// Refused is [NotSent] for a run that reached the dependency, which turned it away
+// unprocessed. Moving it to another endpoint spends one of retry.max_attempts,
+// which moving a run that was never sent does not. Refused(nil) is nil.
+func Refused(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &errs.Unsent{Err: err, Refused: true}
+}
+
 // unmark gives s the error err without its marks, and returns its class if it had one.
 func (s *status) unmark(err error) (class Class, marked bool) {
 	errs.Walk(err)
 	for {
 		switch e := err.(type) { //nolint:errorlint // a wrapped mark speaks of an inner call
 		case *errs.Unsent:
-			err, s.reach = e.Err, unsent
+			if err, s.reach = e.Err, unsent; e.Refused {
+				s.reach = declined
+			}
 		case *errs.Classified:
 			err, class, marked = e.Err, Class(e.Class), true
 		default:
@@ -77,7 +94,11 @@ func (s *status) take(class Class) {
 		s.verdict, s.health, s.reach = failed, circuit.Ignored, final
 	case Throttled:
 		s.verdict, s.health = throttled, circuit.Ignored
+	case Denied:
+		s.verdict, s.health, s.reach = answered, circuit.Ignored, declined
 	default:
 		s.verdict, s.health = failed, circuit.Failure
 	}
 }
+
+func (s *status) isDenied() bool { return s.verdict == answered && s.health == circuit.Ignored }

@@ -35,7 +35,7 @@ type Command[In, Out any] struct {
 	whole      func(In, Out) bool // of a batch: every key has a result that is no error
 	adapted    bool               // In is a request.Request
 	reach      reach              // of a run that has started
-	endpoints  []endpoint         // in the order of the Spec's
+	endpoints  *endpoints         // nil if the Spec has none
 	timers     stream.Timers
 	opens      sync.Pool // of *openStream
 	runner     attempt.Runner[task[In, Out]]
@@ -100,9 +100,7 @@ func newCommand[In, Out any](e *entry, spec Spec[In, Out]) *Command[In, Out] {
 		c.reach = final
 	}
 	c.spec.Endpoints = slices.Clone(spec.Endpoints)
-	for _, at := range spec.Endpoints {
-		c.endpoints = append(c.endpoints, e.group.addEndpoint(at.Name, at.Rank, spec.Partition != nil))
-	}
+	c.endpoints = newEndpoints(e.group, spec.Endpoints, spec.Partition != nil)
 	_, c.runner.Deep = any(*new(In)).(attempt.Deep)
 	c.runner.Clock = e.reg.clock
 	c.runner.Work = (*task[In, Out]).work

@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/resilient/resilient/command/internal/balance"
 	"github.com/resilient/resilient/command/internal/levels"
+	"github.com/resilient/resilient/command/internal/partition"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/check"
 )
-
-// maxEndpoints is how many an endpointSet holds.
-const maxEndpoints = 64
 
 // ErrDrained is the rejection of a call whose endpoints are all drained.
 var ErrDrained = errors.New("every endpoint is drained: change endpoints.drained")
@@ -42,6 +43,57 @@ type Endpoint[In any] struct {
 	// adding its address and credentials. It must change only a copy. Its error
 	// fails the run as one that was never sent.
 	Prepare func(context.Context, In) (In, error)
+	// HealthCheck, if set, says whether the endpoint is back, so that no call is
+	// its probe. It runs only while calls are passing the endpoint over: one at a
+	// time, on a goroutine of its own, and with a context that ends after 5 s.
+	HealthCheck func(context.Context) error
+}
+
+// endpoints is the state of Spec.Endpoints, in their order.
+type endpoints struct {
+	*balance.Set
+	parts   []func() *partition.Partition // for the calls that name no partition
+	drained atomic.Pointer[drainedSet]
+}
+
+// drainedSet is the endpoints that a value of endpoints.drained names.
+type drainedSet struct {
+	list string
+	set  endpointSet
+}
+
+// newEndpoints returns nil if there are none. It makes each one's own partition
+// now, unless the calls may never need it.
+func newEndpoints[In any](g *group, list []Endpoint[In], partitioned bool) *endpoints {
+	if len(list) == 0 {
+		return nil
+	}
+	all := new(endpoints)
+	var members []balance.Member
+	for _, e := range list {
+		members = append(members, balance.Member{Endpoint: g.balancer.Add(e.Name, e.Rank), Rank: e.Rank, HasCheck: e.HealthCheck != nil})
+		part := sync.OnceValue(func() *partition.Partition { return g.partitions.Pin(e.Name) })
+		if all.parts = append(all.parts, part); !partitioned {
+			part()
+		}
+	}
+	all.Set = balance.NewSet(members)
+	all.drained.Store(new(drainedSet))
+	return all
+}
+
+func (e *endpoints) undrained(s *snapshot) endpointSet {
+	d := e.drained.Load()
+	if d.list != s.Endpoints.Drained {
+		d = &drainedSet{list: s.Endpoints.Drained}
+		for i, m := range e.Members {
+			if isDrained(d.list, m.Name) {
+				d.set |= 1 << i
+			}
+		}
+		e.drained.Store(d)
+	}
+	return e.All() &^ d.set
 }
 
 type endpointKey struct{}
@@ -58,15 +110,16 @@ func EndpointOf(ctx context.Context) string {
 type EndpointStats struct {
 	Name     string
 	Rank     int
-	Drained  bool
+	Drained  bool          // it is named in endpoints.drained
+	Doubted  bool          // its latest calls failed or are overdue, so calls pass it over
 	InFlight int           // runs and open streams
 	Runs     uint64        // since it was added
 	Latency  time.Duration // the average of recent runs; 0 until one has succeeded
 }
 
 func validateEndpoints[In any](endpoints []Endpoint[In]) error {
-	if len(endpoints) > maxEndpoints {
-		return fmt.Errorf("Spec.Endpoints has %d endpoints: use at most %d", len(endpoints), maxEndpoints)
+	if len(endpoints) > balance.Max {
+		return fmt.Errorf("Spec.Endpoints has %d endpoints: use at most %d", len(endpoints), balance.Max)
 	}
 	for i, e := range endpoints {
 		field := fmt.Sprintf("Spec.Endpoints[%d].Name", i)
@@ -84,7 +137,7 @@ func validateEndpoints[In any](endpoints []Endpoint[In]) error {
 }
 
 // withRetry returns settings that switch retry on, unless the user's say
-// otherwise: a failed attempt can move to another endpoint only as a retry.
+// otherwise: an attempt that may have had an effect moves to another endpoint only as a retry.
 func withRetry(user func(*config.Settings)) func(*config.Settings) {
 	return func(s *config.Settings) {
 		s.Retry.Enabled = true
@@ -99,17 +152,17 @@ func isDrained(list, name string) bool { return list != "" && levels.IsDrained(l
 
 // Endpoints implements levels.Member.
 func (e *entry) Endpoints() (names []string) {
-	for _, at := range e.group.balancer.Stats() {
+	for _, at := range e.group.balancer.Stats(e.reg.clock.Now()) {
 		names = append(names, at.Name)
 	}
 	return names
 }
 
 func (g *group) endpointStats(s *snapshot) (all []EndpointStats) {
-	for _, e := range g.balancer.Stats() {
+	for _, e := range g.balancer.Stats(g.reg.clock.Now()) {
 		all = append(all, EndpointStats{
 			Name: e.Name, Rank: e.Rank, Drained: isDrained(s.Endpoints.Drained, e.Name),
-			InFlight: e.InFlight, Runs: e.Runs, Latency: e.Latency,
+			Doubted: e.Doubted, InFlight: e.InFlight, Runs: e.Runs, Latency: e.Latency,
 		})
 	}
 	return all

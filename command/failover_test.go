@@ -250,9 +250,10 @@ func TestKeepEndpointMovesOnlyWhatHadNoEffect(t *testing.T) {
 		require.ErrorIs(t, err, errDown)
 		assert.Equal(t, "aaa", visited)
 
+		r.ResetCircuit()
 		visited, err = r.visit(places{"a": fails(command.NotSent(errDown)), "b": hangs})
 		require.Error(t, err)
-		assert.Equal(t, "abb", visited)
+		assert.Equal(t, "abbb", visited, "what was never sent spends no attempt")
 	})
 }
 

@@ -7,10 +7,10 @@ import (
 
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
+	"github.com/resilient/resilient/command/internal/balance"
 	"github.com/resilient/resilient/command/internal/partition"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
-	"github.com/resilient/resilient/internal/layers/balance"
 	"github.com/resilient/resilient/ratelimit"
 )
 
@@ -22,7 +22,6 @@ type group struct {
 	buckets    ratelimit.Limiter       // by partition, but apart from them: dropping one must not refill its bucket
 	fleet      *ratelimit.FleetLimiter // nil unless the registry has a store
 	quotas     ratelimit.Quotas        // the pauses and paces that throttling has asked for
-	pauses     pausesShim
 	balancer   balance.Balancer
 	changes    [events.NumKinds]atomic.Uint64 // of its circuits and limits
 }
@@ -36,7 +35,6 @@ func (g *group) configure(s *config.Settings) {
 	_ = g.buckets.Configure(s.RateLimit)
 	g.configureFleet(s)
 	if g.partitions == nil {
-		g.pauses.q = &g.quotas
 		g.partitions = partition.NewSet(g.reg.clock, s, g)
 	} else {
 		g.partitions.Configure(s)
@@ -71,7 +69,3 @@ func (g *group) tell(kind events.Kind, partition, reason string) {
 		g.reg.bus.Publish(context.Background(), events.Event{Kind: kind, Command: g.name, Partition: partition, Time: time.Now(), Reason: reason})
 	}
 }
-
-type pausesShim struct{ q *ratelimit.Quotas }
-
-func (p pausesShim) Left(name string, _ time.Duration) time.Duration { return p.q.Left(name) }

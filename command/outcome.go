@@ -70,6 +70,7 @@ type outcome[Out any] struct {
 	status
 	tried   endpointSet // where its runs went
 	runs    int32       // that this call started
+	probe   bool        // its run was the probe of an endpoint
 	content content
 	source  Source
 }

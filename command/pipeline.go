@@ -62,8 +62,7 @@ type try struct {
 	number int                  // from 1
 	home   *partition.Partition // the call's own, which has its retry budget
 	until  time.Duration        // when timeout.total ends
-	avoid  endpointSet          // where it must not go
-	moves  bool                 // it leaves an endpoint that has had the call
+	routing
 }
 
 // attempts makes the first attempt, and any retries.

@@ -113,7 +113,7 @@ func (c *call[In, Out]) await(l *lease, r started[In, Out], o *outcome[Out]) {
 
 // conclude completes the outcome of a run that has returned, or been given up, at l.now.
 func (c *call[In, Out]) conclude(l *lease, o *outcome[Out], scope *attempt.Context, began time.Duration) {
-	o.took, o.runs, o.tried = l.now-began, 1, 1<<l.index
+	o.took, o.runs, o.tried, o.probe = l.now-began, 1, 1<<l.index, l.probe
 	end := scope.End()
 	if end == attempt.Returned && o.verdict == failed && o.content == nothing && errs.Reason(c.ctx) != nil {
 		end = attempt.Interrupted // Run saw the caller's deadline before the context did

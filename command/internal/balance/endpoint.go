@@ -94,6 +94,7 @@ const (
 	Unknown Outcome = iota // it was cut short, or says nothing of the endpoint
 	Success
 	Answer // the endpoint works, but did not do the work, as with "not found"
+	Denial // a quick refusal that is neither success nor failure, unless it is blamed
 	Failure
 )
 
@@ -103,7 +104,10 @@ func (e *Endpoint) Observe(o Outcome, took, now time.Duration) {
 	b := e.balancer
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if o == Unknown && took < patience(e.peak) {
+	if saved := 1 - float64(took)/b.latency; (o == Answer || o == Denial) && saved > 0 {
+		e.shadows, e.shadowsAt = e.shadowsLeft(now)+saved, now
+	}
+	if o == Denial || o == Unknown && took < patience(e.peak) {
 		e.sent = max(e.sent-1, 0)
 		e.slowedTo(took, gain)
 		return
@@ -119,9 +123,6 @@ func (e *Endpoint) Observe(o Outcome, took, now time.Duration) {
 		e.peak = max(took, e.peak-e.peak/peakMemory)
 		e.answered(weight)
 	case Answer:
-		if saved := 1 - float64(took)/b.latency; saved > 0 {
-			e.shadows, e.shadowsAt = e.shadowsLeft(now)+saved, now
-		}
 		e.answered(weight)
 	default:
 		e.slowedTo(took, weight)
@@ -155,7 +156,7 @@ func (e *Endpoint) fail(weight float64) {
 	}
 }
 
-// Blame counts as a failure a run that was observed as Unknown.
+// Blame counts as a failure a run that was observed as a Denial.
 func (e *Endpoint) Blame() {
 	e.balancer.mu.Lock()
 	defer e.balancer.mu.Unlock()
@@ -178,6 +179,20 @@ func (e *Endpoint) Checked(passed bool) {
 	if passed {
 		e.failed, e.sent, e.failures, e.onTrial, e.vouched = 0, 0, 0, true, true
 	}
+}
+
+// Doubted reports whether the endpoint's latest runs have failed or are overdue.
+func (e *Endpoint) Doubted(now time.Duration) bool {
+	e.balancer.mu.Lock()
+	defer e.balancer.mu.Unlock()
+	return e.doubted(now)
+}
+
+// Avoided reports whether the wait that the endpoint asked for has yet to pass.
+func (e *Endpoint) Avoided(now time.Duration) bool {
+	e.balancer.mu.Lock()
+	defer e.balancer.mu.Unlock()
+	return now < e.avoided
 }
 
 // Avoid makes other endpoints go first for d, even those of a worse rank.

@@ -17,8 +17,8 @@ type Mask uint64
 // Has reports whether the bit of member i is set.
 func (m Mask) Has(i int) bool { return m&(1<<i) != 0 }
 
-// first returns the lowest index in a mask that is not empty.
-func (m Mask) first() int { return bits.TrailingZeros64(uint64(m)) }
+// First returns the lowest index in a mask that is not empty.
+func (m Mask) First() int { return bits.TrailingZeros64(uint64(m)) }
 
 // Member is an endpoint as one command has it.
 type Member struct {
@@ -37,13 +37,13 @@ type Set struct {
 func NewSet(members []Member) *Set {
 	s := &Set{Members: members}
 	for i, m := range members {
-		if at := slices.IndexFunc(s.ranks, func(r Mask) bool { return members[r.first()].Rank == m.Rank }); at >= 0 {
+		if at := slices.IndexFunc(s.ranks, func(r Mask) bool { return members[r.First()].Rank == m.Rank }); at >= 0 {
 			s.ranks[at] |= 1 << i
 		} else {
 			s.ranks = append(s.ranks, 1<<i)
 		}
 	}
-	slices.SortFunc(s.ranks, func(x, y Mask) int { return cmp.Compare(members[x.first()].Rank, members[y.first()].Rank) })
+	slices.SortFunc(s.ranks, func(x, y Mask) int { return cmp.Compare(members[x.First()].Rank, members[y.First()].Rank) })
 	return s
 }
 
@@ -114,7 +114,7 @@ func (s *Set) bestOf(rank Mask, q *Query) (best int, probe bool) {
 	var healthy Mask
 	ideal := averages{latency: math.Inf(1), failures: 1}
 	for rest := rank; rest != 0; rest &= rest - 1 {
-		i := rest.first()
+		i := rest.First()
 		m := &s.Members[i]
 		switch doubted := m.doubted(q.Now); {
 		case q.Now < m.avoided:
@@ -128,7 +128,7 @@ func (s *Set) bestOf(rank Mask, q *Query) (best int, probe bool) {
 	best = -1
 	var least float64
 	for rest := healthy; rest != 0; rest &= rest - 1 {
-		i := rest.first()
+		i := rest.First()
 		e := s.Members[i].Endpoint
 		if load := e.load(ideal, q.Now); best < 0 || load < least || load == least && e.lastRun < s.Members[best].lastRun {
 			best, least = i, load
@@ -190,7 +190,7 @@ func (s *Set) Probe(i int, q Query) (limit time.Duration, ok bool) {
 	defer b.mu.Unlock()
 	var peak time.Duration
 	for rest := q.Among &^ (1 << i); rest != 0; rest &= rest - 1 {
-		if other := s.Members[rest.first()]; !other.doubted(q.Now) {
+		if other := s.Members[rest.First()]; !other.doubted(q.Now) {
 			peak, ok = max(peak, other.peak), true
 		}
 	}
@@ -210,7 +210,7 @@ func (s *Set) LastResort(q Query) int {
 	defer b.mu.Unlock()
 	best := -1
 	for rest := q.Among; rest != 0; rest &= rest - 1 {
-		if i := rest.first(); best < 0 || s.Members[i].sooner(s.Members[best].Endpoint, q.Now) {
+		if i := rest.First(); best < 0 || s.Members[i].sooner(s.Members[best].Endpoint, q.Now) {
 			best = i
 		}
 	}
