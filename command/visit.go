@@ -7,6 +7,7 @@ import (
 
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command/internal/balance"
+	"github.com/resilient/resilient/internal/request"
 )
 
 // This file tells the balancer what runs and health checks show.
@@ -22,12 +23,20 @@ type visit struct {
 	probe    bool  // the run tests an endpoint in doubt, and its call can go on to another
 }
 
-func (l *lease) beginVisit() { l.endpoint.Begin(l.now) }
+func (l *lease) beginVisit() {
+	l.endpoint.Begin(l.now)
+	if l.request != nil && l.request.Traits().Has(request.Lasting) {
+		l.excuseVisit()
+	}
+}
+
+// excuseVisit says that the run may rightly stay silent, as an open stream may.
+func (l *lease) excuseVisit() { l.endpoint.Observe(balance.Unknown, 0, l.now) }
 
 func (l *lease) endVisit() { l.endpoint.End() }
 
 func (l *lease) observeFirstData(took time.Duration) {
-	l.endpoint.Observe(balance.Success, took, l.now+took)
+	l.endpoint.Observe(balance.Success, took, l.now)
 }
 
 func (l *lease) observeEndpoint(s *status) {
