@@ -73,6 +73,9 @@ func (t *Timer) Inline(parent context.Context, l Limits) *Context {
 	}
 }
 
+// Parent returns the context of the attempt's caller.
+func (c *Context) Parent() context.Context { return c.parent }
+
 // Due returns the attempt's own deadline.
 func (c *Context) Due() time.Duration { return time.Duration(atomic.LoadInt64(&c.deadline)) }
 
