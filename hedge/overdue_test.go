@@ -47,9 +47,10 @@ func logNormal(median time.Duration, sigma float64) server {
 	}
 }
 
-func changing(when time.Duration, before, after server) server {
+// changing turns from one server into another after five seconds.
+func changing(before, after server) server {
 	return func(at time.Duration, random *rand.Rand) time.Duration {
-		if at < when {
+		if at < 5*time.Second {
 			return before(at, random)
 		}
 		return after(at, random)
@@ -156,13 +157,13 @@ func TestRacingAddsLittleWhereNothingHangs(t *testing.T) {
 		{"calls of most of their time", traffic{workers: 50, lasts: 60 * s}, logNormal(3*s, 0.1)},
 		{"1% are slow", eight, twoSpeeds(0.01, s)},
 		{"3% are slow", eight, twoSpeeds(0.03, s)},
-		{"10% become slow", eight, changing(5*s, hanging(0), twoSpeeds(0.1, 300*ms))},
-		{"all become slow", steady, changing(5*s, hanging(0), logNormal(s, 0.5))},
+		{"10% become slow", eight, changing(hanging(0), twoSpeeds(0.1, 300*ms))},
+		{"all become slow", steady, changing(hanging(0), logNormal(s, 0.5))},
 		{"pauses", eight, pausing},
 		{"pauses at a steady rate", steady, pausing},
-		{"an overload", steady, queueing(changing(5*s, logNormal(5*ms, 0.5), logNormal(30*ms, 0.5)))},
-		{"an overload by workers", traffic{workers: 100, lasts: 30 * s}, queueing(changing(5*s, logNormal(5*ms, 0.5), logNormal(80*ms, 0.5)))},
-		{"all hang", steady, changing(5*s, hanging(0), hanging(1))},
+		{"an overload", steady, queueing(changing(logNormal(5*ms, 0.5), logNormal(30*ms, 0.5)))},
+		{"an overload by workers", traffic{workers: 100, lasts: 30 * s}, queueing(changing(logNormal(5*ms, 0.5), logNormal(80*ms, 0.5)))},
+		{"all hang", steady, changing(hanging(0), hanging(1))},
 	} {
 		got := c.traffic.run(t, c.server)
 		more := float64(got.runs-got.calls) / float64(got.calls)

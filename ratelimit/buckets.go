@@ -7,8 +7,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// TimeFor returns how long a bucket needs to gain so many tokens: 0 for none or fewer.
-func TimeFor(tokens, rate float64) time.Duration {
+// timeToGain returns how long a bucket needs to gain so many tokens: 0 for none or fewer.
+func timeToGain(tokens, rate float64) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour
 	if tokens <= 0 {
 		return 0
@@ -39,12 +39,12 @@ func (l *Limiter) reserve(name string, cost int, patience time.Duration) (Turn, 
 	case !s.Enabled || cost <= 0:
 		return Turn{}, 0, nil
 	case cost > s.Burst:
-		return Turn{}, 0, TooCostly(cost, s.Burst)
+		return Turn{}, 0, tooCostly(cost, s.Burst)
 	}
 	now := l.clock.Now()
 	b := l.find(name, now)
 	b.refill(now, s.Rate)
-	wait := TimeFor(b.missing+float64(cost-s.Burst), s.Rate)
+	wait := timeToGain(b.missing+float64(cost-s.Burst), s.Rate)
 	if wait > min(patience, s.MaxWait) {
 		return Turn{}, 0, &LimitedError{wait: wait}
 	}

@@ -39,21 +39,17 @@ func TestMoreNamesThanBucketsNeverGetMoreThanTheirLimit(t *testing.T) {
 // Whatever is taken, awaited and refunded, the calls that go stay within the
 // burst plus the rate over every span of time.
 func TestRefundsNeverLetTooManyGo(t *testing.T) {
-	type call struct {
-		turn Turn
-		at   time.Duration
-	}
 	seeded.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			burst := rapid.IntRange(1, 4).Draw(t, "burst")
 			l := limiterOf(t, Settings{Enabled: true, Rate: 1, Burst: burst, MaxWait: 5 * time.Second})
-			var calls []call
+			var calls []admitted
 			for range 40 {
 				switch step := rapid.IntRange(0, 4).Draw(t, "step"); {
 				case step < 3:
 					turn, wait, err := l.reserve("", rapid.IntRange(1, burst).Draw(t, "cost"), clock.Never)
 					if err == nil {
-						calls = append(calls, call{turn, l.clock.Now() + wait})
+						calls = append(calls, admitted{turn, l.clock.Now() + wait})
 					}
 				case step == 3 && len(calls) > 0:
 					i := rapid.IntRange(0, len(calls)-1).Draw(t, "refunded")
@@ -63,17 +59,7 @@ func TestRefundsNeverLetTooManyGo(t *testing.T) {
 					time.Sleep(time.Duration(rapid.IntRange(1, 6).Draw(t, "pause")) * time.Second / 2)
 				}
 			}
-			for _, from := range calls {
-				for _, to := range calls {
-					var tokens int64
-					for _, between := range calls {
-						if from.at <= between.at && between.at <= to.at {
-							tokens += between.turn.cost
-						}
-					}
-					require.LessOrEqual(t, float64(tokens), float64(burst)+max((to.at-from.at).Seconds(), 0)+1e-6)
-				}
-			}
+			requireWithinLimit(t, calls, burst)
 		})
 	})
 }
@@ -88,4 +74,23 @@ func limiterOf(t require.TestingT, s Settings) *Limiter {
 	l, err := New(s)
 	require.NoError(t, err)
 	return l
+}
+
+type admitted struct {
+	turn Turn
+	at   time.Duration
+}
+
+func requireWithinLimit(t *rapid.T, calls []admitted, burst int) {
+	for _, from := range calls {
+		for _, to := range calls {
+			var tokens int64
+			for _, between := range calls {
+				if from.at <= between.at && between.at <= to.at {
+					tokens += between.turn.cost
+				}
+			}
+			require.LessOrEqual(t, float64(tokens), float64(burst)+max((to.at-from.at).Seconds(), 0)+1e-6)
+		}
+	}
 }

@@ -22,10 +22,10 @@ func (e *LimitedError) Error() string {
 // Is matches [ErrLimited].
 func (e *LimitedError) Is(target error) bool { return target == ErrLimited }
 
-// Limited returns the rejection of a call whose turn would have come after wait.
-func Limited(wait time.Duration) error { return &LimitedError{wait: wait} }
+// limitedFor returns the rejection of a call whose turn would have come after wait.
+func limitedFor(wait time.Duration) error { return &LimitedError{wait: wait} }
 
-// TooCostly returns the rejection of a call that no bucket could ever admit.
-func TooCostly(cost, burst int) error {
+// tooCostly returns the rejection of a call that no bucket could ever admit.
+func tooCostly(cost, burst int) error {
 	return fmt.Errorf("%w: the call costs %d tokens, but ratelimit.burst is %d: raise it", ErrLimited, cost, burst)
 }

@@ -94,7 +94,7 @@ func (l *Limiter) Take(ctx context.Context, name string, cost int, left time.Dur
 	if ctx.Err() != nil {
 		return Turn{}, errs.Ended(ctx)
 	}
-	turn, wait, err := l.reserve(name, cost, Patience(ctx, left))
+	turn, wait, err := l.reserve(name, cost, patienceOf(ctx, left))
 	if wait == 0 {
 		return turn, err
 	}
@@ -106,8 +106,8 @@ func (l *Limiter) Take(ctx context.Context, name string, cost int, left time.Dur
 	return turn, nil
 }
 
-// Patience returns how long a call with so much time left may wait.
-func Patience(ctx context.Context, left time.Duration) time.Duration {
+// patienceOf returns how long a call with so much time left may wait.
+func patienceOf(ctx context.Context, left time.Duration) time.Duration {
 	if priority.Of(ctx) == priority.Low {
 		return 0
 	}

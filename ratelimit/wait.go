@@ -44,7 +44,7 @@ func (q *Quotas) Wait(ctx context.Context, name string, left time.Duration) (Pas
 	}
 	key, began := keyOf(name), time.Now()
 	patience := min(min(left, clock.Left(ctx))/2, maxPaceWait)
-	if err := q.waitOutPause(ctx, key, Patience(ctx, left)); err != nil {
+	if err := q.waitOutPause(ctx, key, patienceOf(ctx, left)); err != nil {
 		return Pass{}, err
 	}
 	return q.waitForTurn(ctx, key, patience-time.Since(began))
@@ -62,7 +62,7 @@ func (q *Quotas) waitOutPause(ctx context.Context, key uint64, patience time.Dur
 		case pause == 0:
 			return nil
 		case pause > left:
-			return fmt.Errorf("the quota is spent: %w", Limited(pause))
+			return fmt.Errorf("the quota is spent: %w", limitedFor(pause))
 		}
 		if clock.Sleep(ctx, clock.Spread(pause, left)) != nil {
 			return errs.Ended(ctx)
@@ -133,5 +133,5 @@ func (u *quota) outOfTurn(now time.Time) (Pass, error) {
 func (u *quota) pass(now time.Time) Pass { return Pass{quota: u, number: u.pace.send(now), sent: now} }
 
 func (u *quota) refusal(now time.Time) error {
-	return fmt.Errorf("the dependency is throttling, and this call's turn did not come in time: %w", Limited(u.pace.interval(now)))
+	return fmt.Errorf("the dependency is throttling, and this call's turn did not come in time: %w", limitedFor(u.pace.interval(now)))
 }

@@ -1,0 +1,9 @@
+package ratelimit
+
+// Temporary names.
+var (
+	TimeFor   = timeToGain
+	Limited   = limitedFor
+	TooCostly = tooCostly
+	Patience  = patienceOf
+)
