@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net"
 	"testing"
 
 	"github.com/failsafe-go/failsafe-go/failsafegrpc"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
 	pb "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
@@ -23,9 +26,24 @@ func invoke(ctx context.Context, _ string, _, reply any, _ *grpc.ClientConn, _ .
 	return exchange(ctx)
 }
 
+// ready returns a connection that is ready, as calls find it, though none uses it.
+func ready(b *testing.B) *grpc.ClientConn {
+	listener, server := bufconn.Listen(1<<10), grpc.NewServer()
+	go func() { _ = server.Serve(listener) }()
+	b.Cleanup(server.Stop)
+	conn := command.Must(grpc.NewClient("passthrough:///memory", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) })))
+	b.Cleanup(func() { conn.Close() })
+	conn.Connect()
+	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
+		conn.WaitForStateChange(b.Context(), state)
+	}
+	return conn
+}
+
+// BenchmarkGRPC measures a read, which may be raced, and a write, which may not.
 func BenchmarkGRPC(b *testing.B) {
-	conn := command.Must(grpc.NewClient("passthrough:///memory", grpc.WithTransportCredentials(insecure.NewCredentials()))) // never connected
-	defer conn.Close()
+	conn := ready(b)
 	run := func(name string, intercept grpc.UnaryClientInterceptor) {
 		b.Run(name, func(b *testing.B) {
 			measure(b, func(ctx context.Context) func() error {
@@ -40,16 +58,17 @@ func BenchmarkGRPC(b *testing.B) {
 			})
 		})
 	}
-	ours := func(settings func(*config.Settings)) grpc.UnaryClientInterceptor {
+	ours := func(settings func(*config.Settings), reads ...string) grpc.UnaryClientInterceptor {
 		return command.Must(resilientgrpc.NewClientInterceptors(command.NewRegistry(), resilientgrpc.Options{
-			Name: "bench", Idempotent: []string{method}, Settings: settings,
+			Name: "bench", ReadOnly: reads, Settings: settings,
 		})).Unary
 	}
 	run("bare", func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, next grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 		return next(ctx, method, req, reply, cc, opts...)
 	})
-	run("default", ours(nil))
-	run("inline", ours(inline))
+	run("default", ours(nil, method))
+	run("write", ours(nil))
+	run("inline", ours(inline, method))
 	run("failsafe", failsafegrpc.NewUnaryClientInterceptor(policies(failsafegrpc.NewRetryPolicyBuilder[*pb.SimpleResponse]().Build())...))
 }
 

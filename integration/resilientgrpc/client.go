@@ -53,7 +53,8 @@ func NewClientInterceptors(reg *command.Registry, o Options) (*ClientInterceptor
 //
 // That is done through the target's resolver. It works for the "dns" and
 // "passthrough" schemes, and for the resolvers given here, which you would
-// otherwise give to grpc.WithResolvers.
+// otherwise give to grpc.WithResolvers. The options include call credentials that
+// add nothing, and only note where each attempt is sent.
 func (c *ClientInterceptors) DialOptions(resolvers ...resolver.Builder) []grpc.DialOption {
 	var wrapped []resolver.Builder
 	for _, b := range append(slices.Clip(resolvers), resolver.Get("dns"), resolver.Get("passthrough")) {

@@ -1,7 +1,7 @@
 // Package resilientgrpc protects gRPC clients and servers.
 //
-// [ClientInterceptors] run each method as a command, with a time limit, retries,
-// and a circuit and bulkhead for each target:
+// [ClientInterceptors] run each method as a command, with the caller's deadline as
+// its time limit, retries, and a circuit and bulkhead for each target:
 //
 //	guard, err := resilientgrpc.NewClientInterceptors(reg, resilientgrpc.Options{Name: "users"})
 //	conn, err := grpc.NewClient(target, append(guard.DialOptions(), credentials)...)
@@ -14,5 +14,6 @@
 // given anything, and never afterwards.
 //
 // [ServerInterceptors] shed a server's excess load through the same layers. On
-// both sides, the health service passes untouched.
+// both sides, the health service passes untouched. [Status] is a handler's answer
+// for a command's error.
 package resilientgrpc

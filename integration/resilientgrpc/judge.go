@@ -56,7 +56,7 @@ func (r *rpc) judge(ctx context.Context, t *try, err error) error {
 	case othersInDoubt && !r.readOnly:
 		return r.judgeDoubtful(t, wait, pushback)
 	case pushback && r.resendIfRefused:
-		return command.NotSent(t.marked)
+		return command.Refused(t.marked)
 	}
 	return t.marked
 }

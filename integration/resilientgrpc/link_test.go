@@ -142,7 +142,7 @@ func TestSlowMethodCostsOtherCallsNothing(t *testing.T) {
 				}
 				return nil, status.Error(codes.NotFound, "none")
 			}}).inMemory(t)
-			c := n.protected(t, resilientgrpc.Options{Name: "svc"})
+			c := n.protected(t, resilientgrpc.Options{Name: "svc"}, "timeout.limit=5s")
 			quiet, err := c.FullDuplexCall(t.Context())
 			require.NoError(t, err)
 			for range 3 {

@@ -54,9 +54,9 @@ func (w *wire) Read(p []byte) (int, error) {
 	}
 }
 
-func (s *service) inMemory(t *testing.T) *network {
+func (s *service) inMemory(t *testing.T, opts ...grpc.ServerOption) *network {
 	n := &network{listener: bufconn.Listen(1 << 20), wires: map[string][]*wire{}}
-	s.server = grpc.NewServer(grpc.WaitForHandlers(true))
+	s.server = grpc.NewServer(append(opts, grpc.WaitForHandlers(true))...)
 	pb.RegisterTestServiceServer(s.server, s)
 	go func() { _ = s.server.Serve(n.listener) }()
 	t.Cleanup(s.server.Stop)

@@ -18,14 +18,16 @@ type Options struct {
 	// connection's target, less any credentials and query.
 	Name string
 	// Settings changes each method's defaults, as Spec.Settings does. Retry starts
-	// on. A method whose name the registry already has keeps its settings and group.
+	// on, and the time limit as timeout.AutoLimit. A method whose name the registry
+	// already has keeps its settings and group.
 	Settings func(*config.Settings)
 
-	// ReadOnly lists the methods that change nothing, and so are safe to retry and
-	// hedge. Each is "/acme.Users/Get", or "/acme.Users/*" for a whole service.
+	// ReadOnly lists the methods that change nothing, and so are safe to retry. A
+	// unary call of one is raced by default once it is overdue.
+	// Each is "/acme.Users/Get", or "/acme.Users/*" for a whole service.
 	ReadOnly []string
 	// Idempotent lists, in the same way, the methods that may change something but
-	// are safe to retry and hedge. See [ErrOutcomeUnknown].
+	// are safe to retry, and to race if the settings ask. See [ErrOutcomeUnknown].
 	Idempotent []string
 	// ResendIfRefused lists, in the same way, the methods that may be sent again
 	// after ResourceExhausted with pushback, since the server has then done nothing.
@@ -38,14 +40,16 @@ type Options struct {
 	Partition func(ctx context.Context, target, method string) string
 	// Quota names the quota that a call spends, such as its API key; "" is none.
 	// After pushback, later calls on that quota wait too, or are refused without
-	// being sent. For a stream, req is nil.
+	// being sent. Throttling with no pushback teaches a pace for the quota, or with
+	// none for the connection, method and credential. For a stream, req is nil.
 	Quota func(ctx context.Context, method string, req any) string
 	// Cost is how many tokens of the rate limit each attempt takes. Without it,
 	// one. For a stream, req is nil.
 	Cost func(ctx context.Context, method string, req any) int
 	// Fallback answers for a unary call that has failed. It fills in reply, which
 	// has the type of the caller's, and returns nil; or it declines by returning
-	// cause, which is a gRPC status.
+	// cause, which is a gRPC status. It is not called for an Answer, or for a caller
+	// that has cancelled.
 	Fallback func(ctx context.Context, method string, req, reply any, cause error) error
 }
 

@@ -87,7 +87,7 @@ func TestSpentQuotaHoldsBackOnlyItsOwnCalls(t *testing.T) {
 			})
 			c := s.inMemory(t).protected(t, resilientgrpc.Options{
 				Name: "svc", Quota: func(ctx context.Context, _ string, _ any) string { return apiKey(ctx) },
-			})
+			}, "timeout.limit=5s")
 			spent, other := metadata.AppendToOutgoingContext(t.Context(), "key", "a"), metadata.AppendToOutgoingContext(t.Context(), "key", "b")
 			require.Error(t, call(spent, c))
 

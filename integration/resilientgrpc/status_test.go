@@ -45,7 +45,7 @@ func TestStatusOfOurErrors(t *testing.T) {
 func TestStatusOfASpentQuotaDoesNotHaveAHandlerRunTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		downstream := answering(func(ctx context.Context, _ int64) error { return throttle(ctx, "60000") }).inMemory(t).
-			protected(t, resilientgrpc.Options{Name: "svc", Quota: func(context.Context, string, any) string { return "all" }})
+			protected(t, resilientgrpc.Options{Name: "svc", Quota: func(context.Context, string, any) string { return "all" }}, "timeout.limit=5s")
 		_, _ = downstream.UnaryCall(t.Context(), &request{})
 		s := answering(func(ctx context.Context, _ int64) error {
 			_, err := downstream.UnaryCall(ctx, &request{}) // after the handler's own side effect

@@ -14,6 +14,7 @@ import (
 
 // Unary is a grpc.UnaryClientInterceptor. Each attempt's deadline reaches the
 // server. Nothing is written to reply, or through opts, once it has returned.
+// Those get the values of the attempt that had the last word, and grpc.OnFinish runs once.
 func (c *ClientInterceptors) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn,
 	invoker grpc.UnaryInvoker, opts ...grpc.CallOption,
 ) error {
