@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -23,12 +24,12 @@ type batcher[In, Out any] struct {
 	send func([]In) ([]Out, error)
 
 	mu      sync.Mutex
-	queue   []*request[In, Out]
+	queue   []*pending[In, Out]
 	senders int
 	idle    chan struct{} // closed when the last sender leaves
 }
 
-type request[In, Out any] struct {
+type pending[In, Out any] struct {
 	canceled <-chan struct{}
 	id       string
 	bytes    int
@@ -40,7 +41,7 @@ type request[In, Out any] struct {
 
 // call returns when ctx ends, though the request may have been sent.
 func (b *batcher[In, Out]) call(ctx context.Context, id string, bytes int, in In) (out Out, err error) {
-	r := &request[In, Out]{canceled: ctx.Done(), id: id, bytes: bytes, in: in, done: make(chan struct{})}
+	r := &pending[In, Out]{canceled: ctx.Done(), id: id, bytes: bytes, in: in, done: make(chan struct{})}
 	b.mu.Lock()
 	b.queue = append(b.queue, r)
 	if b.senders == 0 {
@@ -83,11 +84,11 @@ func (b *batcher[In, Out]) drain() {
 
 // take returns the next batch. If there is none, the calling goroutine no longer
 // counts as a sender.
-func (b *batcher[In, Out]) take() []*request[In, Out] {
+func (b *batcher[In, Out]) take() []*pending[In, Out] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	size := min(len(b.queue), maxBatch)
-	batch, ids := make([]*request[In, Out], 0, size), make(map[string]bool, size)
+	batch, ids := make([]*pending[In, Out], 0, size), make(map[string]bool, size)
 	rest, bytes := b.queue[:0], 0
 	for _, r := range b.queue {
 		switch {
@@ -154,3 +155,6 @@ func inBatches(n int, fn func(i int) error) []error {
 	}
 	return problems
 }
+
+// firstError is inBatches for a caller that wants only one error.
+func firstError(n int, fn func(i int) error) error { return cmp.Or(inBatches(n, fn)...) }

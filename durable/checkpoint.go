@@ -3,9 +3,6 @@ package durable
 import (
 	"errors"
 	"fmt"
-	"unicode/utf8"
-
-	"github.com/resilient/resilient/retrypolicy"
 )
 
 // maxCheckpoint is the most bytes that a checkpoint may have.
@@ -13,14 +10,15 @@ const maxCheckpoint = 8 << 10
 
 // WithCheckpoint returns err with text for the next attempt, which finds it in
 // [Info.Checkpoint] in whichever process it runs. Return the result from the
-// handler: the text is stored with the attempt's failure or snooze. It must be
-// UTF-8 of at most 8 KiB, or the job fails. Nil stays nil.
+// handler: the text is stored with the attempt's failure or snooze. It may hold
+// any bytes, up to 8 KiB. With more, the attempt counts as failed, its error says
+// why, and the earlier checkpoint stays. Nil stays nil.
 func (i Info) WithCheckpoint(err error, text string) error {
 	switch {
 	case err == nil:
 		return nil
-	case len(text) > maxCheckpoint || !utf8.ValidString(text):
-		return retrypolicy.Permanent(fmt.Errorf("its checkpoint is not UTF-8 of at most %d KiB, after: %w", maxCheckpoint>>10, err))
+	case len(text) > maxCheckpoint:
+		return spent(fmt.Errorf("its checkpoint of %d bytes is above %d KiB and was not kept, after: %w", len(text), maxCheckpoint>>10, err))
 	}
 	return &checkpointError{err, i.ID, text}
 }

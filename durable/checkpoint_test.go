@@ -51,15 +51,18 @@ func TestAnAttemptThatWasCutOffIsKnownToTheNext(t *testing.T) {
 	})
 }
 
-func TestACheckpointThatCannotBeStoredFailsTheJob(t *testing.T) {
-	for _, text := range []string{strings.Repeat("x", 8<<10+1), "\xff"} {
-		bubble(t, func(t *testing.T, store *durable.MemoryStore) {
-			n := plain(t, store, spec{Run: func(ctx context.Context, _ string) (string, error) {
-				info, _ := durable.Current(ctx)
-				return "", info.WithCheckpoint(errDown, text)
-			}})
-			require.ErrorContains(t, (<-n.start(t.Context(), "a", "x")).err, "checkpoint is not UTF-8 of at most 8 KiB")
-			require.EqualValues(t, 1, n.runs.Load())
-		})
-	}
+func TestACheckpointMayHoldAnyBytes(t *testing.T) {
+	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
+		texts := []string{"caf\xe9\x00\xff", "plain", strings.Repeat("x", 8<<10+1), ""}
+		var seen []string
+		n := plain(t, store, spec{Policy: every(time.Second, 4), Run: func(ctx context.Context, _ string) (string, error) {
+			info, _ := durable.Current(ctx)
+			seen = append(seen, info.Checkpoint)
+			return "", info.WithCheckpoint(errDown, texts[len(seen)-1])
+		}})
+		n.enqueue("a")
+		require.NoError(t, n.Drain(t.Context()))
+		require.Equal(t, []string{"", texts[0], "plain", "plain"}, seen)
+		require.Contains(t, n.get("a").History[2].Error, "8193 bytes is above 8 KiB and was not kept")
+	})
 }

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/retrypolicy"
 )
 
 // This file holds the transitions that ask the retry policy. In each, a job that
@@ -17,14 +17,17 @@ type ending struct {
 	// interrupted means that err says nothing about the call itself. crashed
 	// means that the process died during the attempt.
 	interrupted, crashed bool
+	// rejected means that a command did not run its call, and that nothing else
+	// in the attempt has reached a dependency.
+	rejected bool
 }
 
 // conclusion is an attempt that has ended, and what follows from it.
 type conclusion struct {
 	next    *record
 	attempt Attempt
-	verdict retry.Verdict // if it failed
-	snoozed bool          // it was not counted
+	verdict retrypolicy.Verdict // if it failed
+	snoozed bool                // it was not counted
 }
 
 // concluded ends the running attempt.
@@ -39,15 +42,15 @@ func (r *record) concluded(t task, e ending, owner string, maxCrashes int) concl
 	a.Error = errorText(e.err)
 	rules, elapsed := t.rules(), max(a.Ended.Sub(r.Began), 0)
 
-	verdict := retry.NotRetryable // if the user's code in the policy panics
+	verdict := retrypolicy.NotRetryable // if the user's code in the policy panics
 	var least time.Duration
 	var snoozed bool
 	t.contain("a job's retry policy", func() {
-		least, snoozed = snoozeFor(e.err)
+		least, snoozed = snoozeFor(e)
 		switch {
 		case snoozed:
-			verdict = retry.OutOfTime // if the snooze does not fit
-		case e.interrupted: // the lease was the wait
+			verdict = retrypolicy.OutOfTime // if the snooze does not fit
+		case e.interrupted && !retrypolicy.IsPermanent(e.err): // the interruption was the wait
 			verdict = rules.Allows(r.Attempt, elapsed)
 		default:
 			a.Wait, verdict = rules.Next(r.Attempt, elapsed, e.err)
@@ -58,11 +61,12 @@ func (r *record) concluded(t task, e ending, owner string, maxCrashes int) concl
 		return conclusion{next: r.snoozed(a, owner), attempt: a, snoozed: true}
 	}
 
+	t.contain("a job's error", func() { a.err = spent(a.err) })
 	next, reason := r.counted(a, e.crashed), reasons[verdict]
-	if verdict == retry.Retry && next.Crashes >= maxCrashes {
-		verdict, reason = retry.NotRetryable, SetAside
+	if verdict == retrypolicy.Retry && next.Crashes >= maxCrashes {
+		verdict, reason = retrypolicy.NotRetryable, SetAside
 	}
-	if verdict == retry.Retry {
+	if verdict == retrypolicy.Retry {
 		next.await(owner, a.Ended.Add(a.Wait))
 	} else {
 		next.giveUp(t, Failure{Reason: reason, Last: a}, owner)
@@ -119,7 +123,7 @@ func (r *record) expired(t task, owner string) (conclusion, bool) {
 		return conclusion{}, false
 	}
 	verdict := t.rules().Allows(r.Attempt, max(now().Sub(r.Began), 0))
-	if verdict == retry.Retry {
+	if verdict == retrypolicy.Retry {
 		return conclusion{}, false
 	}
 	next := r.successor()

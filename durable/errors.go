@@ -20,6 +20,8 @@ var (
 	// release, does not fit its handler, or was turned down by [Spec.Ready]. It is
 	// left as it is.
 	ErrUnreadable = errors.New("unreadable job")
+	// ErrInvalid means that a filter, a cursor or a limit is not allowed.
+	ErrInvalid = errors.New("invalid request")
 	// ErrClosed means that the queue was closed.
 	ErrClosed = errors.New("the queue is closed")
 
@@ -27,7 +29,8 @@ var (
 	ErrCanceled = errors.New("the job was canceled")
 	// ErrSetAside is the error of a job whose process died under it too often.
 	ErrSetAside = errors.New("set aside, since its process keeps dying")
-	// ErrInterrupted is the error of an attempt whose process died or lost its lease.
+	// ErrInterrupted is the error of an attempt that was cut off: its process died,
+	// lost its lease or shut down, or the context of its Do ended.
 	ErrInterrupted = errors.New("attempt interrupted")
 	// ErrTimedOut is the error of an attempt that passed [Spec.Timeout]. It
 	// matches [context.DeadlineExceeded].
@@ -43,6 +46,7 @@ var (
 	errOwnerDied   = fmt.Errorf("%w: its process died or lost its lease", ErrInterrupted)
 	errDecoderDied = fmt.Errorf("%w: its process died while decoding it", ErrInterrupted)
 	errLeaseLost   = fmt.Errorf("%w: the lease could not be renewed", ErrInterrupted)
+	errShutDown    = fmt.Errorf("%w: its process shut down", ErrInterrupted)
 	errOutdated    = fmt.Errorf("%w: the job was canceled or taken over", ErrInterrupted)
 )
 

@@ -19,7 +19,7 @@ const (
 	JobSucceeded     EventKind = "job_succeeded"     // its last step has succeeded
 	JobFailed        EventKind = "job_failed"        // Err is the job's
 	JobCanceled      EventKind = "job_canceled"      // in the process that called Cancel
-	HandedBack       EventKind = "handed_back"       // given up without spending an attempt
+	HandedBack       EventKind = "handed_back"       // left to others before its handler was called
 	TakenOver        EventKind = "taken_over"        // from a process that died
 	Fenced           EventKind = "fenced"            // an outcome was refused: the job was canceled or taken over
 	Unreadable       EventKind = "unreadable"        // a stored job is left alone; Err says why

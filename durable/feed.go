@@ -30,12 +30,12 @@ type feed struct {
 }
 
 // take returns "" if no job is due.
-func (f *feed) take(ctx context.Context, q *Queue) (string, error) {
+func (f *feed) take(ctx context.Context, store *storage) (string, error) {
 	for len(f.keys) == 0 {
 		if !f.stale && time.Until(f.next) > 0 {
 			return "", nil
 		}
-		if err := f.refill(ctx, q); err != nil {
+		if err := f.refill(ctx, store); err != nil {
 			return "", err
 		}
 	}
@@ -44,7 +44,7 @@ func (f *feed) take(ctx context.Context, q *Queue) (string, error) {
 	return key, nil
 }
 
-func (f *feed) refill(ctx context.Context, q *Queue) error {
+func (f *feed) refill(ctx context.Context, store *storage) error {
 	prefix, began := f.kind.Name()+waitingSection, time.Now()
 	rewound := !began.Before(f.rewind)
 	if rewound {
@@ -55,7 +55,7 @@ func (f *feed) refill(ctx context.Context, q *Queue) error {
 	if short {
 		end = f.reach
 	}
-	keys, err := q.store.scan(ctx, f.cursor, prefix+sortableTime(end), feedPage)
+	keys, err := store.scan(ctx, f.cursor, prefix+sortableTime(end), feedPage)
 	if err != nil {
 		return err
 	}
@@ -75,6 +75,6 @@ func (f *feed) refill(ctx context.Context, q *Queue) error {
 			f.next = at
 		}
 	}
-	f.keys = q.events.withoutIgnored(keys[:due])
+	f.keys = store.events.withoutIgnored(keys[:due])
 	return nil
 }

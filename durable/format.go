@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+	"unicode/utf8"
 
 	"github.com/resilient/resilient/internal/lossless"
 )
@@ -18,7 +19,11 @@ import (
 // next change, and migrate.go moves the finished ones.
 const format = 2
 
-// storedJob is a record of either format. It is terse, since etcd's rate falls with each byte.
+// bytesFormat is format 2 with the field checkpoint_bytes. Only a record whose
+// checkpoint is not UTF-8 has it, so older releases can still run all other jobs.
+const bytesFormat = 3
+
+// storedJob is a record of any format. It is terse, since etcd's rate falls with each byte.
 // Created is in microseconds since 1970, other times in microseconds since that.
 type storedJob struct {
 	Format  int             `json:"format"`
@@ -44,6 +49,8 @@ type storedJob struct {
 	Trace        string `json:"trace,omitempty"`
 	Checkpoint   string `json:"checkpoint,omitempty"`
 	Interrupted  bool   `json:"cut,omitempty"`
+
+	CheckpointBytes []byte `json:"checkpoint_bytes,omitempty"`
 }
 
 type storedAttempt struct {
@@ -102,6 +109,9 @@ func (r *record) encode() ([]byte, error) {
 		Snoozes: r.Snoozes, SnoozeReason: r.SnoozeReason, Decoding: r.Decoding, Trace: r.Trace,
 		Checkpoint: r.Checkpoint, Interrupted: r.Interrupted,
 	}
+	if !utf8.ValidString(r.Checkpoint) {
+		s.Format, s.Checkpoint, s.CheckpointBytes = bytesFormat, "", []byte(r.Checkpoint)
+	}
 	if !r.Began.IsZero() {
 		s.Began = e.offset(r.Began)
 	}
@@ -122,8 +132,8 @@ func parse(id string, stored Record) (*record, error) {
 	// A field of another type does not keep Unmarshal from setting the format.
 	var s storedJob
 	err := json.Unmarshal(stored.Data, &s)
-	if s.Format > format {
-		return nil, fmt.Errorf("%w: it has format %d, and this release reads up to %d: upgrade", ErrUnreadable, s.Format, format)
+	if s.Format > bytesFormat {
+		return nil, fmt.Errorf("%w: it has format %d, and this release reads up to %d: upgrade", ErrUnreadable, s.Format, bytesFormat)
 	}
 	r := s.record(id, stored.Revision)
 	if err == nil {
@@ -144,7 +154,7 @@ func (s *storedJob) record(id string, revision int64) *record {
 			Snoozes: s.Snoozes, SnoozeReason: s.SnoozeReason, Trace: s.Trace,
 		},
 		Write: s.Write, Began: e.time(s.Began), Crashes: s.Crashes, Reruns: s.Reruns, Decoding: s.Decoding,
-		Checkpoint: s.Checkpoint, Interrupted: s.Interrupted,
+		Checkpoint: s.Checkpoint + string(s.CheckpointBytes), Interrupted: s.Interrupted,
 		format: s.Format, revision: revision,
 	}
 	*r.stateTime() = e.time(s.At)

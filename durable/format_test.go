@@ -24,9 +24,9 @@ func TestUnreadableJobsAreLeftAloneAndReportedWhileOthersGoOn(t *testing.T) {
 		var ids []string
 		reasons := map[string]string{}
 		for _, c := range []struct{ id, section, data, reason string }{
-			{"newer", waiting, `{"k":{"now":"an object"},"format":3}`, "format 3"},
-			{"newer owned", owned, `{"format":3}`, "format 3"},
-			{"newer finished", finished, `{"format":3}`, "format 3"},
+			{"newer", waiting, `{"k":{"now":"an object"},"format":4}`, "format 4"},
+			{"newer owned", owned, `{"format":4}`, "format 4"},
+			{"newer finished", finished, `{"format":4}`, "format 4"},
 			{"cut", waiting, head, "damaged"},
 			{"empty", waiting, "", "damaged"},
 			{"foreign", waiting, `{"name":"something else"}`, "its format"},
@@ -75,25 +75,59 @@ func TestImportLinksNeitherSQLiteNorEtcd(t *testing.T) {
 		"github.com/hashicorp/golang-lru/v2", "github.com/sony/gobreaker/v2"}, strings.Fields(string(out)))
 }
 
-// The file testdata/format2.jsonl has each field and index section that format 2
-// added. Every release must open it, so it is never written again.
-func TestFormat2Opens(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/format2.jsonl")
+// load stores the records of a fixture. Every release must open those, so they are never written again.
+func load(t *testing.T, store durable.Store, name string) {
+	fixture, err := os.ReadFile("testdata/" + name)
 	require.NoError(t, err)
+	for line := range bytes.Lines(fixture) {
+		var r struct {
+			ID, Key string
+			Data    json.RawMessage
+		}
+		require.NoError(t, json.Unmarshal(line, &r))
+		_, err := store.Commit(t.Context(), []durable.Write{{ID: r.ID, Key: r.Key, Data: r.Data}})
+		require.NoError(t, err)
+	}
+}
+
+func TestStoredIDOfAStoreIsKeptAndIsNoJob(t *testing.T) {
+	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
+		load(t, store, "store-id.jsonl")
+		n := plain(t, store, spec{Run: echo})
+		id, err := n.StoreID(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, "U6OKSXZFL7QPPQBUEMHUAIABIR", id)
+		require.Empty(t, n.ids(durable.Filter{}))
+		require.Empty(t, n.pages(durable.Filter{}, 5))
+	})
+}
+
+// Format 1 files all finished jobs together, until a process that runs their kind has moved them.
+func TestFormat1IsCountedListedAndRetriedByState(t *testing.T) {
+	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
+		time.Sleep(time.Until(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)))
+		load(t, store, "format1.jsonl")
+		n, failed := plain(t, store, spec{Run: echo}), durable.Filter{Kind: "fixture", State: durable.Failed}
+		require.Equal(t, []string{"failed"}, n.pages(failed, 1))
+		require.ElementsMatch(t, n.ids(durable.Filter{}), n.pages(durable.Filter{}, 2))
+		count, err := n.Count(t.Context(), failed)
+		require.NoError(t, err)
+		require.Equal(t, 1, count)
+		count, err = n.RetryAll(t.Context(), failed, time.Time{})
+		require.NoError(t, err)
+		require.Equal(t, 1, count)
+	})
+}
+
+// The fixtures have each field and index section that their formats added.
+func TestFormats2And3Open(t *testing.T) {
 	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
 		time.Sleep(time.Until(time.Date(2026, 12, 25, 0, 0, 3, 0, time.UTC)))
-		for line := range bytes.Lines(fixture) {
-			var r struct {
-				ID, Key string
-				Data    json.RawMessage
-			}
-			require.NoError(t, json.Unmarshal(line, &r))
-			_, err := store.Commit(t.Context(), []durable.Write{{ID: r.ID, Key: r.Key, Data: r.Data}})
-			require.NoError(t, err)
-		}
+		load(t, store, "format2.jsonl")
+		load(t, store, "format3.jsonl")
 		n := plain(t, store, spec{Kind: "fixture", Run: func(ctx context.Context, _ string) (string, error) {
 			info, _ := durable.Current(ctx)
-			return fmt.Sprint(info.Attempt, info.Checkpoint), nil
+			return fmt.Sprint(info.Attempt, strings.ReplaceAll(info.Checkpoint, "\xe9", "é")), nil
 		}})
 		require.Equal(t, "busy: snoozed for 1m0s", n.get("snoozed").SnoozeReason)
 		require.Equal(t, "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", n.get("succeeded").Trace)
@@ -110,6 +144,7 @@ func TestFormat2Opens(t *testing.T) {
 		require.Equal(t, map[string]string{
 			"canceled": "canceled", "failed": "failed", "succeeded": `succeeded"succeeded"`,
 			"running": `succeeded"2"`, "held": `succeeded"2page 2"`, "decoding": `succeeded"1"`, "snoozed": `succeeded"1"`,
+			"bytes": `succeeded"2café"`,
 		}, got)
 	})
 }

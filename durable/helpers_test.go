@@ -82,7 +82,7 @@ func newNode(t *testing.T, store durable.Store, options durable.Options, s spec)
 	var err error
 	n.Queue, err = durable.New(n.link, options)
 	require.NoError(t, err)
-	t.Cleanup(func() { n.Close() })
+	t.Cleanup(func() { n.Abort() })
 	n.Subscribe(func(e durable.Event) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
@@ -91,10 +91,11 @@ func newNode(t *testing.T, store durable.Store, options durable.Options, s spec)
 	if s.Kind == "" {
 		s.Kind = "test"
 	}
-	run := s.Run
-	s.Run = func(ctx context.Context, in string) (string, error) {
-		n.runs.Add(1)
-		return run(ctx, in)
+	if run := s.Run; run != nil {
+		s.Run = func(ctx context.Context, in string) (string, error) {
+			n.runs.Add(1)
+			return run(ctx, in)
+		}
 	}
 	n.kind, err = durable.Register(n.Queue, s)
 	require.NoError(t, err)
@@ -166,7 +167,7 @@ func (n *node) seen(kind durable.EventKind) []durable.Event {
 // crash makes the node vanish, as far as the store can tell.
 func (n *node) crash() {
 	n.link.cut()
-	require.Error(n.t, n.Close())
+	require.Error(n.t, n.Abort())
 }
 
 // link is one node's way to the store, on which requests can fail.

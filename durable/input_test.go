@@ -72,7 +72,7 @@ func TestBadOptionsAndSpecsAreNamed(t *testing.T) {
 	store := durable.NewMemoryStore()
 	for field, o := range map[string]durable.Options{
 		"Lease": {Lease: 10}, "Concurrency": {Concurrency: -1}, "Grace": {Grace: -1},
-		"MaxCrashes": {MaxCrashes: -1}, "KeepFor": {KeepFor: -1}, "KeepCount": {KeepCount: -1},
+		"ShutdownTimeout": {ShutdownTimeout: -1}, "MaxCrashes": {MaxCrashes: -1}, "KeepFor": {KeepFor: -1}, "KeepCount": {KeepCount: -1},
 	} {
 		_, err := durable.New(store, o)
 		require.ErrorContains(t, err, field+": ")
@@ -83,6 +83,7 @@ func TestBadOptionsAndSpecsAreNamed(t *testing.T) {
 		"without a slash":    {Kind: "a/b", Run: echo},
 		"registered already": {Kind: "test", Run: echo},
 		"Run is nil":         {Kind: "k"},
+		"beside Command":     {Kind: "k", Run: echo, Command: protected(nil)},
 		"retry.max_attempts": {Kind: "k", Run: echo, Policy: every(0, 0)},
 		"Timeout: ":          {Kind: "k", Run: echo, Timeout: -time.Second},
 		"another step":       {Kind: "k", Run: echo, Then: []durable.Step[string, string]{step("s", echo), step("s", echo)}},

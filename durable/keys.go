@@ -73,14 +73,19 @@ func sortableTime(t time.Time) string {
 	return hex.EncodeToString(b[:])
 }
 
-// dueOf returns the time in a waiting job's key, or the zero time if there is none.
+func parseSortableTime(text string) (time.Time, bool) {
+	b, err := hex.DecodeString(text)
+	if err != nil || len(b) != 8 {
+		return time.Time{}, false
+	}
+	return time.UnixMicro(int64(binary.BigEndian.Uint64(b))), true
+}
+
+// dueOf returns the time in the key of a job without an owner, or the zero time if there is none.
 func dueOf(key string) time.Time {
 	order, _ := splitKey(key)
-	b, err := hex.DecodeString(order)
-	if err != nil || len(b) != 8 {
-		return time.Time{}
-	}
-	return time.UnixMicro(int64(binary.BigEndian.Uint64(b)))
+	at, _ := parseSortableTime(order)
+	return at
 }
 
 // splitKey returns the last two parts of an index key.

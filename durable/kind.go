@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/resilient/resilient/internal/lossless"
+	"github.com/resilient/resilient/internal/witness"
 )
 
 // Kind submits jobs of one kind. It is safe for concurrent use.
@@ -21,27 +21,6 @@ type Kind[In, Out any] struct {
 	inputs  lossless.Codec[In]
 	results lossless.Codec[Out]
 }
-
-// kindState is what a process keeps for a kind, whatever its types.
-type kindState struct {
-	name    string
-	timeout time.Duration
-	// decodingRunsUserCode means that a payload's type has methods for JSON, or
-	// that the Spec has functions which look at the input before an attempt.
-	decodingRunsUserCode bool
-
-	pool               pool
-	spreader           spreader
-	woken              chan struct{} // tells the worker that a job may be due
-	added              lowestKey     // of those that a KeyWatcher has reported since the last scan
-	paused, pauseKnown atomic.Bool
-
-	running, succeeded, failed, snoozed, gaveUp, takeovers atomic.Int64 // see Activity
-}
-
-func (k *kindState) state() *kindState { return k }
-
-func (k *kindState) wake() { trySend(k.woken, struct{}{}) }
 
 // Result is a job with its decoded result.
 type Result[Out any] struct {
@@ -63,10 +42,13 @@ func Register[In, Out any](q *Queue, spec Spec[In, Out]) (*Kind[In, Out], error)
 	k.decodingRunsUserCode = in.CallsMethods() || out.CallsMethods() && len(spec.Then) > 0 || spec.looksAtInput()
 	err := errors.Join(spec.validate(), badIn, badOut)
 	if err == nil {
-		err = q.register(k)
+		err = q.kinds.add(k)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("job kind %.100q: %w", spec.Kind, err)
+	}
+	if w := q.worker.Load(); w != nil {
+		w.wake()
 	}
 	return k, nil
 }
@@ -81,15 +63,16 @@ func (k *Kind[In, Out]) Name() string { return k.spec.Kind }
 // Do returns the stored result, waits for the process that owns the job, or goes
 // on from the stored attempt count and schedule.
 //
-// If ctx ends, the job is handed back and stays stored, for a later Do or for
-// Run. It also stays if the store is out of reach for longer than the lease,
-// which is an error. If the job fails, the error wraps [Job.Err].
+// If ctx ends, so does the handler's context, and that attempt counts. The job
+// stays stored, for a later Do or for Run. It also stays if the store is out of
+// reach for longer than the lease, which is an error. [Queue.Close] lets the attempt
+// finish. If the job fails, the error wraps [Job.Err].
 func (k *Kind[In, Out]) Do(ctx context.Context, id string, in In) (Result[Out], error) {
-	fresh, err := k.newRecord(ctx, id, in, time.Time{})
+	sub, err := k.submit(ctx, Item[In]{ID: id, Input: in})
 	if err != nil {
 		return Result[Out]{}, err
 	}
-	r, err := k.q.do(ctx, k, fresh)
+	r, err := sub.do(ctx)
 	return k.result(id, r, err)
 }
 
@@ -103,15 +86,11 @@ func (k *Kind[In, Out]) Enqueue(ctx context.Context, id string, in In) error {
 // EnqueueAt is [Kind.Enqueue] for a job whose first attempt is not before due.
 // A job that exists keeps its schedule.
 func (k *Kind[In, Out]) EnqueueAt(ctx context.Context, id string, in In, due time.Time) error {
-	fresh, err := k.newRecord(ctx, id, in, due)
+	sub, err := k.submit(ctx, Item[In]{id, in, due})
 	if err != nil {
 		return err
 	}
-	t, err := k.bind(fresh)
-	if err != nil {
-		return jobError(id, err)
-	}
-	return jobError(id, k.q.enqueue(ctx, k, t, fresh))
+	return jobError(id, sub.enqueue(ctx))
 }
 
 // Item is one job for [Kind.EnqueueMany].
@@ -126,52 +105,55 @@ type Item[In any] struct {
 // not stop the others, and the error then matches [ErrConflict]. After any other
 // error some of the jobs may exist, and it is safe to enqueue all of them again.
 func (k *Kind[In, Out]) EnqueueMany(ctx context.Context, items []Item[In]) error {
-	records, tasks, err := k.newRecords(ctx, items)
+	subs, err := k.submitAll(ctx, items)
 	if err != nil {
 		return err
 	}
-	return k.q.enqueueMany(ctx, k, tasks, records)
+	return enqueueMany(ctx, subs)
 }
 
 // Wait is [Queue.Wait] with the result decoded, and with [Job.Err] as an error.
 func (k *Kind[In, Out]) Wait(ctx context.Context, id string) (Result[Out], error) {
-	r, err := k.q.wait(ctx, id, k.Name())
+	r, err := (&poller{q: k.q, id: id}).wait(ctx, k.Name())
 	return k.result(id, r, err)
 }
 
-func (k *Kind[In, Out]) newRecords(ctx context.Context, items []Item[In]) ([]*record, []task, error) {
-	records, tasks := make([]*record, len(items)), make([]task, len(items))
+func (k *Kind[In, Out]) submitAll(ctx context.Context, items []Item[In]) (subs []*submission, err error) {
+	subs = make([]*submission, len(items))
 	for i, item := range items {
-		var err error
-		records[i], err = k.newRecord(ctx, item.ID, item.Input, item.Due)
-		if err == nil {
-			tasks[i], err = k.bind(records[i])
-		}
+		subs[i], err = k.submit(ctx, item)
 		if err != nil {
-			return nil, nil, fmt.Errorf("item %d: %w", i, err)
+			return nil, fmt.Errorf("item %d: %w", i, err)
 		}
 	}
-	return records, tasks, nil
+	return subs, nil
 }
 
-func (k *Kind[In, Out]) newRecord(ctx context.Context, id string, in In, due time.Time) (*record, error) {
-	if err := checkID(id); err != nil {
+// submit checks an item, and makes it ready to be stored.
+func (k *Kind[In, Out]) submit(ctx context.Context, item Item[In]) (*submission, error) {
+	if err := checkID(item.ID); err != nil {
 		return nil, err
 	}
-	input, err := encode("input", k.inputs, in)
+	input, err := encode("input", k.inputs, item.Input)
 	if err != nil {
-		return nil, jobError(id, err)
+		return nil, jobError(item.ID, err)
 	}
-	created := now()
+	created, due := now(), item.Due
 	if due.Before(created) {
 		due = created
 	} else if due.Year() > 9000 {
-		return nil, jobError(id, fmt.Errorf("it would be due in the year %d: check the unit of the time", due.Year()))
+		return nil, jobError(item.ID, fmt.Errorf("it would be due in the year %d: check the unit of the time", due.Year()))
 	}
-	return &record{format: format, Job: Job{
-		ID: id, Kind: k.Name(), State: Waiting, Input: input, Step: RunStep, Created: created, Due: due.UTC(),
-		Trace: k.q.traceOf(ctx),
-	}}, nil
+	fresh := &record{format: format, Job: Job{
+		ID: item.ID, Kind: k.Name(), State: Waiting, Input: input, Step: RunStep, Created: created, Due: due.UTC(),
+		Trace: k.q.tracing.inject(ctx),
+	}}
+	t, err := k.bind(fresh)
+	if err != nil {
+		return nil, jobError(item.ID, err)
+	}
+	witness.Of(ctx).Begin() // for a handler that submits it, a new job is an effect like any other
+	return &submission{k.q, k, fresh, t}, nil
 }
 
 func (k *Kind[In, Out]) result(id string, r *record, err error) (result Result[Out], _ error) {

@@ -3,16 +3,24 @@ package durable
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/retrypolicy"
 )
 
-// limitedCall is a call of the user's code under a time limit.
+// caller runs the user's code under a time limit.
+type caller struct {
+	runner attempt.Runner[limitedCall]
+	grace  time.Duration
+	guard  *guard.Guard
+}
+
+// limitedCall is one call of a caller.
 type limitedCall struct {
 	where string // names the code in the log if it panics
 	run   func(context.Context) ([]byte, error)
@@ -20,13 +28,19 @@ type limitedCall struct {
 	end   ending
 }
 
-// callWithinLimit makes the call on a goroutine of its own, and waits for it until
+func newCaller(grace time.Duration, g *guard.Guard) *caller {
+	c := &caller{grace: grace, guard: g}
+	c.runner.Clock, c.runner.Work, c.runner.Late = clock.New(), c.work, func(*limitedCall) {}
+	return c
+}
+
+// call makes the call on a goroutine of its own, and waits for it until
 // Options.Grace after its context has ended. A success counts even then.
-func (q *Queue) callWithinLimit(ctx context.Context, limit time.Duration, c limitedCall) (_ ending, returned bool) {
-	now := q.runner.Clock.Now()
-	run, _, returned := q.runner.Do(ctx, &c, attempt.Limits{Now: now, Deadline: clock.Add(now, limit), Grace: q.options.Grace})
+func (c *caller) call(ctx context.Context, limit time.Duration, lc limitedCall) (_ ending, returned bool) {
+	now := c.runner.Clock.Now()
+	run, _, returned := c.runner.Do(ctx, &lc, attempt.Limits{Now: now, Deadline: clock.Add(now, limit), Grace: c.grace})
 	defer run.Drop()
-	end := c.end
+	end := lc.end
 	if !returned {
 		end.err = run.Err()
 	}
@@ -36,9 +50,8 @@ func (q *Queue) callWithinLimit(ctx context.Context, limit time.Duration, c limi
 	// The error says why the context ended, and keeps the markers of the user's.
 	cause := ErrTimedOut
 	if run.End() == attempt.Interrupted {
-		cause = context.Cause(ctx)
+		cause, end.interrupted = interruption(ctx), true
 	}
-	end.interrupted = errors.Is(cause, ErrInterrupted)
 	if errors.Is(end.err, run.Err()) {
 		end.err = canceledError{cause, end.err}
 	} else {
@@ -47,17 +60,25 @@ func (q *Queue) callWithinLimit(ctx context.Context, limit time.Duration, c limi
 	return end, returned
 }
 
-// runLimited is the work of the queue's runner.
-func (q *Queue) runLimited(c *limitedCall, ctx *attempt.Context) {
-	q.guard.Run(c.where, func() {
-		c.end.result, c.end.err = c.run(ctx)
-		errs.Walk(c.end.err)
+// interruption returns why ctx has ended, as an error that matches [ErrInterrupted].
+func interruption(ctx context.Context) error {
+	if cause := context.Cause(ctx); errors.Is(cause, ErrInterrupted) {
+		return cause
+	}
+	return fmt.Errorf("%w: its caller stopped waiting: %w", ErrInterrupted, errs.Ended(ctx))
+}
+
+func (c *caller) work(lc *limitedCall, ctx *attempt.Context) {
+	c.guard.Run(lc.where, func() {
+		lc.end.result, lc.end.err = lc.run(ctx)
+		errs.Walk(lc.end.err)
+		lc.end.rejected = errs.NotRun(lc.end.err)
 	}, func(p *guard.PanicError) {
 		if p != nil {
-			c.end.err = retry.Permanent(p)
+			lc.end.err = retrypolicy.Permanent(p)
 		}
-		if c.done != nil {
-			c.done()
+		if lc.done != nil {
+			lc.done()
 		}
 	})
 }

@@ -12,22 +12,23 @@ const migratePage = 1024
 // format 2 counts as succeeded. Jobs that did succeed are not rewritten, since
 // that could double the size of an etcd cluster until its next compaction.
 type migration struct {
-	q       *Queue
+	store   *storage
+	kinds   *kindSet
 	cursors map[string]string // by kind, the key from which to go on
 }
 
 // step looks at one page of each kind, and reports whether there may be more.
 func (m *migration) step(ctx context.Context) (more bool, err error) {
-	for _, k := range m.q.kinds() {
+	for _, k := range m.kinds.all() {
 		prefix := k.Name() + format1FinishedSection
-		keys, err := m.q.store.scan(ctx, cmp.Or(m.cursors[k.Name()], prefix), prefixEnd(prefix), migratePage)
+		keys, err := m.store.scan(ctx, cmp.Or(m.cursors[k.Name()], prefix), prefixEnd(prefix), migratePage)
 		if err != nil {
 			return true, err
 		}
 		if len(keys) == 0 {
 			continue
 		}
-		err = cmp.Or(inBatches(len(keys), func(i int) error { return m.move(ctx, keys[i]) })...)
+		err = firstError(len(keys), func(i int) error { return m.move(ctx, keys[i]) })
 		if err != nil {
 			return true, err
 		}
@@ -38,10 +39,10 @@ func (m *migration) step(ctx context.Context) (more bool, err error) {
 }
 
 func (m *migration) move(ctx context.Context, key string) error {
-	r, err := m.q.readKey(ctx, key)
+	r, err := m.store.readKey(ctx, key)
 	if r == nil || r.State == Succeeded {
 		return err
 	}
-	_, err = m.q.store.swap(ctx, r, r.successor())
+	_, err = m.store.swap(ctx, r, r.successor())
 	return err
 }

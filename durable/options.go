@@ -20,6 +20,10 @@ type Options struct {
 	// Grace is how long a handler has to return after its context has ended. Then
 	// it is left behind, and counts only against [Spec.Concurrency]. Default 1s.
 	Grace time.Duration
+	// ShutdownTimeout is how long running attempts may go on after the context of Run
+	// has ended or Close was called. Then they are canceled, and count. The default
+	// of 20s lets a shutdown end within the 30s that Kubernetes allows.
+	ShutdownTimeout time.Duration
 	// MaxCrashes sets a job aside when its process has died during this many of
 	// its attempts in a row. Default 4.
 	MaxCrashes int
@@ -35,6 +39,7 @@ func (o *Options) setDefaults() {
 	o.Lease = cmp.Or(o.Lease, 10*time.Second)
 	o.Concurrency = cmp.Or(o.Concurrency, 256)
 	o.Grace = cmp.Or(o.Grace, time.Second)
+	o.ShutdownTimeout = cmp.Or(o.ShutdownTimeout, 20*time.Second)
 	o.MaxCrashes = cmp.Or(o.MaxCrashes, 4)
 	o.KeepFor = cmp.Or(o.KeepFor, 7*24*time.Hour)
 	o.KeepCount = cmp.Or(o.KeepCount, 100_000)
@@ -45,6 +50,7 @@ func (o *Options) validate() error {
 		check.AtLeast("Lease", o.Lease, 100*time.Millisecond),
 		check.AtLeast("Concurrency", o.Concurrency, 1),
 		check.Positive("Grace", o.Grace),
+		check.Positive("ShutdownTimeout", o.ShutdownTimeout),
 		check.AtLeast("MaxCrashes", o.MaxCrashes, 1),
 		check.Positive("KeepFor", o.KeepFor),
 		check.AtLeast("KeepCount", o.KeepCount, 1),

@@ -1,10 +1,11 @@
 package durable
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
@@ -22,28 +23,36 @@ const (
 // kind, within a second and until [Queue.Resume]. Attempts under way run to their
 // end. Jobs can still be submitted, and Do and Drain wait. The time counts
 // towards a policy's MaxElapsed. The kind need not be registered here.
-func (q *Queue) Pause(ctx context.Context, kind string) error { return q.setPaused(ctx, kind, true) }
+func (q *Queue) Pause(ctx context.Context, kind string) error { return q.pauses.set(ctx, kind, true) }
 
 // Resume undoes [Queue.Pause]. It is no error if the kind is not paused.
-func (q *Queue) Resume(ctx context.Context, kind string) error { return q.setPaused(ctx, kind, false) }
+func (q *Queue) Resume(ctx context.Context, kind string) error { return q.pauses.set(ctx, kind, false) }
 
-func (q *Queue) setPaused(ctx context.Context, kind string, paused bool) error {
+// pauses stores which kinds are paused, and keeps what this process knows of that up to date.
+type pauses struct {
+	store    *storage
+	life     *lifetime
+	kinds    *kindSet
+	learning singleflight.Group
+}
+
+func (p *pauses) set(ctx context.Context, kind string, paused bool) error {
 	if err := checkName("kind", kind); err != nil {
 		return err
 	}
-	if err := q.admit(ctx); err != nil {
+	if err := p.life.begin(ctx); err != nil {
 		return err
 	}
-	defer q.busy.Done()
+	defer p.life.chores.Done()
 	id, key := pauseIDPrefix+kind, kind+pausedSection
-	stored, err := q.store.get(ctx, id)
+	stored, err := p.store.getConfirmed(ctx, id)
 	for err == nil && paused != (stored.Revision != 0) {
 		w := Write{ID: id, Revision: stored.Revision, OldKey: key}
 		if paused {
 			w = Write{ID: id, Key: key, Data: fmt.Appendf(nil, `{"format":%d,"paused":true}`, format)}
 		}
 		var outcome Outcome
-		outcome, err = q.store.commit(ctx, w)
+		outcome, err = p.store.commit(ctx, w)
 		if outcome.Applied {
 			break
 		}
@@ -52,47 +61,47 @@ func (q *Queue) setPaused(ctx context.Context, kind string, paused bool) error {
 	if err != nil {
 		return fmt.Errorf("job kind %q: %w", kind, err)
 	}
-	if k := q.kind(kind); k != nil {
-		q.notePaused(k.state(), paused)
+	if k := p.kinds.named(kind); k != nil {
+		p.note(k, paused)
 	}
 	return nil
 }
 
-// learnPause reads whether a kind is paused, unless that has been read before.
-func (q *Queue) learnPause(ctx context.Context, k *kindState) error {
+// learn reads whether a kind is paused, unless that has been read before.
+func (p *pauses) learn(ctx context.Context, k *kindState) error {
 	if k.pauseKnown.Load() {
 		return nil
 	}
 	select {
-	case read := <-q.opening.DoChan(pauseIDPrefix+k.name, func() (any, error) { return nil, q.readPause(q.ctx, k) }):
+	case read := <-p.learning.DoChan(k.name, func() (any, error) { return nil, p.read(p.life.closed, k) }):
 		return read.Err
 	case <-ctx.Done():
 		return errs.Ended(ctx)
 	}
 }
 
-func (q *Queue) readPause(ctx context.Context, k *kindState) error {
-	stored, err := q.store.get(ctx, pauseIDPrefix+k.name)
+func (p *pauses) read(ctx context.Context, k *kindState) error {
+	stored, err := p.store.get(ctx, pauseIDPrefix+k.name)
 	if err == nil {
-		q.notePaused(k, stored.Revision != 0)
+		p.note(k, stored.Revision != 0)
 	}
 	return err
 }
 
-func (q *Queue) notePaused(k *kindState, paused bool) {
+func (p *pauses) note(k *kindState, paused bool) {
 	was := k.paused.Swap(paused)
 	k.pauseKnown.Store(true)
 	if was != paused {
-		q.events.pauseChanged(k.name, paused)
+		p.store.events.pauseChanged(k.name, paused)
 		k.wake()
 	}
 }
 
-// pauseLoop keeps what this process knows of pauses up to date. While the store
-// fails, the last answer stands.
-func (q *Queue) pauseLoop() {
-	for clock.Sleep(q.ctx, sweepEvery) == nil {
-		kinds := q.kinds()
-		q.reportFailure(cmp.Or(inBatches(len(kinds), func(i int) error { return q.readPause(q.ctx, kinds[i].state()) })...))
+// loop reads the pauses again and again. While the store fails, the last answer stands.
+func (p *pauses) loop(ctx context.Context) {
+	for clock.Sleep(ctx, sweepEvery) == nil {
+		kinds := p.kinds.all()
+		err := firstError(len(kinds), func(i int) error { return p.read(ctx, kinds[i].state()) })
+		p.store.events.backgroundFailure(ctx, err)
 	}
 }

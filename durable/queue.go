@@ -2,18 +2,11 @@ package durable
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/singleflight"
-
-	"github.com/resilient/resilient/internal/attempt"
-	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
 )
 
@@ -21,33 +14,23 @@ import (
 // use. It holds a lease from its first Do or Run until [Queue.Close].
 type Queue struct {
 	options Options
-	store   *storage
-	events  *reporter
 	guard   guard.Guard // of all the user's code, and of the store's
+	life    *lifetime
+	close   func() error
 
-	ctx   context.Context // ends with Close
-	stop  context.CancelFunc
-	busy  sync.WaitGroup // calls and goroutines that Close waits for
-	close func() error
+	store   *storage
+	storeID atomic.Pointer[string]
+	lease   *lease
+	kinds   kindSet
+	pauses  *pauses
 
-	runner     attempt.Runner[limitedCall]
-	tracer     atomic.Pointer[Tracer]
-	searchEnds searchEnds
-	storeID    atomic.Pointer[string]
+	gate    *gate
+	drivers roster
+	caller  *caller
+	worker  atomic.Pointer[worker] // while Run or Drain takes jobs
 
-	limiter  limiter
-	isolator *isolator
-	running  atomic.Int64 // handlers
-	finished atomic.Int64 // jobs finished here since the last pruning
-
-	opening  singleflight.Group
-	current  atomic.Pointer[session]
-	maintain sync.Once
-
-	mu       sync.Mutex
-	handlers []handler // only appended to
-	holders  map[string]*holder
-	worker   *worker // while Run or Drain is at work
+	events  *reporter
+	tracing tracing
 }
 
 // New returns a queue on store. It starts nothing, and does not contact the store.
@@ -59,133 +42,52 @@ func New(store Store, options Options) (*Queue, error) {
 	if err := options.validate(); err != nil {
 		return nil, fmt.Errorf("durable: %w", err)
 	}
-	q := &Queue{
-		options:  options,
-		limiter:  limiter{shared: pool{limit: options.Concurrency}, abandoned: map[string]int{}},
-		isolator: newIsolator(options.Lease),
-		holders:  map[string]*holder{},
-	}
-	q.store = newStorage(store, rand.Text()[:12], options.Lease, &q.guard)
+	q := &Queue{options: options, life: newLifetime(), gate: newGate(options.Concurrency, options.Lease)}
 	q.events = newReporter(options.Logger, &q.guard)
-	q.runner.Clock, q.runner.Work, q.runner.Late = clock.New(), q.runLimited, func(*limitedCall) {}
-	q.ctx, q.stop = context.WithCancel(context.Background())
+	q.store = newStorage(store, options.Lease, &q.guard, q.events)
+	q.lease = &lease{store: q.store, life: q.life, ttl: options.Lease, opened: sync.OnceFunc(q.startUpkeep)}
+	q.pauses = &pauses{store: q.store, life: q.life, kinds: &q.kinds}
+	q.caller = newCaller(options.Grace, &q.guard)
+	q.tracing.guard = &q.guard
 	q.close = sync.OnceValue(q.shutDown)
 	return q, nil
 }
 
-// Close ends every Do, Wait and Run, hands their jobs back and gives up the
-// lease. Close the store afterwards. A handler or subscriber must not call it.
+// startUpkeep starts what a process does in the background once it may own jobs.
+func (q *Queue) startUpkeep() {
+	for _, loop := range []func(context.Context){(&sweeper{q: q}).loop, (&pruner{q.store, &q.kinds, q.options}).loop, q.pauses.loop} {
+		q.life.chores.Go(func() { loop(q.life.closed) })
+	}
+}
+
+// Close stops the queue. No further attempt begins, and those under way have
+// [Options.ShutdownTimeout] to finish, during which their handlers can still use
+// q. Close then hands its waiting jobs back and gives up the lease. Close the
+// store afterwards. A handler or subscriber must not call it.
 func (q *Queue) Close() error { return q.close() }
 
+// Abort is [Queue.Close] without the wait: it cancels the running handlers at
+// once, and their attempts count. It also cuts short a Close or a Run that is
+// waiting for them.
+func (q *Queue) Abort() error {
+	q.life.abort()
+	return q.close()
+}
+
 func (q *Queue) shutDown() error {
-	q.mu.Lock()
-	q.stop()
-	q.mu.Unlock()
-	q.busy.Wait()
+	q.life.end(q.options.ShutdownTimeout)
 	defer q.store.abort()
-	s := q.current.Load()
+	s := q.lease.current.Load()
 	if s == nil {
 		return nil
 	}
-	defer s.end()
-	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), lastWriteTimeout)
 	defer cancel()
 	var err error
-	if q.store.lastFailedWrite.Load() != nil && s.alive() {
+	if q.store.lastFailedWrite.Load() != nil && s.held() {
 		// A caller that gave up waiting may have left a job in this session's name.
 		q.store.commits.flush(ctx)
-		err = q.sweep(ctx, s, false)
+		err = (&sweeper{q: q}).sweep(ctx, s, false)
 	}
-	if err := q.store.CloseSession(ctx, s.id); err != nil {
-		return fmt.Errorf("durable: giving up the lease, which will now expire by itself: %w", err)
-	}
-	return err
-}
-
-// admit lets a call in unless q is closed. The call must end with q.busy.Done.
-func (q *Queue) admit(ctx context.Context) error {
-	if ctx.Err() != nil {
-		return errs.Ended(ctx)
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.ctx.Err() != nil {
-		return ErrClosed
-	}
-	q.busy.Add(1)
-	return nil
-}
-
-// enter is admit for a long call: the context that it returns also ends with Close.
-func (q *Queue) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
-	if err := q.admit(ctx); err != nil {
-		return nil, nil, err
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	detach := context.AfterFunc(q.ctx, func() { cancel(ErrClosed) })
-	return ctx, func() {
-		detach()
-		cancel(nil)
-		q.busy.Done()
-	}, nil
-}
-
-func (q *Queue) register(k handler) error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if slices.ContainsFunc(q.handlers, func(h handler) bool { return h.Name() == k.Name() }) {
-		return errors.New("it is registered already")
-	}
-	q.handlers = append(q.handlers, k)
-	if q.worker != nil {
-		q.worker.wake()
-	}
-	return nil
-}
-
-func (q *Queue) kinds() []handler {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.handlers
-}
-
-// kind returns nil unless the kind is registered.
-func (q *Queue) kind(name string) handler {
-	for _, k := range q.kinds() {
-		if k.Name() == name {
-			return k
-		}
-	}
-	return nil
-}
-
-// enclosingSlot returns the slot of the handler that ctx was made for, or nil.
-func (q *Queue) enclosingSlot(ctx context.Context) *slot {
-	if a, ok := ctx.Value(runningAttemptKey{}).(*runningAttempt); ok && a.q == q {
-		return a.slot
-	}
-	return nil
-}
-
-// stored notes a version of a job that this process has written. k is nil if
-// the job's kind is not registered.
-func (q *Queue) stored(k handler, r *record) {
-	if r.State.Finished() {
-		q.finished.Add(1)
-	} else if k != nil && r.Owner == "" && r.Due.Sub(now()) < sweepEvery {
-		k.state().wake()
-	}
-}
-
-// reportFailure reports a failure of the store in background work, unless err is nil or q is closing.
-func (q *Queue) reportFailure(err error) {
-	if err != nil && q.ctx.Err() == nil {
-		q.events.storeFailed(err)
-	}
-}
-
-func (q *Queue) working() *worker {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.worker
+	return errors.Join(q.lease.giveUp(ctx, s), err)
 }

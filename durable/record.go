@@ -32,6 +32,8 @@ type record struct {
 
 	format   int
 	revision int64
+	// confirmed means that the store cannot lose this version: see Confirmer.
+	confirmed bool
 }
 
 // job returns a copy that the caller may change.

@@ -37,7 +37,7 @@ type fixtureLine struct {
 }
 
 func fixtureLines(t testing.TB) (lines []fixtureLine) {
-	for _, name := range []string{"testdata/format1.jsonl", "testdata/format1-rare.jsonl", "testdata/format2.jsonl"} {
+	for _, name := range []string{"testdata/format1.jsonl", "testdata/format1-rare.jsonl", "testdata/format2.jsonl", "testdata/format3.jsonl"} {
 		fixture, err := os.ReadFile(name)
 		require.NoError(t, err)
 		for text := range bytes.Lines(fixture) {

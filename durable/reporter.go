@@ -2,6 +2,8 @@ package durable
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -119,6 +121,14 @@ func (r *reporter) storeFailed(err error) {
 		r.warn("the job store failed", "error", redact.Error(err, redact.LogLimit))
 	}
 	r.emit(Event{Kind: StoreFailed, Err: err})
+}
+
+// backgroundFailure reports an error of work that has no caller to return it to,
+// unless that work was stopped. Unreadable jobs have reports of their own.
+func (r *reporter) backgroundFailure(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrUnreadable) && !errors.Is(err, ErrClosed) {
+		r.storeFailed(err)
+	}
 }
 
 func (r *reporter) abandoned(job *record, kind pool) {

@@ -22,41 +22,51 @@ const (
 
 var finishedSections = []string{canceledSection, succeededSection, failedSection, format1FinishedSection}
 
-// pruneLoop deletes old finished jobs: each minute, and sooner when this process
-// has finished a tenth of what is kept. It leaves the kinds that are not
-// registered here alone, since their limits are not known. It also runs the migration.
-func (q *Queue) pruneLoop() {
-	every, enough := min(q.options.KeepFor/2, time.Minute), int64(max(q.options.KeepCount/10, 1))
-	migration, migrating := migration{q: q, cursors: map[string]string{}}, false
+// pruner deletes old finished jobs. It leaves the kinds that are not registered here
+// alone, since their limits are not known.
+type pruner struct {
+	store   *storage
+	kinds   *kindSet
+	options Options
+}
+
+// loop prunes each minute, and sooner when this process has finished a tenth of
+// what is kept. It also runs the migration.
+func (p *pruner) loop(ctx context.Context) {
+	every, enough := min(p.options.KeepFor/2, time.Minute), int64(max(p.options.KeepCount/10, 1))
+	migration, migrating := migration{store: p.store, kinds: p.kinds, cursors: map[string]string{}}, false
 	var last time.Time
-	for ok := true; ok; ok = clock.Sleep(q.ctx, sweepEvery) == nil {
-		if time.Since(last) >= every || q.finished.Load() >= enough {
+	for ok := true; ok; ok = clock.Sleep(ctx, sweepEvery) == nil {
+		due := time.Since(last) >= every
+		if due {
 			last, migrating = time.Now(), true
-			q.finished.Store(0)
-			for _, k := range q.kinds() {
-				q.reportFailure(q.prune(q.ctx, k.Name()))
+		}
+		for _, k := range p.kinds.all() {
+			if finished := &k.state().finished; due || finished.Load() >= enough {
+				finished.Store(0)
+				p.store.events.backgroundFailure(ctx, p.prune(ctx, k.Name()))
 			}
 		}
 		if migrating {
-			more, err := migration.step(q.ctx)
-			q.reportFailure(err)
+			more, err := migration.step(ctx)
+			p.store.events.backgroundFailure(ctx, err)
 			migrating = more
 		}
 	}
 }
 
 // prune deletes the oldest finished jobs of a kind.
-func (q *Queue) prune(ctx context.Context, kind string) error {
-	expiry := sortableTime(now().Add(-q.options.KeepFor))
+func (p *pruner) prune(ctx context.Context, kind string) error {
+	expiry := sortableTime(now().Add(-p.options.KeepFor))
 	for from, pages := "", 1; ; pages = min(2*pages, maxPrunePages) {
-		keys, newer, err := q.oldestFinished(ctx, kind, from, pages*prunePage)
+		keys, newer, err := p.oldestFinished(ctx, kind, from, pages*prunePage)
 		if err != nil || len(keys) == 0 {
 			return err
 		}
 		expired := sort.Search(len(keys), func(i int) bool { return finishOrder(keys[i]) >= expiry })
-		n := min(max(expired, len(keys)+newer-q.options.KeepCount), len(keys))
+		n := min(max(expired, len(keys)+newer-p.options.KeepCount), len(keys))
 		from = after(finishOrder(keys[len(keys)-1]))
-		err = q.deleteJobs(ctx, q.events.withoutIgnored(keys[:n]))
+		err = p.deleteJobs(ctx, p.store.events.withoutIgnored(keys[:n]))
 		if err != nil || n < len(keys) || newer == 0 {
 			return err
 		}
@@ -66,10 +76,10 @@ func (q *Queue) prune(ctx context.Context, kind string) error {
 // oldestFinished returns up to limit keys of a kind's finished jobs, oldest
 // first, and how many follow them. It counts those each time and after reading
 // the keys, so that two processes that prune at once never delete too many.
-func (q *Queue) oldestFinished(ctx context.Context, kind, from string, limit int) (keys []string, newer int, err error) {
+func (p *pruner) oldestFinished(ctx context.Context, kind, from string, limit int) (keys []string, newer int, err error) {
 	var inUse []string
 	for _, section := range finishedSections {
-		page, err := q.store.scan(ctx, kind+section+from, prefixEnd(kind+section), limit)
+		page, err := p.store.scan(ctx, kind+section+from, prefixEnd(kind+section), limit)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -83,8 +93,8 @@ func (q *Queue) oldestFinished(ctx context.Context, kind, from string, limit int
 	}
 	keys = keys[:limit]
 	for _, prefix := range inUse {
-		n, err := query(ctx, q.store, func(ctx context.Context) (int, error) {
-			return q.store.Count(ctx, prefix+after(finishOrder(keys[limit-1])), prefixEnd(prefix))
+		n, err := query(ctx, p.store, func(ctx context.Context) (int, error) {
+			return p.store.Count(ctx, prefix+after(finishOrder(keys[limit-1])), prefixEnd(prefix))
 		})
 		if err != nil {
 			return nil, 0, err
@@ -97,20 +107,20 @@ func (q *Queue) oldestFinished(ctx context.Context, kind, from string, limit int
 // finishOrder returns the time and id in the key of a finished job.
 func finishOrder(key string) string { return key[len(Section(key)):] }
 
-func (q *Queue) deleteJobs(ctx context.Context, keys []string) error {
+func (p *pruner) deleteJobs(ctx context.Context, keys []string) error {
 	var group errgroup.Group
 	for page := range slices.Chunk(keys, prunePage) {
 		group.Go(func() error {
-			return cmp.Or(inBatches(len(page), func(i int) error { return q.deleteJob(ctx, page[i]) })...)
+			return firstError(len(page), func(i int) error { return p.deleteJob(ctx, page[i]) })
 		})
 	}
 	return group.Wait()
 }
 
-func (q *Queue) deleteJob(ctx context.Context, key string) error {
-	r, err := q.readKey(ctx, key)
+func (p *pruner) deleteJob(ctx context.Context, key string) error {
+	r, err := p.store.readKey(ctx, key)
 	if r == nil {
 		return err
 	}
-	return q.store.remove(ctx, r)
+	return p.store.remove(ctx, r)
 }

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/retrypolicy"
 )
 
 // Snooze returns an error with which a handler puts its job off for at least d.
@@ -19,7 +19,8 @@ import (
 // that can happen. When many jobs of a kind are put off, they come back spread
 // out. To give a reason, wrap it: fmt.Errorf("the export is not ready: %w", Snooze(d)).
 //
-// A command's rejection, for which [command.NotRun] is true, has the same effect.
+// Snooze is the handler's word that the attempt may be made again, even under
+// MaxAttempts(1). A command's rejection has the same effect: see [Spec.Command].
 func Snooze(d time.Duration) error { return snoozeError(max(d, 0)) }
 
 type snoozeError time.Duration
@@ -34,20 +35,45 @@ type retryAfterError interface {
 	RetryAfter() time.Duration
 }
 
-// snoozeFor reports whether err puts its job off, and for how long at least.
-func snoozeFor(err error) (time.Duration, bool) {
-	if _, panicked := errors.AsType[*guard.PanicError](err); panicked || retry.IsPermanent(err) {
+// snoozer is an error that says whether its job is to be put off. The outermost one decides.
+type snoozer interface {
+	error
+	snooze() (time.Duration, bool)
+}
+
+func (e snoozeError) snooze() (time.Duration, bool) { return time.Duration(e), true }
+
+// spentError is a snooze of an attempt that was counted after all. It must not put
+// off another job, whose handler passes the error on.
+type spentError struct{ error }
+
+func (e spentError) Unwrap() error                 { return e.error }
+func (e spentError) snooze() (time.Duration, bool) { return 0, false }
+
+// spent returns the error of an attempt that counts, so that nobody takes it for
+// that of one which did nothing.
+func spent(err error) error {
+	if _, ok := errors.AsType[snoozer](err); ok {
+		err = spentError{err}
+	}
+	return errs.MarkNotRun(err, false)
+}
+
+// snoozeFor reports whether a failed attempt puts its job off, and for how long at least.
+func snoozeFor(e ending) (time.Duration, bool) {
+	if _, panicked := errors.AsType[*guard.PanicError](e.err); panicked || retrypolicy.IsPermanent(e.err) {
 		return 0, false
 	}
-	wait, _ := retry.AskedWait(err)
+	wait, _ := retrypolicy.AskedWait(e.err)
 	wait = max(wait, minSnooze)
-	if snooze, ok := errors.AsType[snoozeError](err); ok {
-		return max(wait, time.Duration(snooze)), true
+	if s, ok := errors.AsType[snoozer](e.err); ok {
+		asked, snoozed := s.snooze()
+		return max(wait, asked), snoozed
 	}
-	if rejection, ok := errors.AsType[retryAfterError](err); ok {
+	if rejection, ok := errors.AsType[retryAfterError](e.err); ok {
 		wait = max(wait, rejection.RetryAfter())
 	}
-	return wait, command.NotRun(err)
+	return wait, e.rejected
 }
 
 // The jobs of a kind that are put off come back in a window of time. It starts

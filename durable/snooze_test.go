@@ -17,8 +17,8 @@ import (
 	"github.com/resilient/resilient/retrypolicy"
 )
 
-func protected(settings func(*config.Settings)) func(context.Context, string) (string, error) {
-	return command.Must(command.New(command.NewRegistry(), command.Spec[string, string]{Name: "call", Settings: settings, Run: echo})).Execute
+func protected(settings func(*config.Settings)) *command.Command[string, string] {
+	return command.Must(command.New(command.NewRegistry(), command.Spec[string, string]{Name: "call", Settings: settings, Run: echo}))
 }
 
 func forcedOpen(s *config.Settings) { s.Circuit.Mode = circuit.ForceOpen }
@@ -27,11 +27,11 @@ func TestRejectionsSpendNoAttemptAndABacklogDoesNotSpin(t *testing.T) {
 	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
 		var mended atomic.Bool
 		rejecting := protected(forcedOpen)
-		n := plain(t, store, spec{Policy: every(time.Second, 1).RetryOn(errDown), Run: func(ctx context.Context, in string) (string, error) {
+		n := plain(t, store, spec{Policy: every(time.Second, 2).RetryOn(errDown), Run: func(ctx context.Context, in string) (string, error) {
 			if mended.Load() {
 				return in, nil
 			}
-			return rejecting(ctx, in)
+			return rejecting.Execute(ctx, in)
 		}})
 		n.enqueue(numbered("", 500)...)
 		n.work()
@@ -56,7 +56,7 @@ func TestRejectionsSpendNoAttemptAndABacklogDoesNotSpin(t *testing.T) {
 
 func TestJobsUnderARateLimitAllSucceedAtAboutItsPace(t *testing.T) {
 	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
-		n := plain(t, store, spec{Policy: every(time.Second, 1), Run: protected(func(s *config.Settings) {
+		n := plain(t, store, spec{Policy: every(time.Second, 1), Command: protected(func(s *config.Settings) {
 			s.RateLimit.Enabled, s.RateLimit.Rate, s.RateLimit.Burst, s.RateLimit.MaxWait = true, 20, 1, 0
 		})})
 		n.enqueue(numbered("", 100)...)
@@ -64,7 +64,7 @@ func TestJobsUnderARateLimitAllSucceedAtAboutItsPace(t *testing.T) {
 		require.NoError(t, n.Drain(t.Context()))
 		require.Len(t, n.seen(durable.JobSucceeded), 100)
 		require.Less(t, time.Since(began), 40*time.Second)
-		require.Less(t, n.runs.Load(), int32(1200))
+		require.Less(t, len(n.seen(durable.AttemptStarted)), 1200)
 	})
 }
 
@@ -104,12 +104,12 @@ func TestSnoozesEndWithMaxElapsed(t *testing.T) {
 
 func TestSnoozedJobExpiresWhileNobodyWorks(t *testing.T) {
 	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
-		n := plain(t, store, spec{Policy: every(0, 1).MaxElapsed(time.Hour), Run: protected(forcedOpen)})
+		n := plain(t, store, spec{Policy: every(0, 1).MaxElapsed(time.Hour), Command: protected(forcedOpen)})
 		n.enqueue("a")
 		n.work()()
 		pass(2 * time.Hour)
 		require.NoError(t, n.Drain(t.Context()))
-		require.EqualValues(t, 1, n.runs.Load())
+		require.Len(t, n.seen(durable.AttemptStarted), 1)
 		require.ErrorContains(t, n.get("a").Err(), "(no time left): #1 call: circuit open")
 		require.Len(t, n.get("a").History, n.get("a").Attempt)
 	})
@@ -119,7 +119,7 @@ func TestRejectionMarkedPermanentFailsTheJob(t *testing.T) {
 	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
 		rejecting := protected(forcedOpen)
 		_, err := plain(t, store, spec{Run: func(ctx context.Context, in string) (string, error) {
-			_, err := rejecting(ctx, in)
+			_, err := rejecting.Execute(ctx, in)
 			return "", retrypolicy.Permanent(err)
 		}}).kind.Do(t.Context(), "a", "x")
 		require.ErrorIs(t, err, circuit.ErrOpen)

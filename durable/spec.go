@@ -7,17 +7,23 @@ import (
 	"slices"
 	"time"
 
+	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
-// Spec describes a kind of job. Only Kind and Run are required. In and Out are
-// stored with encoding/json, and what that would drop or change is refused.
+// Spec describes a kind of job. It needs Kind, and Run or Command. In and Out
+// are stored with encoding/json, and what that would drop or change is refused.
 type Spec[In, Out any] struct {
 	// Kind is the name under which the jobs are stored: up to 100 bytes, no slash.
 	Kind string
-	// Run makes one attempt. A Command's Execute fits. A panic fails the step for good.
+	// Run makes one attempt. A panic fails the step for good. If it returns a
+	// command's rejection, the job is put off without spending the attempt, unless
+	// another of its calls has reached a dependency or the policy has MaxAttempts(1).
 	Run func(context.Context, In) (Out, error)
+	// Command is the whole handler, in place of Run. Its rejections prove that nothing
+	// was done, so they spend no attempt even under MaxAttempts(1).
+	Command *command.Command[In, Out]
 	// Then are further steps, taken in order after Run has succeeded. Each has
 	// attempts of its own, and none is repeated once its success is stored.
 	Then []Step[In, Out]
@@ -48,6 +54,8 @@ type Step[In, Out any] struct {
 	// Run makes one attempt, given the result of the step before. The last
 	// step's result is the job's.
 	Run func(ctx context.Context, in In, previous Out) (Out, error)
+	// Command is the whole step, in place of Run: see [Spec.Command]. It gets the job's input.
+	Command *command.Command[In, Out]
 	// Skip, if given, leaves the step out of the jobs for which it is true.
 	Skip func(In) bool
 }
@@ -69,9 +77,7 @@ func (s *Spec[In, Out]) looksAtInput() bool {
 
 func (s *Spec[In, Out]) validate() error {
 	problems := []error{checkName("Kind", s.Kind), s.Policy.Err(), check.Positive("Timeout", s.Timeout), check.AtLeast("Concurrency", s.Concurrency, 0)}
-	if s.Run == nil {
-		problems = append(problems, errors.New("the field Run is nil: give the function to retry"))
-	}
+	problems = append(problems, checkHandler("the field ", s.Run != nil, s.Command != nil))
 	taken := []string{RunStep, GiveUpStep}
 	for i, step := range s.Then {
 		field := fmt.Sprintf("Then[%d]", i)
@@ -79,10 +85,18 @@ func (s *Spec[In, Out]) validate() error {
 		if slices.Contains(taken, step.Name) {
 			problems = append(problems, fmt.Errorf("%s.Name: %q is the name of another step", field, step.Name))
 		}
-		if step.Run == nil {
-			problems = append(problems, fmt.Errorf("%s.Run is nil: give the function to retry", field))
-		}
+		problems = append(problems, checkHandler(field+".", step.Run != nil, step.Command != nil))
 		taken = append(taken, step.Name)
 	}
 	return errors.Join(problems...)
+}
+
+func checkHandler(prefix string, hasRun, hasCommand bool) error {
+	switch {
+	case !hasRun && !hasCommand:
+		return fmt.Errorf("%sRun is nil: give the function to retry, or a Command", prefix)
+	case hasRun && hasCommand:
+		return fmt.Errorf("%sRun is given beside Command: give only one of them", prefix)
+	}
+	return nil
 }

@@ -30,32 +30,19 @@ var sectionStates = map[string]State{
 // here, sorted by name. It reads counters that the store keeps, so its cost does
 // not grow with the number of jobs. It may lag the latest writes by a moment.
 func (q *Queue) Stats(ctx context.Context) ([]KindStats, error) {
-	if err := q.admit(ctx); err != nil {
-		return nil, err
-	}
-	defer q.busy.Done()
-	totals, err := query(ctx, q.store, q.store.Totals)
+	totals, err := q.totals(ctx)
 	if err != nil {
 		return nil, err
 	}
-	kinds := map[string]bool{}
-	for _, k := range q.kinds() {
-		kinds[k.Name()] = true
-	}
-	for section := range totals {
-		kind, _, _ := strings.Cut(section, "/")
-		if checkName("kind", kind) == nil { // a damaged key is no kind
-			kinds[kind] = true
-		}
-	}
+	kinds := kindNames(totals, &q.kinds)
 	all := make([]KindStats, 0, len(kinds))
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+	for _, kind := range kinds {
 		s := KindStats{Kind: kind, Paused: totals[kind+pausedSection] > 0, Jobs: map[State]int{}}
 		for section, state := range sectionStates {
 			s.Jobs[state] += totals[kind+section]
 		}
 		if totals[kind+waitingSection] > 0 {
-			s.OldestDue, err = q.oldestDue(ctx, kind)
+			s.OldestDue, err = q.store.oldestDue(ctx, kind)
 			if err != nil {
 				return nil, err
 			}
@@ -65,20 +52,43 @@ func (q *Queue) Stats(ctx context.Context) ([]KindStats, error) {
 	return all, nil
 }
 
+func (q *Queue) totals(ctx context.Context) (map[string]int, error) {
+	if err := q.life.begin(ctx); err != nil {
+		return nil, err
+	}
+	defer q.life.chores.Done()
+	return query(ctx, q.store, q.store.Totals)
+}
+
+// kindNames returns the kinds that are stored, paused or registered, sorted.
+func kindNames(totals map[string]int, registered *kindSet) []string {
+	kinds := map[string]bool{}
+	for _, k := range registered.all() {
+		kinds[k.Name()] = true
+	}
+	for section := range totals {
+		kind, _, _ := strings.Cut(section, "/")
+		if checkName("kind", kind) == nil { // a damaged key is no kind
+			kinds[kind] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(kinds))
+}
+
 // oldestDue finds the first due key of a kind. etcd walks a scan's whole range
 // whatever the limit, so the search looks only as far as the last one did, and
 // from there in growing steps.
-func (q *Queue) oldestDue(ctx context.Context, kind string) (time.Time, error) {
+func (s *storage) oldestDue(ctx context.Context, kind string) (time.Time, error) {
 	prefix, at := kind+waitingSection, now()
 	end := prefix + sortableTime(at.Add(time.Microsecond))
-	from, to := prefix, min(q.searchEnds.get(kind, end), end)
+	from, to := prefix, min(s.hints.oldest.get(prefix, end), end)
 	for step := time.Second; from < end; step = 4 * min(step, 365*24*time.Hour) {
-		keys, err := q.store.scan(ctx, from, to, 1)
+		keys, err := s.scan(ctx, from, to, 1)
 		if err != nil {
 			return time.Time{}, err
 		}
 		if len(keys) > 0 {
-			q.searchEnds.set(kind, after(keys[0]))
+			s.hints.oldest.set(prefix, after(keys[0]))
 			return dueOf(keys[0]).UTC(), nil
 		}
 		from, to = to, min(prefix+sortableTime(dueOf(to).Add(step)), end)
@@ -86,18 +96,22 @@ func (q *Queue) oldestDue(ctx context.Context, kind string) (time.Time, error) {
 			to = end
 		}
 	}
-	q.searchEnds.set(kind, end)
+	s.hints.oldest.set(prefix, end)
 	return time.Time{}, nil
 }
 
-// searchEnds remembers, by kind, where the last search for the oldest due job ended.
-type searchEnds struct{ keys sync.Map }
+// hints remember, by section of the index, the key at which the last search ended.
+type hints struct{ oldest, newest keyMemory }
 
-func (s *searchEnds) set(kind, key string) { s.keys.Store(kind, key) }
+type keyMemory struct{ keys sync.Map }
 
-func (s *searchEnds) get(kind, otherwise string) string {
-	key, _ := s.keys.LoadOrStore(kind, otherwise)
-	return key.(string)
+func (m *keyMemory) set(section, key string) { m.keys.Store(section, key) }
+
+func (m *keyMemory) get(section, otherwise string) string {
+	if key, ok := m.keys.Load(section); ok {
+		return key.(string)
+	}
+	return otherwise
 }
 
 // Activity is what this process has done with the jobs of one kind since it was registered.
@@ -121,12 +135,12 @@ type Activity struct {
 // registration. It does not contact the store.
 func (q *Queue) Activity() []Activity {
 	var all []Activity
-	for _, h := range q.kinds() {
+	for _, h := range q.kinds.all() {
 		k := h.state()
-		_, own := q.limiter.usage(&k.pool)
+		own := q.gate.usage(&k.pool)
 		all = append(all, Activity{
 			Kind: k.name, Succeeded: k.succeeded.Load(), Failed: k.failed.Load(), Snoozed: k.snoozed.Load(),
-			GaveUp: k.gaveUp.Load(), Takeovers: k.takeovers.Load(), Running: int(k.running.Load()), Abandoned: own.abandoned,
+			GaveUp: k.gaveUp.Load(), Takeovers: k.takeovers.Load(), Running: own.running, Abandoned: own.abandoned,
 		})
 	}
 	return all

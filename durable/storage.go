@@ -2,6 +2,7 @@ package durable
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"iter"
@@ -21,8 +22,8 @@ const (
 	// A failed request is sent again for resendFor, which outlasts an election in etcd.
 	resendFor   = 2 * time.Second
 	resendEvery = 100 * time.Millisecond
-	// shutdownTimeout is how long a write may take after the caller's context has ended.
-	shutdownTimeout = 2 * time.Second
+	// lastWriteTimeout is how long a write may take after the caller's context has ended.
+	lastWriteTimeout = 2 * time.Second
 )
 
 // storage is a Store as the queue uses it: it deals in parsed records, groups
@@ -30,8 +31,11 @@ const (
 type storage struct {
 	Store
 	guard   *guard.Guard
+	events  *reporter
 	gets    batcher[string, Record]
 	commits batcher[Write, Outcome]
+	// confirmedGets has no sender unless the store is a Confirmer.
+	confirmedGets batcher[string, Record]
 	// lockedCommits are the writes that wait for a caller's transaction.
 	lockedCommits batcher[Write, Outcome]
 	abort         func() // ends the batches in flight, and all later ones
@@ -40,19 +44,23 @@ type storage struct {
 	sequence        atomic.Uint64
 	lastFailedWrite atomic.Pointer[time.Time] // when a write last failed
 	checks          *rate.Limiter             // of checkStaleKey
+	hints           hints
 
 	// A full disk fails only writes, so the two are watched apart.
 	reads, writes outage
 	maxOutage     time.Duration
 }
 
-func newStorage(store Store, name string, maxOutage time.Duration, g *guard.Guard) *storage {
-	s := &storage{Store: store, guard: g, name: name, maxOutage: maxOutage, checks: rate.NewLimiter(50, 256)}
+func newStorage(store Store, maxOutage time.Duration, g *guard.Guard, events *reporter) *storage {
+	s := &storage{Store: store, guard: g, events: events, name: rand.Text()[:12], maxOutage: maxOutage, checks: rate.NewLimiter(50, 256)}
 	var ctx context.Context
 	ctx, s.abort = context.WithCancel(context.Background())
 	s.gets.send = sender(ctx, g, &s.reads, store.Get)
 	s.commits.send = sender(ctx, g, &s.writes, store.Commit)
 	s.lockedCommits.send = s.commits.send
+	if c, ok := store.(Confirmer); ok {
+		s.confirmedGets.send = sender(ctx, g, &s.writes, c.GetConfirmed)
+	}
 	return s
 }
 
@@ -114,7 +122,46 @@ func (s *storage) read(ctx context.Context, id string) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(id, stored)
+	return parseAs(id, stored, s.confirmedGets.send == nil)
+}
+
+// getConfirmed is get for a record on which an acknowledgement will rest.
+func (s *storage) getConfirmed(ctx context.Context, id string) (Record, error) {
+	if s.confirmedGets.send == nil {
+		return s.get(ctx, id)
+	}
+	return withRetries(ctx, func() (Record, error) { return s.confirmedGets.call(ctx, id, len(id), id) })
+}
+
+func (s *storage) readConfirmed(ctx context.Context, id string) (*record, error) {
+	stored, err := s.getConfirmed(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return parseAs(id, stored, true)
+}
+
+func parseAs(id string, stored Record, confirmed bool) (*record, error) {
+	r, err := parse(id, stored)
+	if r != nil {
+		r.confirmed = confirmed
+	}
+	return r, err
+}
+
+// readKey reads the job that an index key names. It returns nil if that has left
+// the key, or is unreadable, which it reports. Its error is the store's.
+func (s *storage) readKey(ctx context.Context, key string) (*record, error) {
+	_, id := splitKey(key)
+	r, err := s.read(ctx, id)
+	if err == nil && (r == nil || r.key() != key) {
+		r, err = nil, s.checkStaleKey(ctx, key, r)
+	}
+	if errors.Is(err, ErrUnreadable) {
+		s.events.unreadableKey(key, err)
+		return nil, nil
+	}
+	return r, err
 }
 
 // checkStaleKey checks an index key whose record r is missing or has another key.
@@ -149,11 +196,11 @@ func (s *storage) swap(ctx context.Context, previous, next *record) (*record, er
 		return nil, err
 	}
 	if !outcome.Applied {
-		if current, err := parse(next.ID, outcome.Record); current == nil || current.Write != next.Write {
+		if current, err := parseAs(next.ID, outcome.Record, true); current == nil || current.Write != next.Write {
 			return current, err
 		}
 	}
-	next.revision = outcome.Revision
+	next.revision, next.confirmed = outcome.Revision, true
 	return next, nil
 }
 

@@ -17,8 +17,9 @@ type Store interface {
 	// Commit applies each write whose revision is still current, durably, and
 	// returns an outcome for each, in order. The ids differ. A write is atomic;
 	// the batch need not be. After an error any of them may have been applied,
-	// or may yet be. A new record whose id an open [Tx] holds is refused, with
-	// revision 0, and the queue sends it again.
+	// or may yet be. A refusal rests only on writes that cannot be lost, since the
+	// queue takes its own earlier write in one for a success. A new record whose id
+	// an open [Tx] holds is refused, with revision 0, and the queue sends it again.
 	Commit(ctx context.Context, writes []Write) ([]Outcome, error)
 
 	// IDs returns the first limit ids that are not below from.
@@ -45,6 +46,16 @@ type Store interface {
 	// Sessions lists the sessions that have not ended. One that it has left out
 	// can never be renewed.
 	Sessions(ctx context.Context) ([]string, error)
+}
+
+// Confirmer is a [Store] whose reads may show a write that it could still lose, such
+// as one that a synchronous standby has not confirmed.
+type Confirmer interface {
+	Store
+	// GetConfirmed is [Store.Get], but fails unless what it read cannot be lost. The
+	// queue uses it before it tells a caller that a job has finished, or that a change
+	// had been made already.
+	GetConfirmed(ctx context.Context, ids []string) ([]Record, error)
 }
 
 // Record is a stored job, as a [Store] sees it.

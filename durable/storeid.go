@@ -20,10 +20,10 @@ func (q *Queue) StoreID(ctx context.Context) (string, error) {
 	if id := q.storeID.Load(); id != nil {
 		return *id, nil
 	}
-	if err := q.admit(ctx); err != nil {
+	if err := q.life.begin(ctx); err != nil {
 		return "", err
 	}
-	defer q.busy.Done()
+	defer q.life.chores.Done()
 	record := struct {
 		Format int    `json:"format"`
 		Store  string `json:"store"`

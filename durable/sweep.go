@@ -1,7 +1,6 @@
 package durable
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -26,20 +25,19 @@ type sweeper struct {
 	next     time.Time // when to sweep without a cause
 	worker   *worker   // as of the last sweep
 	sessions []string  // as of the last tick
-	held     map[*record]*holder
+	held     map[*record]*driver
 }
 
-func (q *Queue) sweepLoop() {
-	sw := sweeper{q: q}
-	for ok := true; ok; ok = clock.Sleep(q.ctx, sweepEvery) == nil {
-		if s := q.liveSession(); s != nil {
-			q.reportFailure(errors.Join(sw.sweepIfDue(q.ctx, s), sw.checkHolders(q.ctx)))
+func (sw *sweeper) loop(ctx context.Context) {
+	for ok := true; ok; ok = clock.Sleep(ctx, sweepEvery) == nil {
+		if s := sw.q.lease.live(); s != nil {
+			sw.q.events.backgroundFailure(ctx, errors.Join(sw.sweepIfDue(ctx, s), sw.checkDrivers(ctx)))
 		}
 	}
 }
 
 func (sw *sweeper) sweepIfDue(ctx context.Context, s *session) error {
-	q, w := sw.q, sw.q.working()
+	q, w := sw.q, sw.q.worker.Load()
 	if w != nil {
 		live, err := query(ctx, q.store, q.store.Sessions)
 		if err != nil {
@@ -53,23 +51,23 @@ func (sw *sweeper) sweepIfDue(ctx context.Context, s *session) error {
 	if time.Until(sw.next) > 0 && !q.store.writeMayLand() {
 		return nil
 	}
-	err := q.sweep(ctx, s, w != nil)
+	err := sw.sweep(ctx, s, w != nil)
 	if err == nil {
 		sw.next = time.Now().Add(q.options.Lease)
 	}
 	return err
 }
 
-// sweep hands back the jobs of s that have no holder. If others is set, it also
+// sweep hands back the jobs of s that have no driver. If others is set, it also
 // frees the jobs of sessions that have ended.
-func (q *Queue) sweep(ctx context.Context, s *session, others bool) error {
-	for _, k := range q.kinds() {
+func (sw *sweeper) sweep(ctx context.Context, s *session, others bool) error {
+	for _, k := range sw.q.kinds.all() {
 		for _, section := range []string{runningSection, heldSection} {
 			prefix := k.Name() + section
 			if !others {
 				prefix += s.id + "."
 			}
-			if err := q.sweepPrefix(ctx, s, k, prefix, others); err != nil {
+			if err := sw.sweepPrefix(ctx, s, k, prefix, others); err != nil {
 				return err
 			}
 		}
@@ -77,7 +75,8 @@ func (q *Queue) sweep(ctx context.Context, s *session, others bool) error {
 	return nil
 }
 
-func (q *Queue) sweepPrefix(ctx context.Context, s *session, k handler, prefix string, others bool) error {
+func (sw *sweeper) sweepPrefix(ctx context.Context, s *session, k handler, prefix string, others bool) error {
+	q := sw.q
 	for keys, err := range q.store.pages(ctx, prefix, prefixEnd(prefix), sweepPage) {
 		var live []string
 		if err == nil && others {
@@ -92,7 +91,7 @@ func (q *Queue) sweepPrefix(ctx context.Context, s *session, k handler, prefix s
 			owner, _, _ := strings.Cut(order, ".")
 			return owner != s.id && slices.Contains(live, owner)
 		})
-		err = cmp.Or(inBatches(len(stranded), func(i int) error { return q.free(ctx, s, k, stranded[i]) })...)
+		err = firstError(len(stranded), func(i int) error { return sw.free(ctx, s, k, stranded[i]) })
 		if err != nil {
 			return err
 		}
@@ -100,11 +99,11 @@ func (q *Queue) sweepPrefix(ctx context.Context, s *session, k handler, prefix s
 	return nil
 }
 
-// checkHolders looks up the key of each job that has not changed here since the
-// last tick. If the key is gone the job was canceled or taken over, and its holder is told.
-func (sw *sweeper) checkHolders(ctx context.Context) error {
+// checkDrivers looks up the key of each job that has not changed here since the
+// last tick. If the key is gone the job was canceled or taken over, and its driver is told.
+func (sw *sweeper) checkDrivers(ctx context.Context) error {
 	before := sw.held
-	sw.held = sw.q.owned()
+	sw.held = sw.q.drivers.owned()
 	sections := map[string]map[string]*record{} // by kind, section and owner, then by key
 	for r := range sw.held {
 		if before[r] != nil {
@@ -132,49 +131,19 @@ func (sw *sweeper) checkHolders(ctx context.Context) error {
 	return nil
 }
 
-// owned returns the holders whose jobs have an owner, by the version that they know.
-func (q *Queue) owned() map[*record]*holder {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	owned := make(map[*record]*holder, len(q.holders))
-	for _, h := range q.holders {
-		if r := h.latest.Load(); r != nil && r.Owner != "" {
-			owned[r] = h
-		}
-	}
-	return owned
-}
-
 // free makes a stranded job wait for a worker again. Its error is the store's.
-func (q *Queue) free(ctx context.Context, s *session, k handler, key string) error {
+func (sw *sweeper) free(ctx context.Context, s *session, k handler, key string) error {
 	_, id := splitKey(key)
-	h := q.hold(k, id)
-	if h == nil {
+	d := sw.q.drive(k, id, &shift{ctx: ctx}, s)
+	if d == nil {
 		return nil
 	}
-	defer h.release()
-	found, err := h.load(ctx, key)
-	if !found {
+	defer d.release()
+	if found, err := d.load(key); !found {
 		return err
 	}
-	_, err = h.adopt(ctx, s, "")
-	if !errors.Is(err, ErrUnreadable) {
+	if _, err := d.adopt(); !errors.Is(err, ErrUnreadable) {
 		return err
 	}
 	return nil
-}
-
-// readKey reads the job that an index key names. It returns nil if that has left
-// the key, or is unreadable, which it reports. Its error is the store's.
-func (q *Queue) readKey(ctx context.Context, key string) (*record, error) {
-	_, id := splitKey(key)
-	r, err := q.store.read(ctx, id)
-	if err == nil && (r == nil || r.key() != key) {
-		r, err = nil, q.store.checkStaleKey(ctx, key, r)
-	}
-	if errors.Is(err, ErrUnreadable) {
-		q.events.unreadableKey(key, err)
-		return nil, nil
-	}
-	return r, err
 }

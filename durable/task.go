@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/layers/retry"
 	"github.com/resilient/resilient/internal/lossless"
 	"github.com/resilient/resilient/retrypolicy"
 )
@@ -31,12 +31,14 @@ type handler interface {
 // panic through.
 type task interface {
 	run(context.Context) ([]byte, error)
+	// isCommand reports whether a command is the whole handler.
+	isCommand() bool
 	// ready returns why this process cannot make the attempt, or nil.
 	ready() error
 	// contain calls fn, which runs the user's code, and logs a panic in it.
 	contain(where string, fn func())
 	// rules are those of the step's policy.
-	rules() *retry.Rules
+	rules() *retrypolicy.Rules
 	// spread chooses the wait of a snooze, between least and most.
 	spread(least, most time.Duration) time.Duration
 	// notify tells the policy's subscribers of a failure.
@@ -53,14 +55,15 @@ type typedTask[In, Out any] struct {
 	record    *record
 	in        In
 	previous  Out
-	index     int // in spec.Then, or -1
+	index     int                       // in spec.Then, or -1
+	command   *command.Command[In, Out] // if it is the whole step
 	following string
-	policy    *retry.Spec[Out]
+	policy    *retrypolicy.Policy[Out]
 	returned  atomic.Pointer[Out] // a handler that was left behind may set it late
 }
 
 func (k *Kind[In, Out]) bind(r *record) (task, error) {
-	t := &typedTask[In, Out]{Kind: k, record: r, policy: specOf(k.spec.Policy)}
+	t := &typedTask[In, Out]{Kind: k, record: r, policy: k.spec.Policy}
 	return t, guarded(&k.q.guard, "decoding a job", t.prepare)
 }
 
@@ -69,10 +72,8 @@ func (k *Kind[In, Out]) bindUndecoded(r *record) task {
 	if k.spec.PolicyFor != nil {
 		policy = retrypolicy.New[Out]()
 	}
-	return &typedTask[In, Out]{Kind: k, record: r, policy: specOf(policy.Forever())}
+	return &typedTask[In, Out]{Kind: k, record: r, policy: policy.Forever()}
 }
-
-func specOf[T any](p *retrypolicy.Policy[T]) *retry.Spec[T] { return (*retry.Policy[T])(p).Spec() }
 
 // guarded returns a panic in fn as its error.
 func guarded(g *guard.Guard, where string, fn func() error) (err error) {
@@ -104,12 +105,15 @@ func (t *typedTask[In, Out]) prepare() (err error) {
 	}
 	t.index = slices.IndexFunc(spec.Then, func(s Step[In, Out]) bool { return s.Name == r.Step })
 	switch {
+	case r.Step == RunStep:
+		t.command = spec.Command
 	case t.index >= 0:
+		t.command = spec.Then[t.index].Command
 		t.previous, err = t.results.Decode(r.Result)
 		if err != nil {
 			return fmt.Errorf("the result of its last step does not fit the handler: %w", err)
 		}
-	case r.Step != RunStep && (r.Step != GiveUpStep || spec.OnGiveUp == nil):
+	case r.Step != GiveUpStep || spec.OnGiveUp == nil:
 		return fmt.Errorf("it is at the step %q, which the handler does not have", r.Step)
 	}
 	for _, step := range spec.Then[t.index+1:] {
@@ -120,19 +124,21 @@ func (t *typedTask[In, Out]) prepare() (err error) {
 	}
 	if spec.PolicyFor != nil {
 		if p := spec.PolicyFor(t.in, r.Step); p != nil {
-			t.policy = specOf(p)
+			t.policy = p
 		}
 	}
-	return t.policy.Err
+	return t.policy.Err()
 }
 
 func (t *typedTask[In, Out]) run(ctx context.Context) ([]byte, error) {
 	var out Out
 	var err error
-	switch t.record.Step {
-	case GiveUpStep:
+	switch step := t.record.Step; {
+	case step == GiveUpStep:
 		return nil, t.spec.OnGiveUp(ctx, t.in, t.record.job())
-	case RunStep:
+	case t.command != nil:
+		out, err = t.command.Execute(ctx, t.in)
+	case step == RunStep:
 		out, err = t.spec.Run(ctx, t.in)
 	default:
 		out, err = t.spec.Then[t.index].Run(ctx, t.in, t.previous)
@@ -146,6 +152,8 @@ func (t *typedTask[In, Out]) run(ctx context.Context) ([]byte, error) {
 	return result, retrypolicy.Permanent(err)
 }
 
+func (t *typedTask[In, Out]) isCommand() bool { return t.command != nil }
+
 func (t *typedTask[In, Out]) ready() error {
 	if t.spec.Ready == nil {
 		return nil
@@ -153,8 +161,8 @@ func (t *typedTask[In, Out]) ready() error {
 	return guarded(&t.q.guard, "a job's Ready", func() error { return t.spec.Ready(t.in, t.record.Step) })
 }
 
-func (t *typedTask[In, Out]) rules() *retry.Rules {
-	rules := t.policy.Rules
+func (t *typedTask[In, Out]) rules() *retrypolicy.Rules {
+	rules := t.policy.Rules()
 	rules.AnyAskedWait = true
 	return &rules
 }
@@ -166,7 +174,7 @@ func (t *typedTask[In, Out]) spread(least, most time.Duration) time.Duration {
 func (t *typedTask[In, Out]) contain(where string, fn func()) { t.q.guard.Contain(where, fn) }
 
 func (t *typedTask[In, Out]) notify(c conclusion) {
-	f := retry.Failure[Out]{Attempt: c.attempt.Number, Err: c.attempt.Err(), Verdict: c.verdict, Wait: c.attempt.Wait}
+	f := retrypolicy.Failure[Out]{Attempt: c.attempt.Number, Err: c.attempt.Err(), Verdict: c.verdict, Wait: c.attempt.Wait}
 	if out := t.returned.Load(); out != nil {
 		f.Result = *out
 	}
@@ -174,9 +182,9 @@ func (t *typedTask[In, Out]) notify(c conclusion) {
 }
 
 func (t *typedTask[In, Out]) defaultResult() (result json.RawMessage) {
-	if v := t.policy.Default; v != nil && t.record.Step != GiveUpStep {
+	if v, ok := t.policy.DefaultResult(); ok && t.record.Step != GiveUpStep {
 		// A default that cannot be stored is none: the job fails with its own error.
-		t.contain("encoding a job's default result", func() { result, _ = encode("default", t.results, *v) })
+		t.contain("encoding a job's default result", func() { result, _ = encode("default", t.results, v) })
 	}
 	return result
 }

@@ -1,6 +1,11 @@
 package durable
 
-import "context"
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/resilient/resilient/internal/guard"
+)
 
 // Tracer connects a job's attempts to the code that submitted the job. The
 // package resilientotel has one for OpenTelemetry. Its methods must be safe for
@@ -11,26 +16,32 @@ type Tracer interface {
 	Inject(ctx context.Context) string
 	// StartAttempt returns the context for a handler, derived from ctx, and a
 	// function that is called once when the attempt has ended. Its event has Err,
-	// and the Kind AttemptSucceeded, AttemptFailed, Snoozed or HandedBack.
+	// and the Kind AttemptSucceeded, AttemptFailed or Snoozed.
 	StartAttempt(ctx context.Context, info Info, trace string) (_ context.Context, end func(Event))
 }
 
 const maxTrace = 256
 
 // SetTracer has t trace the jobs and attempts that begin from now on. Nil turns tracing off.
-func (q *Queue) SetTracer(t Tracer) { q.tracer.Store(&t) }
+func (q *Queue) SetTracer(t Tracer) { q.tracing.tracer.Store(&t) }
 
-func (q *Queue) currentTracer() Tracer {
-	if t := q.tracer.Load(); t != nil {
+// tracing calls the queue's tracer, if it has one, and contains its panics.
+type tracing struct {
+	tracer atomic.Pointer[Tracer]
+	guard  *guard.Guard
+}
+
+func (tr *tracing) current() Tracer {
+	if t := tr.tracer.Load(); t != nil {
 		return *t
 	}
 	return nil
 }
 
-// traceOf returns what to store with a job that is submitted under ctx.
-func (q *Queue) traceOf(ctx context.Context) (trace string) {
-	if t := q.currentTracer(); t != nil {
-		q.guard.Contain("a job tracer", func() { trace = t.Inject(ctx) })
+// inject returns what to store with a job that is submitted under ctx.
+func (tr *tracing) inject(ctx context.Context) (trace string) {
+	if t := tr.current(); t != nil {
+		tr.guard.Contain("a job tracer", func() { trace = t.Inject(ctx) })
 	}
 	if len(trace) > maxTrace || !printable(trace) {
 		return ""
@@ -38,14 +49,14 @@ func (q *Queue) traceOf(ctx context.Context) (trace string) {
 	return trace
 }
 
-// traceAttempt starts the span of the attempt that ctx was made for.
-func (q *Queue) traceAttempt(ctx context.Context, trace string) (context.Context, func(Event)) {
+// attempt starts the span of the attempt that ctx was made for.
+func (tr *tracing) attempt(ctx context.Context, trace string) (context.Context, func(Event)) {
 	traced, end := ctx, func(Event) {}
-	t := q.currentTracer()
+	t := tr.current()
 	if t == nil {
 		return traced, end
 	}
 	info, _ := Current(ctx)
-	q.guard.Contain("a job tracer", func() { traced, end = t.StartAttempt(ctx, info, trace) })
-	return traced, func(e Event) { q.guard.Contain("a job tracer", func() { end(e) }) }
+	tr.guard.Contain("a job tracer", func() { traced, end = t.StartAttempt(ctx, info, trace) })
+	return traced, func(e Event) { tr.guard.Contain("a job tracer", func() { end(e) }) }
 }

@@ -45,13 +45,13 @@ func (r *record) unchanged() *record {
 	return &next
 }
 
-// passed gives the job to owner, or to nobody. An attempt under way is not counted.
+// passed gives the job to owner, or to nobody. If it is stored as running, its
+// handler was never called, and the attempt is not counted.
 func (r *record) passed(owner string) *record {
 	next := r.successor()
 	due := now()
 	if r.State == Running {
 		next.Attempt--
-		next.Interrupted = true
 	} else if r.Due.After(due) {
 		due = r.Due
 	}

@@ -28,14 +28,11 @@ var errIDLocked = errors.New("a transaction that is still open has enqueued this
 // another open transaction has enqueued the id, EnqueueTx waits for its end.
 // No [Enqueued] event is sent, since the queue does not learn whether tx commits.
 func (k *Kind[In, Out]) EnqueueTx(ctx context.Context, tx Tx, id string, in In) error {
-	fresh, err := k.newRecord(ctx, id, in, time.Time{})
+	sub, err := k.submit(ctx, Item[In]{ID: id, Input: in})
 	if err != nil {
 		return err
 	}
-	if _, err := k.bind(fresh); err != nil {
-		return jobError(id, err)
-	}
-	refusals, err := k.q.enqueueTx(ctx, k, tx, []*record{fresh})
+	refusals, err := k.enqueueTx(ctx, tx, []*submission{sub})
 	if len(refusals) > 0 {
 		return refusals[0]
 	}
@@ -44,30 +41,30 @@ func (k *Kind[In, Out]) EnqueueTx(ctx context.Context, tx Tx, id string, in In) 
 
 // EnqueueManyTx is [Kind.EnqueueMany] as a part of tx, like [Kind.EnqueueTx].
 func (k *Kind[In, Out]) EnqueueManyTx(ctx context.Context, tx Tx, items []Item[In]) error {
-	records, _, err := k.newRecords(ctx, items)
+	subs, err := k.submitAll(ctx, items)
 	if err != nil {
 		return err
 	}
-	refusals, err := k.q.enqueueTx(ctx, k, tx, records)
+	refusals, err := k.enqueueTx(ctx, tx, subs)
 	if len(refusals) > 0 {
 		return fmt.Errorf("%d of %d jobs were refused, and the others are in the transaction: %w", len(refusals), len(items), refusals[0])
 	}
 	return err
 }
 
-// enqueueTx returns an error for each record whose id belongs to another job.
-func (q *Queue) enqueueTx(ctx context.Context, k handler, tx Tx, records []*record) (refusals []error, _ error) {
+// enqueueTx returns an error for each job whose id belongs to another.
+func (k *Kind[In, Out]) enqueueTx(ctx context.Context, tx Tx, subs []*submission) (refusals []error, _ error) {
 	if tx == nil {
 		return nil, errors.New("the transaction is nil")
 	}
-	if err := q.admit(ctx); err != nil {
+	if err := k.q.life.begin(ctx); err != nil {
 		return nil, err
 	}
-	defer q.busy.Done()
+	k.q.life.chores.Done() // the transaction is the caller's, so Close does not wait for it
 	// Two transactions that enqueue the same ids cannot deadlock if both go in order.
-	slices.SortStableFunc(records, func(a, b *record) int { return strings.Compare(a.ID, b.ID) })
-	for len(records) > 0 {
-		writes, err := q.nextWrites(records)
+	slices.SortStableFunc(subs, func(a, b *submission) int { return strings.Compare(a.fresh.ID, b.fresh.ID) })
+	for len(subs) > 0 {
+		writes, err := k.q.store.nextWrites(subs)
 		if err != nil {
 			return nil, err
 		}
@@ -76,24 +73,24 @@ func (q *Queue) enqueueTx(ctx context.Context, k handler, tx Tx, records []*reco
 			return nil, err
 		}
 		for i, outcome := range outcomes {
-			if err := checkRepeat(k, outcome, records[i]); err != nil {
-				refusals = append(refusals, jobError(records[i].ID, err))
+			if err := subs[i].checkRepeat(outcome); err != nil {
+				refusals = append(refusals, jobError(subs[i].fresh.ID, err))
 			}
 		}
-		records = records[len(writes):]
+		subs = subs[len(writes):]
 	}
 	return refusals, nil
 }
 
-// nextWrites encodes as many of the sorted records as make one batch, which names no id twice.
-func (q *Queue) nextWrites(records []*record) ([]Write, error) {
+// nextWrites encodes as many of the sorted jobs as make one batch, which names no id twice.
+func (s *storage) nextWrites(subs []*submission) ([]Write, error) {
 	var writes []Write
 	bytes := 0
-	for i, r := range records {
-		if i == maxBatch || bytes >= maxBatchBytes || i > 0 && r.ID == records[i-1].ID {
+	for i, sub := range subs {
+		if i == maxBatch || bytes >= maxBatchBytes || i > 0 && sub.fresh.ID == writes[i-1].ID {
 			break
 		}
-		w, err := q.store.newWrite(nil, r)
+		w, err := s.newWrite(nil, sub.fresh)
 		if err != nil {
 			return nil, err
 		}
@@ -102,17 +99,17 @@ func (q *Queue) nextWrites(records []*record) ([]Write, error) {
 	return writes, nil
 }
 
-// checkRepeat returns an error if the write of fresh was refused for another job.
+// checkRepeat returns an error if the job's write was refused for another job.
 // A job that has been pruned since it refused the write counts as the same.
-func checkRepeat(k handler, outcome Outcome, fresh *record) error {
+func (sub *submission) checkRepeat(outcome Outcome) error {
 	if outcome.Applied {
 		return nil
 	}
-	stored, err := parse(fresh.ID, outcome.Record)
+	stored, err := parse(sub.fresh.ID, outcome.Record)
 	if stored == nil {
 		return err
 	}
-	return sameJob(k, stored, fresh)
+	return sub.matches(stored)
 }
 
 // lockedOut reports whether a new record was refused although its id is free,

@@ -14,58 +14,60 @@ import (
 // worker is one call of Run or Drain. It has a goroutine for each kind, so that
 // a kind that is paused or at its bound holds up no other.
 type worker struct {
-	q            *Queue
-	ctx          context.Context
-	goroutines   sync.WaitGroup
-	active       atomic.Int64  // jobs that it is working on, and kinds that it is looking through
-	directStarts chan struct{} // holds a token for each new job that is being stored as running
-	woken        chan struct{} // a kind was registered, or a drain may be done
-	draining     bool
+	shift
+	q        *Queue
+	draining bool
+	woken    chan struct{} // a kind was registered, or a drain may be done
+
+	mu         sync.Mutex // orders enlist with the end of the shift
+	goroutines sync.WaitGroup
+	active     atomic.Int64 // jobs that it is working on, and kinds that it is looking through
 }
 
 // Run works on the jobs of the registered kinds that are due, and takes over
-// those whose owner has died, until ctx ends or q is closed. It then hands its
-// jobs back, spending no attempt, and returns nil. It keeps going while the store
-// fails, and reports that to the log and to subscribers. One Run or Drain at a time is allowed.
+// those whose owner has died. It keeps going while the store fails, and reports
+// that to the log and to subscribers. One Run or Drain at a time is allowed.
+//
+// When ctx ends or q is closed it takes no new job, gives the attempts under way
+// [Options.ShutdownTimeout] to finish, and returns nil. So a handler's context has
+// the values of ctx, but does not end with it.
 func (q *Queue) Run(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	return q.work(ctx, false)
+	return (&worker{q: q}).work(ctx)
 }
 
 // Drain is [Queue.Run] until no job of a registered kind is waiting or running,
 // here or elsewhere; it does not wait for unreadable ones. It returns an error if
 // ctx ends first, or the store fails for longer than the lease.
-func (q *Queue) Drain(ctx context.Context) error { return q.work(ctx, true) }
+func (q *Queue) Drain(ctx context.Context) error { return (&worker{q: q, draining: true}).work(ctx) }
 
-func (q *Queue) work(ctx context.Context, draining bool) error {
-	ctx, leave, err := q.enter(ctx)
+func (w *worker) work(ctx context.Context) error {
+	q := w.q
+	ctx, leave, err := q.life.enter(ctx, false)
 	if err != nil {
 		return err
 	}
 	defer leave()
+	handlers, cutOff := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cutOff(nil)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	w := &worker{q: q, ctx: ctx, draining: draining, directStarts: make(chan struct{}, q.options.Concurrency), woken: make(chan struct{}, 1)}
-	first := q.replaceWorker(nil, w)
-	if !first {
+	w.shift, w.woken = shift{ctx: ctx, handlers: handlers}, make(chan struct{}, 1)
+	if !q.worker.CompareAndSwap(nil, w) {
 		return errors.New("durable: Run or Drain is at work already: raise Options.Concurrency instead")
 	}
-	defer w.goroutines.Wait()
-	defer stop()
-	defer q.replaceWorker(w, nil)
-	return w.loop()
-}
+	err = w.loop()
 
-func (q *Queue) replaceWorker(old, w *worker) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.worker != old {
-		return false
-	}
-	q.worker = w
-	return true
+	w.mu.Lock()
+	stop()
+	w.mu.Unlock()
+	q.worker.Store(nil)
+	timer := time.AfterFunc(q.options.ShutdownTimeout, func() { cutOff(errShutDown) })
+	defer timer.Stop()
+	w.goroutines.Wait()
+	return err
 }
 
 func (w *worker) wake() { trySend(w.woken, struct{}{}) }
@@ -74,7 +76,7 @@ func (w *worker) wake() { trySend(w.woken, struct{}{}) }
 func (w *worker) loop() error {
 	served, stopWatching := 0, func() {}
 	for w.ctx.Err() == nil {
-		if kinds := w.q.kinds(); len(kinds) > served {
+		if kinds := w.q.kinds.all(); len(kinds) > served {
 			for _, k := range kinds[served:] {
 				w.begin()
 				go w.serve(k)
@@ -104,21 +106,24 @@ func (w *worker) watch(kinds []handler) (stop func()) {
 }
 
 // checkDrain returns an error once the store has been failing for too long.
-func (w *worker) checkDrain() (done bool, err error) {
-	if w.active.Load() == 0 {
-		done, err = w.q.drained(w.ctx)
-		w.reportFailure(err)
-	}
-	if done {
+func (w *worker) checkDrain() (done bool, _ error) {
+	if w.active.Load() == 0 && w.drained() {
 		return true, nil
 	}
 	return false, w.q.store.down()
 }
 
-func (w *worker) reportFailure(err error) {
-	if err != nil && w.ctx.Err() == nil {
-		w.q.events.storeFailed(err)
+// drained reports whether no readable job of a registered kind is unfinished.
+func (w *worker) drained() bool {
+	store, events := w.q.store, w.q.events
+	for _, k := range w.q.kinds.all() {
+		keys, err := store.scan(w.ctx, k.Name()+runningSection, prefixEnd(k.Name()+waitingSection), events.ignoredCount()+1)
+		events.backgroundFailure(w.ctx, err)
+		if err != nil || len(events.withoutIgnored(keys)) > 0 {
+			return false
+		}
 	}
+	return true
 }
 
 func sleepUnlessWoken(ctx context.Context, d time.Duration, woken <-chan struct{}) (wasWoken bool) {
@@ -141,10 +146,10 @@ func (w *worker) serve(k handler) {
 		key, err := w.nextKey(&f)
 		switch {
 		case err != nil:
-			w.reportFailure(err)
+			w.q.events.backgroundFailure(w.ctx, err)
 			_ = clock.Sleep(w.ctx, resendEvery) // the loop notices the end
 		case key != "":
-			w.start(k, key)
+			w.take(k, key)
 		default:
 			w.becomeIdle()
 			f.stale = sleepUnlessWoken(w.ctx, time.Until(f.next), k.state().woken)
@@ -162,28 +167,51 @@ func (w *worker) nextKey(f *feed) (string, error) {
 		*f = feed{kind: f.kind, next: time.Now().Add(sweepEvery)}
 		return "", nil
 	}
-	return f.take(w.ctx, w.q)
+	return f.take(w.ctx, w.q.store)
 }
 
-// start waits for a slot, and then works on the job with that key in the background.
-func (w *worker) start(k handler, key string) {
-	slot := w.q.limiter.acquire(w.ctx, &k.state().pool, nil)
-	if slot == nil {
+// take has the job with that key driven, unless somebody else is quicker. It gets
+// the ticket first, so that a backlog waits in the store and not in memory.
+func (w *worker) take(k handler, key string) {
+	q := w.q
+	ticket := q.gate.admit(w.ctx, request{kind: &k.state().pool})
+	if ticket == nil {
 		return
 	}
 	_, id := splitKey(key)
-	h := w.q.hold(k, id)
-	if h == nil {
-		w.q.limiter.release(slot)
+	d := q.drive(k, id, &w.shift, q.lease.current.Load())
+	if d == nil {
+		q.gate.release(ticket)
 		return
 	}
-	h.slot = slot
+	d.ticket = ticket
+	w.spawn(d, func() error {
+		if found, err := d.load(key); !found {
+			return err
+		}
+		return d.run()
+	})
+}
+
+// spawn does a driver's work in the background, and then releases it.
+func (w *worker) spawn(d *driver, work func() error) {
 	w.begin()
 	go func() {
 		defer w.end()
-		defer h.release()
-		w.reportFailure(w.claim(h, key))
+		defer d.release()
+		w.q.events.backgroundFailure(w.ctx, work())
 	}()
+}
+
+// enlist is begin for a goroutine that is not the worker's own. It fails once the shift has ended.
+func (w *worker) enlist() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ctx.Err() != nil {
+		return false
+	}
+	w.begin()
+	return true
 }
 
 // begin and end enclose the work of one goroutine.
@@ -202,40 +230,4 @@ func (w *worker) becomeIdle() {
 	if active == 0 && w.draining {
 		w.wake()
 	}
-}
-
-// claim makes one attempt of the job with that key, unless somebody else is
-// quicker. Its error is the store's.
-func (w *worker) claim(h *holder, key string) error {
-	found, err := h.load(w.ctx, key)
-	if !found {
-		return err
-	}
-	r := h.latest.Load()
-	t, err := h.bindWaiting(w.ctx)
-	if t == nil {
-		return err
-	}
-	err = errNotBegun
-	if s := w.q.liveSession(); s != nil {
-		_, err = h.proceed(w.ctx, s, t, "")
-	}
-	if !errors.Is(err, errNotBegun) {
-		return err
-	}
-	if h.latest.Load().Decoding {
-		h.save(w.ctx, change{next: r.unchanged()})
-	}
-	return nil
-}
-
-// drained reports whether no readable job of a registered kind is unfinished.
-func (q *Queue) drained(ctx context.Context) (bool, error) {
-	for _, k := range q.kinds() {
-		keys, err := q.store.scan(ctx, k.Name()+runningSection, prefixEnd(k.Name()+waitingSection), q.events.ignoredCount()+1)
-		if err != nil || len(q.events.withoutIgnored(keys)) > 0 {
-			return false, err
-		}
-	}
-	return true, nil
 }

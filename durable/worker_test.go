@@ -80,76 +80,6 @@ func TestBacklogOfOneKindStarvesNoOther(t *testing.T) {
 	})
 }
 
-func TestCleanShutdownHandsJobsBackAndSpendsNoAttempt(t *testing.T) {
-	for _, how := range []string{"context", "Close"} {
-		bubble(t, func(t *testing.T, store *durable.MemoryStore) {
-			first := plain(t, store, spec{Run: blocking, Policy: every(0, 1)})
-			second := plain(t, store, spec{Run: echo, Policy: every(0, 1)})
-			first.enqueue("claimed")
-			stop := first.work()
-			first.enqueue("direct")
-			ctx, cancel := context.WithCancel(t.Context())
-			defer cancel()
-			done := first.start(ctx, "done", "x")
-			second.work()
-			require.EqualValues(t, 3, first.runs.Load())
-
-			began := time.Now()
-			if how == "Close" {
-				require.NoError(t, first.Close())
-				require.ErrorIs(t, (<-done).err, durable.ErrClosed)
-				require.ErrorIs(t, first.kind.Enqueue(t.Context(), "late", "x"), durable.ErrClosed)
-				require.ErrorIs(t, first.Run(t.Context()), durable.ErrClosed)
-				sessions, err := store.Sessions(t.Context())
-				require.NoError(t, err)
-				require.Len(t, sessions, 1)
-			}
-			cancel()
-			stop()
-			pass(0)
-			require.Zero(t, time.Since(began))
-			for _, id := range []string{"claimed", "direct", "done"} {
-				require.Equal(t, durable.Succeeded, second.get(id).State)
-				require.Len(t, second.get(id).History, 1)
-			}
-		})
-	}
-}
-
-func TestShutdownDuringAClaimSpendsNoAttempt(t *testing.T) {
-	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
-		n := plain(t, store, spec{Run: echo})
-		n.enqueue("a")
-		n.link.on("Commit", func(_ context.Context, send func() error) error {
-			time.Sleep(100 * time.Millisecond)
-			return send()
-		})
-		n.work()()
-		job := n.get("a")
-		require.Equal(t, durable.Waiting, job.State)
-		require.Zero(t, job.Attempt)
-		require.Zero(t, n.runs.Load())
-	})
-}
-
-func TestShutdownKeepsASuccessAndLeavesAStubbornHandlerBehind(t *testing.T) {
-	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
-		n := plain(t, store, spec{Run: func(_ context.Context, in string) (string, error) {
-			d, err := time.ParseDuration(in)
-			time.Sleep(d)
-			return in, err
-		}})
-		n.enqueue("500ms", "1m")
-		began := time.Now()
-		n.work()()
-		require.Equal(t, time.Second, time.Since(began))
-		require.Equal(t, durable.Succeeded, n.get("500ms").State)
-		require.Zero(t, n.get("1m").Attempt)
-		pass(time.Minute)
-		require.Equal(t, durable.Waiting, n.get("1m").State)
-	})
-}
-
 func TestDrainWaitsForRetriesAndOtherOwners(t *testing.T) {
 	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
 		n := plain(t, store, spec{Run: succeedsAt(2), Policy: every(time.Minute, 2)})
@@ -207,7 +137,7 @@ func TestBurstOfEnqueuesBeyondTheRoomSpendsNoAttempt(t *testing.T) {
 			go n.enqueue(id)
 		}
 		pass(time.Second)
-		require.Contains(t, []int{3, 4}, len(n.seen(durable.HandedBack)), "four were born running, and one of them or of the rest got the slot")
+		require.Empty(t, n.seen(durable.HandedBack), "no job is stored as running without a place")
 		require.Len(t, n.ids(durable.Filter{State: durable.Running}), 4)
 		pass(3 * time.Minute)
 		require.Len(t, n.ids(durable.Filter{State: durable.Succeeded}), 12)

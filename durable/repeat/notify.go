@@ -11,7 +11,6 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/guard"
-	"github.com/resilient/resilient/internal/layers/retry"
 	"github.com/resilient/resilient/internal/redact"
 	"github.com/resilient/resilient/retrypolicy"
 )
@@ -92,7 +91,7 @@ func (s *messenger) send(ctx context.Context, in input, job durable.Job) error {
 	for i, err := range outcomes {
 		if err == nil {
 			saved.Notified[name(i)] = ""
-		} else if retry.IsPermanent(err) {
+		} else if retrypolicy.IsPermanent(err) {
 			saved.Notified[name(i)] = cmp.Or(redact.Error(err, 256), "an error without text")
 		}
 	}
@@ -153,8 +152,8 @@ func combined(outcomes []error, maySnooze bool) error {
 			continue
 		}
 		texts = append(texts, err.Error())
-		if !retry.IsPermanent(err) {
-			asked, _ := retry.AskedWait(err)
+		if !retrypolicy.IsPermanent(err) {
+			asked, _ := retrypolicy.AskedWait(err)
 			retryable, wait = append(retryable, err), max(wait, asked)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/durable/repeat"
-	"github.com/resilient/resilient/internal/layers/retry"
+	"github.com/resilient/resilient/retrypolicy"
 )
 
 var message = repeat.Message{
@@ -69,8 +69,8 @@ func TestSlackRetriesOnlyWhatMayMend(t *testing.T) {
 		slack := serve(t, answer(c.status, c.body))
 		err := send(t, repeat.Slack, slack.URL+"/secret_path")
 		require.EqualError(t, err, "Slack webhook: "+c.want)
-		assert.Equal(t, c.permanent, retry.IsPermanent(err), c.want)
-		wait, _ := retry.AskedWait(err)
+		assert.Equal(t, c.permanent, retrypolicy.IsPermanent(err), c.want)
+		wait, _ := retrypolicy.AskedWait(err)
 		assert.InDelta(t, 7, wait.Seconds(), 3)
 		assert.Len(t, slack.requests(), 1)
 	}
@@ -85,7 +85,7 @@ func TestNoErrorHoldsAWebhooksAddress(t *testing.T) {
 		} {
 			err := send(t, notifier, base+"/hunter2")
 			require.Error(t, err)
-			assert.False(t, retry.IsPermanent(err))
+			assert.False(t, retrypolicy.IsPermanent(err))
 			assert.NotRegexp(t, `hunter2|localhost|127\.0`, err.Error())
 		}
 		_, err := notifier("hooks.example/hunter2")

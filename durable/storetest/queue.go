@@ -157,3 +157,33 @@ func (s suite) queuesAgreeOnTheStoreID() {
 		s.that(false, "the id is listed as the job %q (%v)", job.ID, err)
 	}
 }
+
+// newestComeFirst pages through jobs that are all due at one moment. The queue's
+// search then scans from bounds that are no text.
+func (s suite) newestComeFirst() {
+	q, err := durable.New(s.store, durable.Options{})
+	s.ok(err)
+	defer func() { s.ok(q.Close()) }()
+	kind, err := durable.Register(q, durable.Spec[int, int]{Kind: "later", Run: func(context.Context, int) (int, error) { return 0, nil }})
+	s.ok(err)
+	items, due := make([]durable.Item[int], 120), time.Now().Add(time.Hour)
+	for i := range items {
+		items[i] = durable.Item[int]{ID: fmt.Sprintf("é%03d", i), Due: due}
+	}
+	s.ok(kind.EnqueueMany(s.Context(), items))
+	waiting := durable.Filter{Kind: "later", State: durable.Waiting}
+	for left, cursor := len(items), ""; left > 0; {
+		page, err := q.Newest(s.Context(), waiting, cursor, 20)
+		s.ok(err)
+		equal(s, "jobs in a page", len(page.Entries), 20)
+		for _, entry := range page.Entries {
+			left--
+			equal(s, "the next job", entry.ID, items[left].ID)
+		}
+		cursor = page.Next
+		equal(s, "whether a page follows", cursor != "", left > 0)
+	}
+	canceled, err := q.CancelAll(s.Context(), waiting, time.Time{})
+	s.ok(err)
+	equal(s, "jobs canceled", canceled, len(items))
+}

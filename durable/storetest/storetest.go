@@ -31,6 +31,7 @@ func Run(t *testing.T, open func(t *testing.T) durable.Store) {
 		{"QueuesShareJobs", suite.queuesShareJobs},
 		{"LargestJobs", suite.largestJobs},
 		{"PauseAndStats", suite.pauseAndStats},
+		{"NewestComeFirst", suite.newestComeFirst},
 		{"QueuesAgreeOnTheStoreID", suite.queuesAgreeOnTheStoreID},
 	} {
 		t.Run(c.name, func(t *testing.T) {

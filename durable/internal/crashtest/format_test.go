@@ -23,16 +23,57 @@ import (
 // The files durable/testdata/format1* hold a job in each state, as format 1 wrote them.
 // Every release must open them, so they are never written again.
 
-func TestFormat1InSQLite(t *testing.T) {
-	t.Parallel()
-	fixture, err := os.ReadFile("../../testdata/format1.db")
+func openCopy(t *testing.T, name string) durable.Store {
+	fixture, err := os.ReadFile("../../testdata/" + name)
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "jobs.db")
 	require.NoError(t, os.WriteFile(path, fixture, 0o600))
 	store, err := sqlitestore.Open(t.Context(), path)
 	require.NoError(t, err)
-	defer store.Close()
-	finishFixture(t, store)
+	t.Cleanup(func() { store.Close() })
+	return store
+}
+
+func TestFormat1InSQLite(t *testing.T) {
+	t.Parallel()
+	finishFixture(t, openCopy(t, "format1.db"))
+}
+
+// The file layout2.db has a job in each state, a pause, the store's id, and the
+// session of a process that died.
+func TestLayout2OfSQLite(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	queue, err := durable.New(openCopy(t, "layout2.db"), durable.Options{KeepFor: 200 * 365 * 24 * time.Hour})
+	require.NoError(t, err)
+	defer queue.Close()
+	id, err := queue.StoreID(ctx)
+	require.NoError(t, err)
+	require.Equal(t, "U6OKSXZFL7QPPQBUEMHUAIABIR", id)
+	stats, err := queue.Stats(ctx)
+	require.NoError(t, err)
+	require.Equal(t, []durable.KindStats{{
+		Kind: "fixture", Paused: true, OldestDue: time.Date(2025, 12, 25, 0, 0, 0, 0, time.UTC),
+		Jobs: map[durable.State]int{durable.Waiting: 3, durable.Running: 1, durable.Succeeded: 1, durable.Failed: 1, durable.Canceled: 1},
+	}}, stats)
+
+	_, err = durable.Register(queue, durable.Spec[string, string]{Kind: "fixture", Run: func(ctx context.Context, _ string) (string, error) {
+		info, _ := durable.Current(ctx)
+		return fmt.Sprint(info.Attempt, info.Checkpoint), nil
+	}})
+	require.NoError(t, err)
+	require.NoError(t, queue.Resume(ctx, "fixture"))
+	require.NoError(t, queue.Drain(ctx))
+	got := map[string]string{}
+	for job, err := range queue.List(ctx, durable.Filter{}) {
+		require.NoError(t, err)
+		got[job.ID] = string(job.State) + string(job.Result)
+	}
+	require.Equal(t, map[string]string{
+		"canceled": "canceled", "failed": "failed", "succeeded": `succeeded"succeeded"`,
+		"running": `succeeded"2"`, "held": `succeeded"2page 2"`, "snoozed": `succeeded"1"`, "new": `succeeded"1"`,
+	}, got)
 }
 
 func TestFormat1InEtcd(t *testing.T) {

@@ -11,20 +11,20 @@ import (
 )
 
 // Handlers that are not waiting for a nested one never exceed a bound, and every place comes back.
-func TestLimiterKeepsItsBounds(t *testing.T) {
+func TestGateKeepsItsBounds(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		l := &limiter{shared: pool{limit: 3}, abandoned: map[string]int{}}
+		l := newGate(3, 0)
 		kinds := []*pool{{limit: 1}, {limit: 3}}
-		var held []*slot
+		var held []*ticket
 		for range 100 {
-			var picked *slot
-			i := rapid.IntRange(-1, len(held)-1).Draw(t, "slot")
+			var picked *ticket
+			i := rapid.IntRange(-1, len(held)-1).Draw(t, "ticket")
 			if i >= 0 {
 				picked = held[i]
 			}
 			switch step := rapid.IntRange(0, 4).Draw(t, "step"); {
 			case step < 2:
-				s := l.tryAcquire(kinds[step], picked)
+				s := l.grant(request{kind: kinds[step], parent: picked})
 				if s != nil {
 					held = append(held, s)
 				}
@@ -37,7 +37,7 @@ func TestLimiterKeepsItsBounds(t *testing.T) {
 			}
 			working := map[*pool]int{}
 			for _, s := range held {
-				if s.abandonedID == "" && !slices.ContainsFunc(held, func(inner *slot) bool { return encloses(s, inner) }) {
+				if s.abandonedID == "" && !slices.ContainsFunc(held, func(inner *ticket) bool { return encloses(s, inner) }) {
 					working[&l.shared]++
 					working[s.own.pool]++
 				}
@@ -54,6 +54,6 @@ func TestLimiterKeepsItsBounds(t *testing.T) {
 	})
 }
 
-func encloses(outer, inner *slot) bool {
+func encloses(outer, inner *ticket) bool {
 	return inner.parent != nil && (inner.parent == outer || encloses(outer, inner.parent))
 }
