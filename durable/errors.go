@@ -25,6 +25,8 @@ var (
 	// ErrClosed means that the queue was closed.
 	ErrClosed = errors.New("the queue is closed")
 
+	// ErrSnoozed matches the error that [Snooze] returns.
+	ErrSnoozed = errors.New("snoozed")
 	// ErrCanceled is the error of a job that [Queue.Cancel] ended.
 	ErrCanceled = errors.New("the job was canceled")
 	// ErrSetAside is the error of a job whose process died under it too often.

@@ -12,6 +12,9 @@ const (
 	// still be found by a wake-up. A later one waits for the next full scan,
 	// unless the store is a KeyWatcher.
 	lateness = 250 * time.Millisecond
+	// rewindInBacklog is how seldom a full scan comes while there is other work. It
+	// walks all the keys that were deleted since the store last cleaned up.
+	rewindInBacklog = 5 * time.Second
 )
 
 // feed hands a worker the keys of one kind's due jobs, the longest due first. It
@@ -20,13 +23,13 @@ const (
 // It keeps its scans narrow, because etcd walks a scan's whole range whatever the
 // limit, and with it every key deleted from there since the last compaction.
 type feed struct {
-	kind   handler
-	keys   []string
-	cursor string
-	reach  time.Time // in a backlog, where the next page is likely to have ended
-	stale  bool      // there may be due jobs beyond keys
-	next   time.Time // when to scan even so
-	rewind time.Time // when to scan from the beginning
+	kind    handler
+	keys    []string
+	cursor  string
+	reach   time.Time // in a backlog, where the next page is likely to have ended
+	stale   bool      // there may be due jobs beyond keys
+	next    time.Time // when to scan even so
+	rewound time.Time // when it last scanned from the beginning
 }
 
 // take returns "" if no job is due.
@@ -46,7 +49,11 @@ func (f *feed) take(ctx context.Context, store *storage) (string, error) {
 
 func (f *feed) refill(ctx context.Context, store *storage) error {
 	prefix, began := f.kind.Name()+waitingSection, time.Now()
-	rewound := !began.Before(f.rewind)
+	every := sweepEvery
+	if !f.reach.IsZero() {
+		every = rewindInBacklog
+	}
+	rewound := began.Sub(f.rewound) >= every
 	if rewound {
 		f.cursor = prefix
 	}
@@ -60,10 +67,10 @@ func (f *feed) refill(ctx context.Context, store *storage) error {
 		return err
 	}
 	if rewound {
-		f.rewind = time.Now().Add(sweepEvery)
+		f.rewound = time.Now()
 	}
 	due, _ := slices.BinarySearch(keys, prefixEnd(prefix+sortableTime(began)+"/"))
-	f.stale, f.next, f.reach = due == feedPage || short, f.rewind, time.Time{}
+	f.stale, f.next, f.reach = due == feedPage || short, f.rewound.Add(sweepEvery), time.Time{}
 	if f.stale && due > 0 {
 		first, last := dueOf(keys[0]), dueOf(keys[due-1])
 		f.cursor, f.reach = after(keys[due-1]), last.Add(4*last.Sub(first))

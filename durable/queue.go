@@ -55,7 +55,7 @@ func New(store Store, options Options) (*Queue, error) {
 
 // startUpkeep starts what a process does in the background once it may own jobs.
 func (q *Queue) startUpkeep() {
-	for _, loop := range []func(context.Context){(&sweeper{q: q}).loop, (&pruner{q.store, &q.kinds, q.options}).loop, q.pauses.loop} {
+	for _, loop := range []func(context.Context){(&sweeper{q: q}).loop, (&pruner{store: q.store, kinds: &q.kinds, options: q.options}).loop, q.pauses.loop} {
 		q.life.chores.Go(func() { loop(q.life.closed) })
 	}
 }

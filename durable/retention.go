@@ -28,6 +28,9 @@ type pruner struct {
 	store   *storage
 	kinds   *kindSet
 	options Options
+	// deleted holds by kind how far the last round got. Starting from there spares the
+	// store a walk over what it has deleted and not yet cleaned up.
+	deleted map[string]string
 }
 
 // loop prunes each minute, and sooner when this process has finished a tenth of
@@ -39,7 +42,7 @@ func (p *pruner) loop(ctx context.Context) {
 	for ok := true; ok; ok = clock.Sleep(ctx, sweepEvery) == nil {
 		due := time.Since(last) >= every
 		if due {
-			last, migrating = time.Now(), true
+			last, migrating, p.deleted = time.Now(), true, map[string]string{}
 		}
 		for _, k := range p.kinds.all() {
 			if finished := &k.state().finished; due || finished.Load() >= enough {
@@ -58,17 +61,22 @@ func (p *pruner) loop(ctx context.Context) {
 // prune deletes the oldest finished jobs of a kind.
 func (p *pruner) prune(ctx context.Context, kind string) error {
 	expiry := sortableTime(now().Add(-p.options.KeepFor))
-	for from, pages := "", 1; ; pages = min(2*pages, maxPrunePages) {
-		keys, newer, err := p.oldestFinished(ctx, kind, from, pages*prunePage)
+	for pages := 1; ; pages = min(2*pages, maxPrunePages) {
+		keys, newer, err := p.oldestFinished(ctx, kind, p.deleted[kind], pages*prunePage)
 		if err != nil || len(keys) == 0 {
 			return err
 		}
 		expired := sort.Search(len(keys), func(i int) bool { return finishOrder(keys[i]) >= expiry })
 		n := min(max(expired, len(keys)+newer-p.options.KeepCount), len(keys))
-		from = after(finishOrder(keys[len(keys)-1]))
-		err = p.deleteJobs(ctx, p.store.events.withoutIgnored(keys[:n]))
-		if err != nil || n < len(keys) || newer == 0 {
+		if n == 0 {
+			return nil
+		}
+		next := after(finishOrder(keys[n-1]))
+		if err := p.deleteJobs(ctx, p.store.events.withoutIgnored(keys[:n])); err != nil {
 			return err
+		}
+		if p.deleted[kind] = next; n < len(keys) || newer == 0 {
+			return nil
 		}
 	}
 }
@@ -110,11 +118,20 @@ func finishOrder(key string) string { return key[len(Section(key)):] }
 func (p *pruner) deleteJobs(ctx context.Context, keys []string) error {
 	var group errgroup.Group
 	for page := range slices.Chunk(keys, prunePage) {
-		group.Go(func() error {
-			return firstError(len(page), func(i int) error { return p.deleteJob(ctx, page[i]) })
-		})
+		group.Go(func() error { return p.deletePage(ctx, page) })
 	}
 	return group.Wait()
+}
+
+func (p *pruner) deletePage(ctx context.Context, keys []string) error {
+	deleter, ok := p.store.Store.(KeyDeleter)
+	if !ok {
+		return firstError(len(keys), func(i int) error { return p.deleteJob(ctx, keys[i]) })
+	}
+	_, err := callStore(ctx, p.store.guard, &p.store.writes, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, deleter.DeleteKeys(ctx, keys)
+	})
+	return err // the next round tries again
 }
 
 func (p *pruner) deleteJob(ctx context.Context, key string) error {

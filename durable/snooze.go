@@ -27,6 +27,8 @@ type snoozeError time.Duration
 
 func (e snoozeError) Error() string { return fmt.Sprintf("snoozed for %v", time.Duration(e)) }
 
+func (e snoozeError) Is(target error) bool { return target == ErrSnoozed }
+
 const minSnooze = 10 * time.Millisecond
 
 // retryAfterError is a rejection that says when to try again.

@@ -58,6 +58,16 @@ type Confirmer interface {
 	GetConfirmed(ctx context.Context, ids []string) ([]Record, error)
 }
 
+// KeyDeleter is a [Store] that deletes records without their being read, which makes
+// pruning cheaper. A finished job's key holds the time of its end, and so stands in
+// for its revision.
+type KeyDeleter interface {
+	Store
+	// DeleteKeys deletes the records that have these index keys now. It may pass over
+	// one that is being written.
+	DeleteKeys(ctx context.Context, keys []string) error
+}
+
 // Record is a stored job, as a [Store] sees it.
 type Record struct {
 	// Revision is above that of every earlier write to the id, even across a deletion.

@@ -17,6 +17,8 @@ type checkpoint struct {
 	// Notified holds the notifiers that are done with the message, each with its
 	// permanent error or an empty text.
 	Notified map[string]string `json:"notified,omitempty"`
+	// Tried counts the failures of each notifier.
+	Tried map[string]int `json:"tried,omitempty"`
 }
 
 func loadCheckpoint(info durable.Info) (c checkpoint, _ error) {

@@ -10,7 +10,9 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/resilient/resilient"
 	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/internal/httpx"
 )
 
 // keyFormat is how a job writes its Idempotency-Key. It is stored with the job,
@@ -55,13 +57,13 @@ const (
 )
 
 func effectOfResponse(resp *http.Response) effect {
-	status := resp.StatusCode
+	status, meaning := resp.StatusCode, httpx.Of(resp)
 	switch {
 	case status < 400, status == http.StatusConflict: // 409 also says that the first request still runs
 		return unknown
-	case status >= 500 && resp.Header.Get("Stripe-Should-Retry") == "false": // it may yet be carried out
+	case status >= 500 && meaning.Permanent: // it may yet be carried out
 		return unknown
-	case resp.Header.Get("Idempotent-Replayed") == "true":
+	case meaning.Replayed:
 		return failedBefore
 	case status > http.StatusInternalServerError: // a gateway may have lost the answer
 		return unknown
@@ -70,6 +72,9 @@ func effectOfResponse(resp *http.Response) effect {
 }
 
 func effectOfError(err error) effect {
+	if errors.Is(err, resilient.ErrOutcomeUnknown) {
+		return unknown
+	}
 	if e, ok := errors.AsType[*net.OpError](err); ok && (e.Op == "dial" || e.Op == "proxyconnect") {
 		return notSent
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -163,4 +164,27 @@ func TestAKeyThatTheUserGaveNeverChanges(t *testing.T) {
 	_, err := run(t, repeat.Options{Transport: server}, repeat.Plan{Until: call})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"mine", "mine"}, server.keys())
+}
+
+// The transport sends a request again after its answer was lost, and shows only what became of that.
+func TestKeyStaysAfterARequestThatTheTransportHid(t *testing.T) {
+	for _, second := range []string{"is refused by the server", "cannot connect"} {
+		server := serve(t, statuses(200, 400))
+		direct, first := &http.Transport{DisableKeepAlives: true}, true
+		resending := roundTripper(func(r *http.Request) (*http.Response, error) {
+			if first {
+				first = false
+				lost, err := direct.RoundTrip(r)
+				require.NoError(t, err)
+				lost.Body.Close()
+				if second == "cannot connect" {
+					return nil, &net.OpError{Op: "dial", Err: errors.New("refused")}
+				}
+			}
+			return direct.RoundTrip(r)
+		})
+		_, err := run(t, repeat.Options{Transport: resending}, repeat.Plan{Until: repeat.Call{URL: server.URL, Method: http.MethodPost}, MaxAttempts: 3})
+		require.Error(t, err)
+		assert.Equal(t, []string{`"job"`}, slices.Compact(server.keys()), second)
+	}
 }

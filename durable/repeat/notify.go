@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
 	"github.com/resilient/resilient/internal/redact"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
-// MessageAttempts is how often a message is tried, with waits that double from 1s.
+// MessageAttempts is how often each notifier is tried, with waits that double from 1s.
 // An answer of 429 is not counted until the message is a day old.
 const MessageAttempts = 8
 
@@ -87,8 +88,17 @@ func (s *messenger) send(ctx context.Context, in input, job durable.Job) error {
 		}
 	}
 	outcomes := s.notifyAll(ctx, notifiers, m)
-	saved.Notified = map[string]string{}
+	tried := saved.Tried
+	saved.Notified, saved.Tried = map[string]string{}, map[string]int{}
 	for i, err := range outcomes {
+		// One notifier's snooze makes the whole attempt free, so the others' failures are counted here.
+		if saved.Tried[name(i)] = tried[name(i)]; mayHaveDelivered(err) {
+			saved.Tried[name(i)]++
+		}
+		if saved.Tried[name(i)] >= MessageAttempts {
+			err = retrypolicy.Permanent(err)
+			outcomes[i] = err
+		}
 		if err == nil {
 			saved.Notified[name(i)] = ""
 		} else if retrypolicy.IsPermanent(err) {
@@ -96,6 +106,11 @@ func (s *messenger) send(ctx context.Context, in input, job durable.Job) error {
 		}
 	}
 	return saved.attach(info, combined(outcomes, time.Since(m.Time) < messageMaxSnooze))
+}
+
+// mayHaveDelivered reports whether a notifier has failed, and was not merely put off.
+func mayHaveDelivered(err error) bool {
+	return err != nil && !errors.Is(err, durable.ErrSnoozed) && !errs.NotRun(err)
 }
 
 // repeatOutcome stands in for a notifier that is done, with that error text or none.

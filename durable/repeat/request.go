@@ -9,14 +9,16 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/resilient/resilient/durable"
-	"github.com/resilient/resilient/internal/httpx/httpstatus"
 	"github.com/resilient/resilient/internal/httpx/retryafter"
+	"github.com/resilient/resilient/internal/httpx/httpstatus"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -52,6 +54,9 @@ func (r *Repeater) attempt(ctx context.Context, in input) (Answer, error) {
 func (r *Repeater) send(ctx context.Context, in input, call Call, key string) (Answer, effect, error) {
 	ctx, cancel := context.WithTimeout(ctx, in.Timeout)
 	defer cancel()
+	// A transport of the user's may send a request again, and show only its last answer.
+	var unanswered atomic.Int32
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { unanswered.Add(1) }})
 	req, err := call.request(ctx, key)
 	if err == nil {
 		err = r.permit(in, req.URL)
@@ -75,6 +80,7 @@ func (r *Repeater) send(ctx context.Context, in input, call Call, key string) (A
 		if unfollowed != nil {
 			return http.ErrUseLastResponse
 		}
+		unanswered.Add(-1)
 		return nil
 	}}
 	var answer Answer
@@ -84,10 +90,11 @@ func (r *Repeater) send(ctx context.Context, in input, call Call, key string) (A
 		effect, err = effectOfError(err), networkError(ctx, err, in.Timeout)
 	} else {
 		defer resp.Body.Close()
+		unanswered.Add(-1)
 		answer.Status, effect = resp.StatusCode, effectOfResponse(resp)
 		err = askedWait(call.check(ctx, resp, unfollowed, in.Timeout), resp, max(in.Wait, in.MaxWait))
 	}
-	if mayBeDone {
+	if mayBeDone || unanswered.Load() > 0 {
 		effect = unknown
 	}
 	return answer, effect, err
@@ -198,6 +205,9 @@ func askedWait(err error, resp *http.Response, longest time.Duration) error {
 func networkError(ctx context.Context, err error, timeout time.Duration) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("no answer within %v", timeout)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err() // the queue says why
 	}
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err

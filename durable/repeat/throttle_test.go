@@ -1,8 +1,10 @@
 package repeat_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -79,5 +81,15 @@ func TestAWebhookThatThrottlesForEverIsGivenUpAfterADay(t *testing.T) {
 		for _, gap := range hook.gaps() {
 			assert.GreaterOrEqual(t, gap, 30*time.Minute)
 		}
+	})
+}
+
+func TestOneNotifiersThrottlingGivesAnotherNoFurtherTries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		throttled, timingOut := inbox{errs: slices.Repeat([]error{durable.Snooze(time.Second)}, 50)}, inbox{errs: slices.Repeat([]error{errors.New("no answer")}, 50)}
+		result, _ := run(t, repeat.Options{Transport: &site{handler: statuses(500)}, Notifiers: []repeat.Notifier{throttled.notify, timingOut.notify}}, once(repeat.Call{URL: mocked}))
+		assert.Len(t, throttled.messages, 51)
+		assert.Len(t, timingOut.messages, repeat.MessageAttempts)
+		assert.Equal(t, "no answer", result.Failure.GiveUpError)
 	})
 }

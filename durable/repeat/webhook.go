@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/durable/httpjob"
 	"github.com/resilient/resilient/internal/httpx/httpstatus"
 	"github.com/resilient/resilient/internal/httpx/retryafter"
 	"github.com/resilient/resilient/retrypolicy"
@@ -24,8 +25,8 @@ var (
 	slackReason  = regexp.MustCompile(`^[a-z]+(_[a-z]+){1,5}$`) // such as no_service
 )
 
-// Slack returns a notifier that posts to a Slack incoming webhook. It retries
-// 408, 425, 429, 5xx and network errors, and follows no redirect. After a 429 it
+// Slack returns a notifier that posts to a Slack incoming webhook. It retries network
+// errors and what [httpjob.Outcome] does, and follows no redirect. After a 429 it
 // holds back all messages for the time that Slack asks for. No error holds any
 // part of url.
 func Slack(url string) (Notifier, error) {
@@ -129,12 +130,8 @@ func (t *throttle) snooze() error {
 	return retrypolicy.After(&causedError{t.reason, []error{durable.Snooze(wait)}}, wait)
 }
 
-// temporary reports whether the same request may get another status later.
-func temporary(status int) bool {
-	return status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests
-}
-
 func (h hook) judge(ctx context.Context, resp *http.Response) error {
+	outcome := httpjob.Outcome(resp)
 	body, unread := io.ReadAll(io.LimitReader(resp.Body, 256))
 	err := h.refusal(resp.StatusCode, strings.TrimSpace(string(body)))
 	switch {
@@ -142,7 +139,7 @@ func (h hook) judge(ctx context.Context, resp *http.Response) error {
 		return nil
 	case unread != nil && resp.StatusCode/100 == 2:
 		err = networkError(ctx, unread, messageTimeout)
-	case !temporary(resp.StatusCode):
+	case outcome == nil || retrypolicy.IsPermanent(outcome):
 		err = retrypolicy.Permanent(err)
 	}
 	return askedWait(fmt.Errorf("%s: %w", h.name, err), resp, messageMaxWait)

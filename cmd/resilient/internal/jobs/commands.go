@@ -14,7 +14,7 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{stopAtHangup(repeatCommand()), stopAtHangup(workCommand()), jobsCommand(), stopAtHangup(serveCommand())}
 }
 
-// stopAtHangup makes a closed terminal a clean stop, which spends no attempt.
+// stopAtHangup makes a closed terminal a clean stop.
 func stopAtHangup(cmd *cobra.Command) *cobra.Command {
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

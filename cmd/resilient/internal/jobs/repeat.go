@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -112,7 +113,10 @@ func (f *repeatFlags) run(cmd *cobra.Command, url string) error {
 
 	p := &repeatProgress{log: newJobLog(cmd, f.json), id: id, plan: plan, messages: len(notifiers) > 0}
 	stop := p.watch(ctx, s.queue, before)
-	result, err := repeater.Do(ctx, id, plan)
+	defer s.abortAtSecondSignal(ctx, p.log)()
+	// The end of Do's context would cancel a request under way. Close lets it finish.
+	defer context.AfterFunc(ctx, func() { s.queue.Close() })()
+	result, err := repeater.Do(context.WithoutCancel(ctx), id, plan)
 	stop(result.Job)
 	if result.ID == "" && ctx.Err() == nil {
 		return err

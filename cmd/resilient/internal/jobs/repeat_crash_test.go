@@ -119,17 +119,44 @@ func killAndResume(t *testing.T, shell toolShell, resumer string) {
 	}
 }
 
-func TestRepeatAfterCtrlCResumesAtOnceWithNoAttemptSpent(t *testing.T) {
+func TestFirstSignalLetsARequestFinishAndASecondStopsAtOnce(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"repeat", "work"} {
+		shell, gate := newToolShell(t), make(chan struct{})
+		site := newScriptedSite(t, replyWith(500), replyAfter(gate, 500), replyNever)
+		args := []string{"repeat", site.URL, "--id", "a", "--max-attempts", "1"}
+		shell.run(1, args...)
+		start := func(hits int) *toolProcess {
+			shell.run(0, "jobs", "retry", "a")
+			p := shell.start(map[string][]string{"repeat": args, "work": {"work", "--forever"}}[command]...)
+			site.await(t, hits)
+			return p.signal(syscall.SIGTERM).prints("a second signal stops at once")
+		}
+		p := start(2)
+		close(gate)
+		p.wait()
+		assert.Equal(t, "500 Internal Server Error", shell.job("a").Error)
+
+		shell.run(1, "work") // its last step is left
+		began := time.Now()
+		start(3).signal(syscall.SIGTERM).wait()
+		assert.Less(t, time.Since(began), shutdownTimeout)
+		assert.Contains(t, shell.run(1, args...), ": attempt interrupted: its process shut down\n")
+		assert.Len(t, site.got(), 3, "its one attempt was spent")
+	}
+}
+
+func TestRepeatAfterCtrlCResumesAtOnce(t *testing.T) {
 	t.Parallel()
 	shell, site := newToolShell(t), newScriptedSite(t, replyNever, replyWith(200))
-	args := []string{"repeat", site.secretURL(), "--max-attempts", "1", "--lease", "1h", "--store", "my jobs.db"}
+	args := []string{"repeat", site.secretURL(), "--max-attempts", "2", "--wait", "1h", "--lease", "1h", "--store", "my jobs.db"}
 	p := shell.start(args...)
 	site.await(t, 1)
-	out := p.signal(os.Interrupt).exits(2)
+	out := p.signal(os.Interrupt).prints("second signal").signal(os.Interrupt).exits(2)
 	_, id, found := strings.Cut(strings.TrimSpace(out), "run this command with --id ")
 	require.True(t, found, out)
 	assert.Contains(t, out, "`resilient jobs cancel "+id+" --store 'my jobs.db'`")
-	assert.Contains(t, shell.run(0, append(args, "--id", id)...), "attempt 1/1 succeeded")
+	assert.Contains(t, shell.run(0, append(args, "--id", id)...), "attempt 2/2 succeeded")
 
 	site = newScriptedSite(t, replyWith(500))
 	out = shell.start("repeat", site.URL, "--store", "memory").prints("next in 20s").signal(syscall.SIGTERM).exits(2)
@@ -225,15 +252,17 @@ func TestWorkForeverTakesNewJobsAndStopsCleanly(t *testing.T) {
 	worker.prints(`"event":"job_succeeded","id":"a"`).signal(syscall.SIGTERM).exits(0)
 }
 
-func TestAClosedTerminalSpendsNoAttempt(t *testing.T) {
+func TestAClosedTerminalLetsARequestFinish(t *testing.T) {
 	if signal.Ignored(syscall.SIGHUP) {
 		t.Skip("the tool would inherit that the signal is ignored")
 	}
 	t.Parallel()
-	shell, site := newToolShell(t), newScriptedSite(t, replyNever, replyWith(200))
+	gate := make(chan struct{})
+	shell, site := newToolShell(t), newScriptedSite(t, replyAfter(gate, 200))
 	args := []string{"repeat", site.URL, "--id", "a", "--max-attempts", "1"}
 	p := shell.start(args...)
 	site.await(t, 1)
-	p.signal(syscall.SIGHUP).exits(2)
-	shell.run(0, args...)
+	p.signal(syscall.SIGHUP).prints("stopping")
+	close(gate)
+	assert.Contains(t, p.exits(0), "attempt 1/1 succeeded")
 }

@@ -109,6 +109,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	log := newJobLog(cmd, f.json)
+	defer s.abortAtSecondSignal(cmd.Context(), log)()
 	s.queue.Subscribe(log.worker(len(notifiers) > 0))
 	log.print(jobLine{Event: "listening", Address: address}, "listening on "+address+", with the jobs in "+s.name)
 	if f.cert == "" && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {

@@ -24,7 +24,10 @@ import (
 	"github.com/resilient/resilient/internal/etcd/etcdconn"
 )
 
-const memoryStoreName = "memory"
+const (
+	memoryStoreName = "memory"
+	shutdownTimeout = 20 * time.Second
+)
 
 // storeUse says whether a command may start with an empty store.
 type storeUse bool
@@ -107,7 +110,7 @@ func (f *jobStoreFlags) open(ctx context.Context, use storeUse) (_ *jobStore, er
 	}
 	s.flags = f.suggestion(s.name)
 	// A log would tear the countdown; jobLog reports the same troubles from events.
-	if s.queue, err = durable.New(s.store, durable.Options{Lease: f.lease, Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	if s.queue, err = durable.New(s.store, durable.Options{Lease: f.lease, ShutdownTimeout: shutdownTimeout, Logger: slog.New(slog.DiscardHandler)}); err != nil {
 		s.store.Close()
 		return nil, err
 	}
@@ -130,7 +133,7 @@ func (f *jobStoreFlags) suggestion(name string) (flags string) {
 
 // openPostgres also takes the password out of the store's name.
 func (s *jobStore) openPostgres(ctx context.Context, schema string, use storeUse) error {
-	store, err := pgstore.Open(ctx, pgstore.Config{URL: s.name, Schema: schema, ManualSchema: use == mustExist})
+	store, err := pgstore.Open(ctx, pgstore.Config{URL: s.name, LeaseURL: os.Getenv("RESILIENT_PG_LEASE_URL"), Schema: schema, ManualSchema: use == mustExist})
 	if err != nil {
 		return err
 	}

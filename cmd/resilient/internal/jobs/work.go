@@ -47,6 +47,7 @@ anything else, such as a job that it had to leave. With --forever, 0 once stoppe
 				}
 			}
 			log := newJobLog(cmd, asJSON)
+			defer s.abortAtSecondSignal(cmd.Context(), log)()
 			s.queue.Subscribe(log.worker(len(notifiers) > 0))
 			log.print(jobLine{Event: "working"}, "working on the jobs in "+s.name)
 			if forever {
