@@ -11,6 +11,7 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/ratelimit"
 	"github.com/resilient/resilient/retrypolicy"
+	"github.com/resilient/resilient/timeout"
 )
 
 // This file has the gates. Each adds what it grants to the lease, and notes the
@@ -45,13 +46,21 @@ func (l *lease) passCircuit(ctx context.Context, how manner) (err error) {
 	return err
 }
 
-func (l *lease) passQuota(ctx context.Context, how manner) error {
+// autoPatience stands in for a time limit of auto at the quota, which waits for
+// half of it. Otherwise a long pause would turn a quick 429 into a hang.
+const autoPatience = time.Minute
+
+func (l *lease) passQuota(ctx context.Context, s *snapshot, how manner) error {
 	name := l.paceName()
 	if name == "" {
 		return nil
 	}
 	l.gate = events.QuotaRejected
-	pass, err := l.entry.group.quotas.Wait(ctx, name, l.patience(how))
+	left := l.patience(how)
+	if s.Timeout.Limit == timeout.AutoLimit {
+		left = min(left, autoPatience)
+	}
+	pass, err := l.entry.group.quotas.Wait(ctx, name, left)
 	l.pass = &pass
 	l.readClock()
 	return err

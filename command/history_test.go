@@ -12,6 +12,8 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/request"
+	"github.com/resilient/resilient/ratelimit"
+	"github.com/resilient/resilient/retrypolicy"
 	"github.com/resilient/resilient/timeout"
 )
 
@@ -130,4 +132,12 @@ func TestAClientsLimitIsAutoUnlessSomebodyGaveANumber(t *testing.T) {
 	require.NoError(t, declared.Declare("dep", nil))
 	assert.Equal(t, timeout.AutoLimit, limitIn(declared))
 	assert.Equal(t, 5*time.Second, limitIn(command.NewRegistry(command.WithDefaults(func(s *config.Settings) { s.Timeout.Limit = 5 * time.Second }))))
+}
+
+func TestALongPauseIsNoHangUnderAuto(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := newRig(t, spec{Quota: oneKey}, "timeout.limit", "auto")
+		r.do(fails(command.Classified(retrypolicy.After(errDown, 4*time.Minute), command.Throttled)))
+		assert.Zero(t, took(func() { require.ErrorIs(t, r.do(returns(1)).Err, ratelimit.ErrLimited) }))
+	})
 }

@@ -171,6 +171,9 @@ func (l *lease) releasePermit() {
 func (l *lease) open() {
 	l.stage, l.permit = open, l.permit.OpenStream()
 	l.entry.streams.Add(1)
+	if l.endpoint != nil {
+		l.excuseVisit()
+	}
 }
 
 // firstData takes the time that the stream's first data took.

@@ -134,7 +134,7 @@ func (l *lease) admit(ctx context.Context, s *snapshot, cost int, how manner) er
 		return err
 	}
 	if !l.entry.group.quotas.Idle() {
-		if err := l.passQuota(ctx, how); err != nil {
+		if err := l.passQuota(ctx, s, how); err != nil {
 			return err
 		}
 	}
