@@ -27,6 +27,7 @@ type reply struct {
 	body     responseBody
 	doubtful bool // resp refuses a write that another attempt may have carried out
 
+	bare          bool // its base is net/http's own, with no wrapper
 	passesDoubtOn bool // resp redirects such a write
 }
 
@@ -55,18 +56,27 @@ func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
 	if x.write {
 		x.effects.Begin()
 	}
-	base := t.baseFor(r)
-	resp, err := base.RoundTrip(&r.sent)
+	resp, err := r.roundTrip(t.baseFor(r))
 	x.running.Add(-1)
-	if resp == nil || err != nil {
+	if err != nil {
 		if timedOut(s, err) {
 			host.TimedOut(s.Now())
 		}
-		return nil, t.failure(r, base, err)
+		return nil, t.failure(r, err)
 	}
 	host.Answered()
 	r.adopt(resp)
 	return r, nil
+}
+
+// roundTrip returns a response or an error, even if base gives neither.
+func (r *reply) roundTrip(base http.RoundTripper) (*http.Response, error) {
+	_, r.bare = base.(*http.Transport)
+	resp, err := base.RoundTrip(&r.sent)
+	if resp == nil && err == nil {
+		err = fmt.Errorf("the base transport (%T) returned neither a response nor an error", base)
+	}
+	return resp, err
 }
 
 // doubt notes an attempt that is sent now, and says what it should do about its host's
@@ -115,12 +125,9 @@ func (r *reply) takeBack() bool {
 	return !r.exchange.kept.isSpent()
 }
 
-// failure returns the error of an attempt for which base returned err and no response.
-func (t *Transport) failure(r *reply, base http.RoundTripper, err error) error {
-	if err == nil {
-		err = fmt.Errorf("the base transport (%T) returned neither a response nor an error", base)
-	}
-	unsent := r.neverLeft(base, err)
+// failure returns the error of an attempt for which the base returned err and no response.
+func (t *Transport) failure(r *reply, err error) error {
+	unsent := r.neverLeft(err)
 	if unsent && r.exchange.write {
 		r.exchange.effects.Unsent()
 	}
@@ -131,16 +138,15 @@ func (t *Transport) failure(r *reply, base http.RoundTripper, err error) error {
 }
 
 // neverLeft reports whether no byte of the attempt that got err was sent.
-func (r *reply) neverLeft(base http.RoundTripper, err error) bool {
-	_, bare := base.(*http.Transport)
+func (r *reply) neverLeft(err error) bool {
 	if !failedDial(err) {
-		return bare && r.trace.unconnected() // a wrapper may send in a way that the trace does not see
+		return r.bare && r.trace.unconnected() // a wrapper may send in a way that the trace does not see
 	}
 	// The dial may have been for a second try. net/http makes one of a write that
 	// may have arrived only if that has a key, even an empty one.
 	_, key := r.sent.Header["Idempotency-Key"]
 	_, otherKey := r.sent.Header["X-Idempotency-Key"]
-	return !r.trace.wrote() || bare && !key && !otherKey
+	return !r.trace.wrote() || r.bare && !key && !otherKey
 }
 
 // judgeError says what the base transport's error means.

@@ -22,13 +22,14 @@ func (t *Transport) check(r *reply) error {
 		return nil
 	}
 	m := httpx.Of(r.resp)
+	r.loan.park()
 	m.Unprocessed = m.Unprocessed || classOf(err, command.Failure) == command.Throttled
 	if m.Unprocessed || code/100 == 4 {
 		r.doubtful = r.noteRefusal() && code/100 == 4 && !m.Replayed
 	}
 	switch {
 	case err == nil && !r.doubtful:
-		return nil
+		return r.plainRefusal()
 	case err == nil:
 		return t.doubtedAnswer(r, m)
 	}
@@ -42,10 +43,23 @@ func (t *Transport) check(r *reply) error {
 		x.notHere.Store(true)
 	}
 	err = r.marked(scrub(err), class, m)
-	if m.Unprocessed && !r.doubtful && x.consents && !x.kept.isSpent() {
-		return command.NotSent(err)
+	if m.Unprocessed && !r.doubtful && x.consents && r.sentOnce() && !x.kept.isSpent() {
+		return command.Refused(err)
 	}
 	return err
+}
+
+// plainRefusal is for a status of 400 or more that is an answer. Only the choice of
+// endpoints must tell it from a success: a quick refusal is not speed.
+func (r *reply) plainRefusal() error {
+	x, class := r.exchange, command.Answer
+	if !x.route.failsOver {
+		return nil
+	}
+	if r.resp.StatusCode == http.StatusUnauthorized && r.sentOnce() && x.movesIfDenied() {
+		class = command.Denied
+	}
+	return command.Classified(&StatusError{Code: r.resp.StatusCode}, class)
 }
 
 // doubtedAnswer returns the error for a 4xx that an earlier attempt may have caused.
@@ -69,6 +83,10 @@ func (r *reply) marked(err error, class command.Class, m httpx.Meaning) error {
 	}
 	return command.Classified(err, class)
 }
+
+// sentOnce reports whether the response is known to be that to the attempt's own
+// request. A wrapper may have followed a redirect, after the write was carried out.
+func (r *reply) sentOnce() bool { return r.bare || !r.trace.replayed() }
 
 // noteRefusal records that this attempt had no effect, and reports whether another may have had.
 func (r *reply) noteRefusal() bool {

@@ -7,6 +7,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/resilient/resilient/integration/internal/adapter"
+	"github.com/resilient/resilient/internal/httpx"
 )
 
 // Any header may hold a credential, so only these go to every endpoint, along with
@@ -29,13 +32,44 @@ var secretParameters = []string{
 	"xamzcredential", "xamzsecuritytoken", "xamzsignature", "xapikey", "xgoogcredential", "xgoogsignature",
 }
 
+// sdkPrefixes begin the headers in which SDKs describe themselves and their retries.
+var sdkPrefixes = []string{"amz-sdk-", "anthropic-beta", "anthropic-version", "openai-beta", "x-stainless-"}
+
+func hasAnyPrefix(name string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// isPublic reports whether the header, whose name is in lower case, is fit for any endpoint.
+func (s *endpoints) isPublic(name string) bool {
+	return s.shared[name] || slices.Contains(neutralHeaders, name) || hasAnyPrefix(name, neutralPrefixes)
+}
+
 // withhold removes each header of req that is not known to be fit for any endpoint.
 func (s *endpoints) withhold(req *http.Request) {
-	maps.DeleteFunc(req.Header, func(name string, _ []string) bool {
+	maps.DeleteFunc(req.Header, func(name string, _ []string) bool { return !s.isPublic(strings.ToLower(name)) })
+}
+
+// hasOwnCredential reports whether the caller may have put a credential on req, shared or not.
+func (s *endpoints) hasOwnCredential(req *http.Request, origin *endpoint) bool {
+	for name := range req.Header {
 		name = strings.ToLower(name)
-		return !s.shared[name] && !slices.Contains(neutralHeaders, name) &&
-			!slices.ContainsFunc(neutralPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	})
+		unknown := !s.isPublic(name) && !hasAnyPrefix(name, sdkPrefixes) && !strings.EqualFold(name, adapter.PriorityHeader)
+		if unknown || httpx.NamesCredential(name) {
+			return true
+		}
+	}
+	own := origin.url.Query()
+	for pair := range strings.SplitSeq(req.URL.RawQuery, "&") {
+		name, value := parameter(pair)
+		if (own.Has(name) || isSecretParameter(name) || httpx.NamesCredential(name)) && !slices.Contains(own[name], value) {
+			return true
+		}
+	}
+	return req.URL.User != nil
+}
+
+func isSecretParameter(name string) bool {
+	return slices.Contains(secretParameters, strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(name), "-", ""), "_", ""))
 }
 
 // checkQuery refuses a URL under origin whose query seems to hold a credential. To
@@ -48,9 +82,7 @@ func (s *endpoints) checkQuery(u *url.URL, origin *endpoint) error {
 	}
 	for pair := range strings.SplitSeq(u.RawQuery, "&") {
 		name, _ := parameter(pair)
-		lower := strings.ToLower(name)
-		bare := strings.ReplaceAll(strings.ReplaceAll(lower, "-", ""), "_", "")
-		if slices.Contains(secretParameters, bare) && !s.shared[lower] && !origin.url.Query().Has(name) {
+		if isSecretParameter(name) && !s.shared[strings.ToLower(name)] && !origin.url.Query().Has(name) {
 			return fmt.Errorf("the query parameter %q looks like a credential, which must not reach another endpoint: "+
 				"put it in Endpoint.URL or add it in Endpoint.Prepare, or list it in Options.Shared if every endpoint may see it", name)
 		}

@@ -2,6 +2,7 @@ package resilienthttp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -31,12 +32,18 @@ type Endpoint struct {
 	Prepare func(*http.Request) error
 	// Base replaces [Options.Base] for this endpoint, such as to present a certificate.
 	Base http.RoundTripper
+	// HealthCheck is a path whose GET answers 2xx while the endpoint is well: one under
+	// URL, such as "models", or one at its host, such as "/healthz". It is asked while
+	// the endpoint is passed over, and then no call is used as a probe. The request has
+	// no body, and goes through Prepare and Base.
+	HealthCheck string
 }
 
 // endpoint is an Endpoint that has been checked.
 type endpoint struct {
 	Endpoint
 	url    *url.URL
+	health *url.URL // nil if it has no check
 	origin string
 	prefix string // the escaped path, with no slash at its end
 }
@@ -55,6 +62,8 @@ type route struct {
 	// redirect, to target or, if that is nil, to a place that is no endpoint.
 	failsOver bool
 	target    *endpoint
+	// addedReferer says that http.Client, and not the caller, has set Referer.
+	addedReferer bool
 }
 
 func newEndpoints(list []Endpoint, shared []string) (*endpoints, error) {
@@ -78,7 +87,13 @@ func newEndpoints(list []Endpoint, shared []string) (*endpoints, error) {
 		if slices.ContainsFunc(set.all, func(other *endpoint) bool { return strings.EqualFold(other.Name, e.Name) }) {
 			return nil, fmt.Errorf("Options.Endpoints[%d] is named %q, like an earlier one: give each a Name of its own", i, e.Name)
 		}
-		set.all = append(set.all, &endpoint{Endpoint: e, url: u, origin: originOf(u), prefix: strings.TrimRight(u.EscapedPath(), "/")})
+		checked := &endpoint{Endpoint: e, url: u, origin: originOf(u), prefix: strings.TrimRight(u.EscapedPath(), "/")}
+		if e.HealthCheck != "" {
+			if checked.health, err = healthURL(u, e.HealthCheck); err != nil {
+				return nil, fmt.Errorf("Options.Endpoints[%d].HealthCheck is not at that endpoint: %w", i, err)
+			}
+		}
+		set.all = append(set.all, checked)
 	}
 	return set, nil
 }
@@ -92,9 +107,13 @@ func originOf(u *url.URL) string {
 	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(port, "80"))
 }
 
-func (s *endpoints) ofCommand() (list []command.Endpoint[*exchange]) {
-	for _, e := range s.all {
-		list = append(list, command.Endpoint[*exchange]{Name: e.Name, Rank: e.Rank})
+func (t *Transport) commandEndpoints() (list []command.Endpoint[*exchange]) {
+	for _, e := range t.endpoints.all {
+		item := command.Endpoint[*exchange]{Name: e.Name, Rank: e.Rank}
+		if e.health != nil {
+			item.HealthCheck = func(ctx context.Context) error { return t.checkHealth(ctx, e) }
+		}
+		list = append(list, item)
 	}
 	return list
 }
@@ -124,7 +143,7 @@ func (s *endpoints) routeOf(req *http.Request) (route, error) {
 	case origin == nil:
 		return route{}, nil
 	case first != req: // a redirect names a thing that may exist at only one endpoint
-		return route{origin: origin, target: s.find(req.URL, hopOf(req.Response).endpoint)}, nil
+		return route{origin: origin, target: s.find(req.URL, hopOf(req.Response).endpoint), addedReferer: first.Referer() == ""}, nil
 	}
 	return route{origin: origin, failsOver: true}, s.checkQuery(req.URL, origin)
 }
@@ -142,8 +161,8 @@ func (s *endpoints) direct(r *reply) error {
 	if !stays {
 		s.withhold(req)
 	}
-	if !route.failsOver && firstOf(r.exchange.req).Referer() == "" {
-		req.Header.Del("Referer") // http.Client's is the URL before, with any key in it
+	if route.addedReferer {
+		req.Header.Del("Referer") // it is the URL before, with any key in it
 	}
 	if to == nil {
 		return nil

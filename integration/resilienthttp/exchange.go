@@ -25,6 +25,7 @@ type exchange struct {
 	repeat    adapter.Repeat
 	traits    request.Traits
 	write     bool // its method may change something
+	optedIn   bool // to ResendIfRefused, where that matters
 	consents  bool // it may be sent again after a refusal
 
 	effects    adapter.Effects // of a write
@@ -47,11 +48,12 @@ func (*exchange) NeedsDeepStack() {}
 func (t *Transport) newExchange(req *http.Request, route route) *exchange {
 	x := &exchange{transport: t, req: req, route: route, shape: shapeOf(req), write: isWrite(req)}
 	x.repeat, x.traits = repeatOf(req), traitsOf(req)
-	x.consents = x.repeat != adapter.Never || t.consents(req)
+	x.optedIn = (x.repeat == adapter.Never || route.failsOver) && t.consents(req)
+	x.consents = x.repeat != adapter.Never || x.optedIn
 	if oneShot(req) {
 		x.kept = newKeptBody(req, x.consents && (route.failsOver || !x.traits.Has(request.RetriedOutside)), &t.kept)
 		if x.kept.room == 0 {
-			x.repeat = adapter.Never
+			x.repeat, x.optedIn, x.consents = adapter.Never, false, false
 		}
 	}
 	if hopOf(req.Response).doubtful {
@@ -84,6 +86,15 @@ func (x *exchange) Pace() string {
 		x.pace = callerOf(x.req, x.transport.seed)
 	}
 	return x.pace
+}
+
+// movesIfDenied reports whether a 401 can only be the fault of the endpoint's own
+// credential. Otherwise another endpoint's key would stand in for the caller's bad one.
+func (x *exchange) movesIfDenied() bool {
+	t, spent := x.transport, x.kept.isSpent()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return !x.over && !spent && x.optedIn && !t.endpoints.hasOwnCredential(x.req, x.route.origin)
 }
 
 func (x *exchange) copyTo(r *reply) {

@@ -23,7 +23,7 @@ import (
 // failure. It can also use retrypolicy.Permanent and retrypolicy.After.
 //
 // Errors are failures, as are 408, each 5xx but 501, a gRPC status of a server in
-// trouble, and throttling: 429, GitHub's 403, AWS's 400, and a 4xx that says to retry.
+// trouble, and throttling: 429, GitHub's 403, AWS's 400 or 503, and a 4xx that says to retry.
 // These failures are permanent: 505, 511, one with X-Should-Retry or Stripe-Should-Retry
 // false, a certificate that either side refuses, and a host that does not speak TLS.
 func Judge(_ *http.Request, resp *http.Response, err error) error {

@@ -154,8 +154,9 @@ func (b *keptBody) fill(spare []byte) {
 
 // loan is one attempt's reading of a keptBody.
 type loan struct {
-	body *keptBody
-	at   int // in data
+	body   *keptBody
+	at     int // in data
+	parked bool
 }
 
 func (l *loan) Read(p []byte) (int, error) {
@@ -197,9 +198,21 @@ func (l *loan) readKept(p []byte) (n int, direct bool, err error) {
 		case !b.over && b.makeRoom():
 			b.filling = true
 			go b.fill(b.data[l.at:min(l.at+len(p), cap(b.data))])
+		case l.parked && !b.over:
+			b.changed.Wait()
 		default:
 			b.spend(l)
 		}
+	}
+}
+
+// park keeps an attempt that has failed, but is still sending, from spending the body
+// while the next one is being decided on. It also takes a nil loan.
+func (l *loan) park() {
+	if l != nil {
+		l.body.mu.Lock()
+		defer l.body.mu.Unlock()
+		l.parked = true
 	}
 }
 

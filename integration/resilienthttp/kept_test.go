@@ -144,3 +144,29 @@ func TestClientKeeps64MebibytesAndFreesThemWithTheResponse(t *testing.T) {
 		}
 	})
 }
+
+func TestAttemptThatGoesOnSendingAfterItsFailureDoesNotSpendTheBody(t *testing.T) {
+	payload := noise(3 * mebibyte)
+	for _, attempts := range []string{"1", "2"} {
+		synctest.Test(t, func(t *testing.T) {
+			first := make(chan string, 1)
+			c := protect(t, resilienthttp.Options{Base: roundTripper(func(r *http.Request) (*http.Response, error) {
+				if command.Attempt(r.Context()) == 1 {
+					time.AfterFunc(time.Millisecond, func() {
+						defer r.Body.Close()
+						first <- readAll(r.Body)
+					})
+					return response(503, bodyOf("busy")), nil
+				}
+				defer r.Body.Close()
+				return response(200, bodyOf(readAll(r.Body))), nil
+			})}).set("retry.delay=1s", "retry.max_attempts="+attempts)
+			resp := c.open(request(t, http.MethodPut, nowhere, &body{Reader: bytes.NewReader(payload)}))
+			whole := <-first
+			if attempts == "2" {
+				whole = readAll(resp.Body)
+			}
+			assert.True(t, whole == string(payload), "of %s attempts, the last sent %d bytes", attempts, len(whole))
+		})
+	}
+}

@@ -329,3 +329,34 @@ func TestServerShedsOnceManyClientsHaveGivenUp(t *testing.T) {
 		assert.GreaterOrEqual(t, shedAtOnce.Load(), int64(3500), "of 4,000")
 	})
 }
+
+func TestClientsThatLeaveAStreamAreNoSignOfOverload(t *testing.T) {
+	for _, others := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			h, _ := guard(t, resilienthttp.ServerOptions{}, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/events" {
+					w.Header().Set("Content-Type", "text/event-stream")
+					flush(w, "data: hello\n\n")
+					<-r.Context().Done()
+				}
+				time.Sleep(10 * time.Millisecond)
+			})
+			var calls sync.WaitGroup
+			var shed atomic.Int64
+			for i := range 6000 {
+				calls.Go(func() {
+					ctx, hangUp := context.WithCancel(t.Context())
+					defer time.AfterFunc(5*time.Second, hangUp).Stop()
+					w, path := httptest.NewRecorder(), map[bool]string{false: "events", true: "quick"}[others && i%2 == 0]
+					h.ServeHTTP(w, with(get(t, nowhere+path), "Accept", "application/json, text/event-stream").WithContext(ctx))
+					if w.Code != http.StatusOK {
+						shed.Add(1)
+					}
+				})
+				time.Sleep(10 * time.Millisecond)
+			}
+			calls.Wait()
+			assert.Zero(t, shed.Load(), "with quick requests too: %v", others)
+		})
+	}
+}

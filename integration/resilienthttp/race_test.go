@@ -2,6 +2,7 @@ package resilienthttp_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -82,11 +83,12 @@ func TestRacingAddsAtMostTwoPercentToAHostThatDoesNotHang(t *testing.T) {
 
 func TestWhichRequestsAreRacedByDefault(t *testing.T) {
 	for _, c := range []struct {
-		method, setting string
-		header          []string
-		optIn, raced    bool
+		method, setting         string
+		header                  []string
+		optIn, emptyBody, raced bool
 	}{
 		{method: "GET", raced: true},
+		{method: "GET", emptyBody: true, raced: true},
 		{method: "HEAD", raced: true},
 		{method: "OPTIONS", raced: true},
 		{method: "QUERY", raced: true},
@@ -110,6 +112,9 @@ func TestWhichRequestsAreRacedByDefault(t *testing.T) {
 			req := with(with(request(t, c.method, nowhere, nil), "Takes", "3s"), c.header...)
 			if c.optIn {
 				req = req.WithContext(resilienthttp.Idempotent(req.Context()))
+			}
+			if c.emptyBody {
+				req.Body, req.GetBody = bodyOf(""), func() (io.ReadCloser, error) { return bodyOf(""), nil }
 			}
 			began := time.Now()
 			cl.expect(req, 200)

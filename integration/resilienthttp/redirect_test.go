@@ -140,3 +140,17 @@ func TestLocationShowsAProxysClientNoKey(t *testing.T) {
 	})}, resilienthttp.Endpoint{URL: "http://a.test?key=secretA"}, resilienthttp.Endpoint{URL: "http://b.test"})
 	assert.Equal(t, "http://a.test/orders/7?v=1", c.open(get(t, "http://a.test/orders?v=1")).Header.Get("Location"))
 }
+
+func TestRefusalOfARedirectThatTheBaseFollowedDoesNotResendTheWrite(t *testing.T) {
+	var orders atomic.Int64
+	s := serve(t, false, func(w http.ResponseWriter, r *http.Request, _ int64) {
+		if r.Method == http.MethodPost {
+			http.Redirect(w, r, fmt.Sprint("/orders/", orders.Add(1)), http.StatusSeeOther)
+			return
+		}
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	c := protect(t, resilienthttp.Options{Base: roundTripper(s.Client().Do), ResendIfRefused: true})
+	c.expect(request(t, http.MethodPost, s.URL, nil), 429)
+	assert.EqualValues(t, 1, orders.Load())
+}

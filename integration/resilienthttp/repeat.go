@@ -25,6 +25,9 @@ func Idempotent(ctx context.Context) context.Context {
 // after the server has refused them unprocessed: by throttling, with 529, or with 503
 // and Retry-After. Unlike [Idempotent], it never allows that after a timeout, a lost
 // connection or any other failure.
+//
+// With endpoints, a request that gets 401 also moves to one other, unless it has a
+// credential of the caller's own.
 func ResendIfRefused(ctx context.Context) context.Context {
 	return context.WithValue(ctx, resendKey{}, true)
 }
@@ -64,7 +67,8 @@ func traitsOf(req *http.Request) (traits request.Traits) {
 		traits |= request.Read
 	}
 	// How long an upload takes depends on its size and its source, and not on its route.
-	uploads := hasBody(req) && (req.ContentLength <= 0 || req.ContentLength > uploadStep)
+	// Stripe's SDK gives each request a GetBody and no length, even an empty GET.
+	uploads := req.ContentLength > uploadStep || req.ContentLength <= 0 && oneShot(req)
 	if streams, _ := acceptsStream(req); streams || uploads || takesOver(req) {
 		traits |= request.Lasting
 	}

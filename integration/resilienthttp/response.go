@@ -80,7 +80,7 @@ func isEmpty(req *http.Request, resp *http.Response) bool {
 // discard disposes of a response that the caller will not get.
 func (t *Transport) discard(r *reply) {
 	resp, body := r.resp, r.body.source
-	defer r.loan.Close()
+	_ = r.loan.Close()
 	if body == nil {
 		return
 	}

@@ -70,7 +70,7 @@ func (t *Transport) newCommands(reg *command.Registry, name string) (c *commands
 		spec.Settings, spec.Group = nil, ""
 	}
 	if t.endpoints != nil {
-		spec.Endpoints = t.endpoints.ofCommand()
+		spec.Endpoints = t.commandEndpoints()
 		c.failOver, err = adapter.NewCommands(reg, spec)
 		if err != nil {
 			return nil, err

@@ -27,7 +27,8 @@ var awsErrorType = regexp.MustCompile(`(?:"__type"\s*:\s*"|<Code>)([^"<]*)`)
 func awsThrottles(resp *http.Response) bool {
 	h := resp.Header
 	named, legacy := h.Get("X-Amzn-Errortype"), h.Get("X-Amzn-Query-Error")
-	fromAWS := h.Get("X-Amzn-Requestid") != "" || strings.HasPrefix(h.Get("Content-Type"), "application/x-amz-json")
+	fromAWS := h.Get("X-Amzn-Requestid") != "" || h.Get("X-Amz-Request-Id") != "" ||
+		strings.HasPrefix(h.Get("Content-Type"), "application/x-amz-json")
 	if named == "" && fromAWS && resp.Body != nil {
 		if match := awsErrorType.FindSubmatch(peek(resp)); match != nil {
 			named = string(match[1])

@@ -38,7 +38,7 @@ type Meaning struct {
 }
 
 // Of returns the meaning of resp. AWS may name its error only in the body, so Of
-// reads the start of a 400 from AWS, and gives resp a Body that is whole again.
+// reads the start of a 400 or 503 from AWS, and gives resp a Body that is whole again.
 func Of(resp *http.Response) Meaning {
 	code, header := resp.StatusCode, resp.Header
 	if code < http.StatusBadRequest {
@@ -50,7 +50,7 @@ func Of(resp *http.Response) Meaning {
 	switch {
 	case code == http.StatusTooManyRequests,
 		code == http.StatusForbidden && (m.Asks || spent), // GitHub
-		code == http.StatusBadRequest && awsThrottles(resp):
+		(code == http.StatusBadRequest || code == http.StatusServiceUnavailable) && awsThrottles(resp):
 		m.Kind, m.Unprocessed = Throttled, true
 		if spent && !m.Asks {
 			m.Wait, m.Asks = retryafter.UntilReset(header)

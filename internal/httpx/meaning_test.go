@@ -59,6 +59,8 @@ func TestWhatProvidersSay(t *testing.T) {
 			body: `{"__type": "com.amazonaws.dynamodb.v20120810#ProvisionedThroughputExceededException"}`,
 		},
 		"AWS in XML":          {code: 400, header: []string{"X-Amzn-RequestId", "1"}, body: "<Error><Code>Throttling</Code></Error>", want: throttled},
+		"S3":                  {code: 503, header: []string{"X-Amz-Request-Id", "1"}, body: "<Error><Code>SlowDown</Code></Error>", want: throttled},
+		"S3 is down":          {code: 503, header: []string{"X-Amz-Request-Id", "1"}, body: "<Error><Code>ServiceUnavailable</Code></Error>", want: failure},
 		"another of AWS":      {code: 400, header: []string{"X-Amzn-RequestId", "1"}, body: `{"__type":"ValidationException","message":"Throttling"}` + strings.Repeat(" ", 9000)},
 		"not from AWS":        {code: 400, body: "<Code>Throttling</Code>"},
 		"gRPC is unavailable": {code: 200, header: []string{"Grpc-Status", "14"}, want: failure},

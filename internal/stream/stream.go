@@ -167,12 +167,8 @@ func (s *Stream) Open(o Options) {
 	}
 }
 
-// Opened reports whether Open was called.
-func (s *Stream) Opened() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.opened
-}
+// Opened reports whether Open was called. Call it only after Run has returned.
+func (s *Stream) Opened() bool { return s.opened }
 
 // HasFirst reports whether the stream was opened with [Options.First].
 func (s *Stream) HasFirst() bool {
