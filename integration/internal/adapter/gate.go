@@ -16,6 +16,7 @@ const streamSuffix = ".streams"
 // Gate admits the requests of a server.
 type Gate struct {
 	name string
+	main *command.Command[attempt.Inbound, struct{}] // of most requests, which it spares a lookup
 	// The gate's own two commands are kept apart, so that there is always room for them.
 	own, named Lazy[route, command.Command[attempt.Inbound, struct{}]]
 }
@@ -60,7 +61,8 @@ func NewGate(reg *command.Registry, name string, settings func(*config.Settings)
 		})
 	}
 	g.named.Make = g.own.Make
-	_, err := g.own.Get(route{name: name})
+	var err error
+	g.main, err = g.own.Get(route{name: name})
 	return g, err
 }
 
@@ -82,9 +84,10 @@ func (g *Gate) commandFor(name string, stream bool) *command.Command[attempt.Inb
 			return cmd
 		}
 	}
-	cmd, err := g.own.Get(route{g.name, stream})
-	if err != nil {
-		cmd, _ = g.own.Get(route{name: g.name})
+	if stream {
+		if cmd, err := g.own.Get(route{g.name, stream}); err == nil {
+			return cmd
+		}
 	}
-	return cmd
+	return g.main
 }
