@@ -63,6 +63,50 @@ func TestConcurrentSuccessesAreAllCounted(t *testing.T) {
 	assert.InDelta(t, 0.1, st.UsualFailureRate, 0.01)
 }
 
+func TestTransitionsAlternateUnderConcurrentUse(t *testing.T) {
+	for _, probes := range []int{1, 3} {
+		s := circuit.DefaultSettings()
+		s.FailureRate, s.MinCalls, s.MaxOpenFor, s.Probes = 0.5, 2, time.Millisecond, probes
+		last, openings := circuit.Closed, 0
+		b, err := circuit.New(s, circuit.Options{OnTransition: func(to circuit.Transition) {
+			assert.NotEqual(t, last, to.State)
+			assert.NotEmpty(t, to.Reason)
+			if last = to.State; last == circuit.Open {
+				openings++
+			}
+		}})
+		require.NoError(t, err)
+		var callers sync.WaitGroup
+		for caller := range 8 {
+			callers.Go(func() {
+				for i := range 5000 {
+					ticket, _ := b.Allow()
+					ticket.Done(circuit.Outcome(i%4), time.Microsecond)
+					if i%500 == caller {
+						b.Reset()
+						assert.NoError(t, b.Configure(s))
+					}
+				}
+			})
+		}
+		callers.Wait()
+		assert.Equal(t, b.State(), last)
+		assert.NotZero(t, openings)
+	}
+}
+
+func TestTheLargestSettingsDoNotOverflow(t *testing.T) {
+	b := newBreaker(t, func(s *circuit.Settings) {
+		s.MinCalls, s.Probes = 1, math.MaxInt
+		s.Window, s.OpenFor, s.MaxOpenFor = math.MaxInt64, math.MaxInt64, math.MaxInt64
+	})
+	require.ErrorIs(t, call(t.Context(), b, func() error { return errDown }), errDown)
+	_, err := b.Allow()
+	var refusal *circuit.OpenError
+	require.ErrorAs(t, err, &refusal)
+	assert.Greater(t, refusal.RetryAfter(), 100*365*24*time.Hour)
+}
+
 func TestThrottleSendsWhatTheDependencyServesPlusTheMargin(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBreaker(t, func(s *circuit.Settings) { s.Mode = circuit.Throttle })

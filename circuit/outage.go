@@ -50,6 +50,15 @@ func (b *Breaker) refuseBetween(o *outage, from, until time.Duration) {
 	o.wait.Store(&wait{from: from, until: until, refusal: OpenError{until: b.options.Epoch.Add(until), reason: o.reason}})
 }
 
+// refuseWhileFull refuses calls until a probe's place is free. The lock is held.
+func (b *Breaker) refuseWhileFull(o *outage, now time.Duration) {
+	if free := o.places.nextFree(b.machine.wanted(), now); free > now {
+		b.refuseBetween(o, 0, free)
+	} else {
+		b.refuseBetween(o, now, now)
+	}
+}
+
 // learnedWait returns the wait for a probe while open_for is auto.
 func (o *outage) learnedWait(r *rules, now time.Duration) time.Duration {
 	wait := min(max(waitShare*float64(now-o.began), float64(shortestWait)), float64(cmp.Or(r.MaxOpenFor, longestWait)))
@@ -111,7 +120,7 @@ func (b *Breaker) probe(r *rules, p *phase, now time.Duration) (Ticket, error) {
 		return Ticket{}, w.refuse(now)
 	case p.rounds == nil:
 		t.place = p.places.take(now, cmp.Or(r.OpenFor, p.learnedWait(r, now)))
-		b.refuseBetween(p.outage, 0, p.places.nextFree(b.machine.wanted(), now))
+		b.refuseWhileFull(p.outage, now)
 	case now >= w.until:
 		ends := p.rounds.begin(now, now-w.until)
 		t.place = p.rounds.number
@@ -162,7 +171,7 @@ func (b *Breaker) probeSucceeded(r *rules, p *phase, t Ticket, now time.Duration
 func (b *Breaker) replace(p *phase, t Ticket, now time.Duration) {
 	if p.rounds == nil {
 		p.places.free(t.place)
-		b.refuseBetween(p.outage, 0, p.places.nextFree(b.machine.wanted(), now))
+		b.refuseWhileFull(p.outage, now)
 	} else if t.place == p.rounds.number {
 		b.refuseBetween(p.outage, now, now)
 	}
