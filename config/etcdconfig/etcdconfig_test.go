@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"github.com/resilient/resilient/config/etcdconfig"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
+	"github.com/resilient/resilient/internal/testutil/tcpproxy"
 )
 
 const patience = 30 * time.Second
@@ -253,4 +255,15 @@ func TestListOfChangesIsKeptBesideTheDocument(t *testing.T) {
 	assert.Equal(t, "xxxxxxxx", string(command.Must(e.Changes(t.Context()))))
 	assert.EqualValues(t, 1, command.Must(cluster.Client().Get(t.Context(), etcdconfig.DefaultKey+".changes")).Count)
 	assert.Zero(t, command.Must(e.Get(t.Context())))
+}
+
+func TestCatchesUpAfterItsConnectionFellSilent(t *testing.T) {
+	_, c := start(t, etcdtest.Options{})
+	e, proxy := editor(t, c), tcpproxy.Start(t, strings.TrimPrefix(c.URL, "etcd://"))
+	c.URL = "etcd://" + proxy.Addr
+	p := watching(t, c)
+	proxy.Blackhole()
+	proxy.Restore()
+	setLimit(t, e, 5)
+	p.becomes(5)
 }

@@ -48,7 +48,7 @@ func withCause(err error) error {
 	if connecting, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		err = fmt.Errorf("cannot connect: %w", lastCause(connecting.Unwrap()))
 	} else if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no answer in time, as when the server is slow or out of reach, a table is locked or a synchronous standby is down: %w", err)
+		return fmt.Errorf("no answer in time, as when the server is slow or out of reach, a table or an id is locked, or a synchronous standby is down: %w", err)
 	}
 	switch codeOf(err) {
 	case invalidPassword:
