@@ -72,7 +72,7 @@ func limitsOf(s Settings) limits {
 }
 
 // timeFor returns how long the bucket needs to gain so many tokens.
-func (m limits) timeFor(tokens float64) time.Duration { return TimeFor(tokens, m.rate) }
+func (m limits) timeFor(tokens float64) time.Duration { return timeToGain(tokens, m.rate) }
 
 // NewFleetLimiter returns the limit of that group, which is off until it is
 // configured. onChange may be nil, and is called without a lock.
@@ -126,7 +126,7 @@ func (l *FleetLimiter) Take(ctx context.Context, partition string, cost int, lef
 	if len(partition) > maxName {
 		partition = fmt.Sprintf("%x", sha256.Sum256([]byte(partition)))
 	}
-	a, d, w := l.decide(partition, Demand{Tokens: cost, MaxWait: Patience(ctx, left)}, left > 0)
+	a, d, w := l.decide(partition, Demand{Tokens: cost, MaxWait: patienceOf(ctx, left)}, left > 0)
 	if w != nil {
 		d = l.await(ctx, w, left)
 	}
@@ -150,7 +150,7 @@ func (l *FleetLimiter) decide(partition string, call Demand, mayAsk bool) (*acco
 	case !l.settings.Enabled || call.Tokens <= 0:
 		return nil, decision{}, nil
 	case call.Tokens > l.settings.Burst:
-		return nil, decision{err: TooCostly(call.Tokens, l.settings.Burst)}, nil
+		return nil, decision{err: tooCostly(call.Tokens, l.settings.Burst)}, nil
 	}
 	call.MaxWait = min(call.MaxWait, l.settings.MaxWait)
 	now := l.clock.Now()
@@ -187,7 +187,7 @@ func (l *FleetLimiter) decideAlone(a *account, call Demand, now time.Duration) (
 		return decision{share: l.shareOf(a, call.Tokens)}, true
 	}
 	if wait := a.expectedWait(l.shared, call.Tokens, now); wait > call.MaxWait {
-		return decision{err: Limited(wait)}, true
+		return decision{err: limitedFor(wait)}, true
 	}
 	return decision{}, false
 }
@@ -202,7 +202,7 @@ func (l *FleetLimiter) await(ctx context.Context, w *waiter, left time.Duration)
 	case <-ctx.Done():
 		return decision{err: errs.Ended(ctx)}
 	case <-timer.C:
-		return decision{err: fmt.Errorf("the attempt's time ran out before the fleet's store answered: %w", Limited(0))}
+		return decision{err: fmt.Errorf("the attempt's time ran out before the fleet's store answered: %w", limitedFor(0))}
 	}
 }
 

@@ -102,7 +102,7 @@ func (a *account) wantsStock(m limits, now time.Duration) bool {
 func (a *account) borrow(m limits, tokens int, now time.Duration) decision {
 	rest := a.level - float64(tokens)
 	if now-a.sentAt > time.Second || math.IsInf(rest, 1) || rest < float64(m.burst)/2 {
-		return decision{err: Limited(0)}
+		return decision{err: limitedFor(0)}
 	}
 	a.level = rest
 	a.spend(tokens, m.burst, now)

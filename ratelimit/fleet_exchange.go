@@ -58,7 +58,7 @@ func (l *FleetLimiter) exchange(a *account) {
 
 func decisionFor(call Demand, wait time.Duration) decision {
 	if wait > call.MaxWait {
-		return decision{err: Limited(wait)}
+		return decision{err: limitedFor(wait)}
 	}
 	return decision{wait: max(wait, 0)}
 }

@@ -97,7 +97,7 @@ func (f *fleet) Take(_ context.Context, r Request) (g Grant, _ error) {
 	f.missing, f.at = max(f.missing-time.Since(f.at).Seconds()*r.Rate, held()), time.Now()
 	take(r.Spent)
 	for _, call := range r.Calls {
-		wait := TimeFor(f.missing+float64(call.Tokens)-burst, r.Rate)
+		wait := timeToGain(f.missing+float64(call.Tokens)-burst, r.Rate)
 		if wait <= call.MaxWait {
 			take(call.Tokens)
 		}

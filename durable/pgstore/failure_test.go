@@ -84,6 +84,14 @@ func TestWhatWasAcknowledgedSurvivesAPromotion(t *testing.T) {
 	for i := range 3 {
 		calls.Go(func() { assert.Error(t, other.Enqueue(t.Context(), strconv.Itoa(i), "a"), "in another process") })
 	}
+	r.eventually("the job to read as canceled", func() bool {
+		job, err := r.queue.Get(t.Context(), "kept")
+		return err == nil && job.State == durable.Canceled
+	})
+	calls.Go(func() {
+		_, err := r.queue.Cancel(t.Context(), "kept")
+		assert.Error(t, err, "a second cancel")
+	})
 	calls.Wait()
 	assert.Zero(t, attempts.Load())
 
@@ -146,7 +154,7 @@ type longJob struct {
 func startLongJob(t *testing.T, store *Store, lease time.Duration) *longJob {
 	queue, err := durable.New(store, durable.Options{Lease: lease})
 	require.NoError(t, err)
-	t.Cleanup(func() { queue.Close() })
+	t.Cleanup(func() { queue.Abort() })
 	j := &longJob{finish: make(chan struct{}), result: make(chan error, 10), queue: queue}
 	began := make(chan struct{}, 10)
 	j.quick, err = durable.Register(queue, durable.Spec[string, string]{Kind: "long", Run: func(ctx context.Context, in string) (string, error) {

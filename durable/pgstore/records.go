@@ -147,8 +147,7 @@ func (s *Store) readRefused(ctx context.Context, writes []durable.Write, outcome
 	return err
 }
 
-// DeleteKeys deletes the records that have these index keys, without reading them.
-// It passes over one that is being written just then.
+// DeleteKeys implements [durable.KeyDeleter].
 func (s *Store) DeleteKeys(ctx context.Context, keys []string) error {
 	defer s.announcer.wake() // which adds up the totals
 	return s.request(ctx, func(b *pgx.Batch) {

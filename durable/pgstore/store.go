@@ -63,7 +63,11 @@ type Store struct {
 	cut             context.CancelFunc // closes every socket
 }
 
-var _ durable.KeyWatcher = (*Store)(nil)
+var (
+	_ durable.KeyWatcher = (*Store)(nil)
+	_ durable.Confirmer  = (*Store)(nil)
+	_ durable.KeyDeleter = (*Store)(nil)
+)
 
 // Open connects, creates or upgrades the schema if need be, and checks that the
 // user may do all that a store does. Any number of processes may call it at once.

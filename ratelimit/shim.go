@@ -1,9 +1,0 @@
-package ratelimit
-
-// Temporary names.
-var (
-	TimeFor   = timeToGain
-	Limited   = limitedFor
-	TooCostly = tooCostly
-	Patience  = patienceOf
-)
