@@ -21,9 +21,13 @@ type visit struct {
 	endpoint *balance.Endpoint
 	index    uint8 // in the Spec
 	probe    bool  // the run tests an endpoint in doubt, and its call can go on to another
+	answered bool  // the run is a stream that has had its first data
+
+	began, excused time.Duration // the times of beginVisit and excuseVisit
 }
 
 func (l *lease) beginVisit() {
+	l.began = l.now
 	l.endpoint.Begin(l.now)
 	if l.request != nil && l.request.Traits().Has(request.Lasting) {
 		l.excuseVisit()
@@ -31,11 +35,15 @@ func (l *lease) beginVisit() {
 }
 
 // excuseVisit says that the run may rightly stay silent, as an open stream may.
-func (l *lease) excuseVisit() { l.endpoint.Observe(balance.Unknown, 0, l.now) }
+func (l *lease) excuseVisit() {
+	l.excused = l.now
+	l.endpoint.Observe(balance.Unknown, 0, l.now)
+}
 
 func (l *lease) endVisit() { l.endpoint.End() }
 
 func (l *lease) observeFirstData(took time.Duration) {
+	l.answered = true
 	l.endpoint.Observe(balance.Success, took, l.now)
 }
 
@@ -43,12 +51,14 @@ func (l *lease) observeEndpoint(s *status) {
 	if l.probe && s.health == circuit.TimedOut {
 		s.health = circuit.Failure // it was not timeout.limit that ended it
 	}
-	outcome := balance.Unknown
+	outcome, took := balance.Unknown, s.took
 	switch {
 	case s.health.Failed():
 		outcome = balance.Failure
-	case l.stage == open: // it was observed at its first data
+	case l.answered, l.stage == open && s.verdict != succeeded: // it has been observed, or excused
 		return
+	case l.stage == open: // it ended with no data, and how long it was quiet is no latency
+		outcome, took = balance.Success, l.excused-l.began
 	case s.verdict == succeeded:
 		outcome = balance.Success
 	case s.health == circuit.Success:
@@ -56,7 +66,7 @@ func (l *lease) observeEndpoint(s *status) {
 	case s.verdict == answered:
 		outcome = balance.Denial
 	}
-	l.endpoint.Observe(outcome, s.took, l.now)
+	l.endpoint.Observe(outcome, took, l.now)
 }
 
 // avoidEndpoint makes others go first after a throttled run, which asked for that wait or for none.
