@@ -158,6 +158,8 @@ func TestWaitForReadyOutlastsAnOutage(t *testing.T) {
 		}
 		_, err := c.UnaryCall(within(t, time.Second), &request{}, grpc.WaitForReady(true))
 		assert.Equal(t, codes.DeadlineExceeded, status.Code(err))
+		_, err = c.UnaryCall(timeout.WithLimit(t.Context(), time.Second), &request{}, grpc.WaitForReady(true))
+		assert.Error(t, err, "a limit that was chosen still holds")
 		waiting.Wait()
 	})
 }

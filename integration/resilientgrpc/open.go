@@ -129,7 +129,7 @@ func runStream(ctx context.Context, s *clientStream) (*streamTry, error) {
 	}
 	sending := s.begin(ctx, &t.try)
 	if s.link.down() { // ctx has no deadline for the attempt
-		s.link.awaitReconnection(ctx, s.cc, fixedLimit(s.command)/2)
+		s.link.awaitReconnection(ctx, s.cc, limitOf(ctx, s.command)/2)
 	}
 	s.mu.Lock()
 	sent := s.sent

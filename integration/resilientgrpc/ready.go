@@ -12,9 +12,12 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/internal/adapter"
 	"github.com/resilient/resilient/internal/clock"
+	"github.com/resilient/resilient/timeout"
 )
 
 const (
+	// longestOutage is how long a call waits for a connection, as under the automatic limit.
+	longestOutage = 30 * time.Minute
 	// closingTime is how long a circuit is given to close once there is a connection.
 	closingTime = 10 * time.Second
 	// askEvery is the least time between two tries meanwhile.
@@ -23,11 +26,11 @@ const (
 
 // executeWhenReady is cmd.Execute for a call that may have grpc.WaitForReady. Such
 // a call asks to outlast an outage, so a circuit that the outage has opened only
-// delays it. A call with a fixed time limit has not asked for that.
+// delays it. A call that was given a shorter time limit has not asked for that.
 func executeWhenReady[In call, Out any](cmd *command.Command[In, Out], in In) (Out, error) {
 	r := in.common()
 	out, err := cmd.Execute(r.caller, in)
-	if err == nil || !refusedByCircuit(err) || !r.unconnected() || !r.waitsForReady() || fixedLimit(cmd) != clock.Never {
+	if err == nil || !refusedByCircuit(err) || !r.unconnected() || !r.waitsForReady() || limitOf(r.caller, cmd) < longestOutage {
 		return out, err
 	}
 	awaitReady(r.caller, r.cc)
@@ -43,12 +46,15 @@ func executeWhenReady[In call, Out any](cmd *command.Command[In, Out], in In) (O
 
 func refusedByCircuit(err error) bool { return errors.Is(err, circuit.ErrOpen) && command.NotRun(err) }
 
-// fixedLimit returns cmd's timeout.limit, or clock.Never if that is no number.
-func fixedLimit[In, Out any](cmd *command.Command[In, Out]) time.Duration {
-	if s := cmd.Settings().Timeout; s.Enabled && s.Limit > 0 {
-		return s.Limit
+// limitOf returns the longest that an attempt of cmd under ctx may take, apart from
+// the deadline of ctx.
+func limitOf[In, Out any](ctx context.Context, cmd *command.Command[In, Out]) time.Duration {
+	s := cmd.Settings().Timeout
+	limit, _ := s.LimitFor(ctx, timeout.Attempt{})
+	if s.Enabled && s.Total > 0 {
+		return min(limit, s.Total)
 	}
-	return clock.Never
+	return limit
 }
 
 // waitsForReady reports whether the call's options, or else its service config,
@@ -64,8 +70,11 @@ func (r *rpc) waitsForReady() bool {
 	return waits
 }
 
-// awaitReady waits until cc has a connection or is closed, or ctx ends.
+// awaitReady waits until cc has a connection or is closed, or ctx ends, and
+// for longestOutage at most.
 func awaitReady(ctx context.Context, cc *grpc.ClientConn) {
+	ctx, cancel := context.WithTimeout(ctx, longestOutage)
+	defer cancel()
 	for state := cc.GetState(); state != connectivity.Ready && state != connectivity.Shutdown; state = cc.GetState() {
 		if state == connectivity.Idle {
 			cc.Connect()

@@ -55,7 +55,9 @@ func TestServerShedsNothingFromCallersWhoCanWait(t *testing.T) {
 func TestServerShedsAtOnceWhenCallersRunOutOfTime(t *testing.T) {
 	const patience, settled, span = 2 * time.Second, 10 * time.Second, 10 * time.Second
 	for name, limit := range map[string]func(context.Context) (context.Context, context.CancelFunc){
-		"deadline": func(ctx context.Context) (context.Context, context.CancelFunc) { return context.WithTimeout(ctx, patience) },
+		"deadline": func(ctx context.Context) (context.Context, context.CancelFunc) {
+			return context.WithTimeout(ctx, patience)
+		},
 		"hang-up": func(ctx context.Context) (context.Context, context.CancelFunc) {
 			ctx, cancel := context.WithCancel(ctx)
 			time.AfterFunc(patience, cancel)
