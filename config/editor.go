@@ -18,4 +18,11 @@ type Editor interface {
 	// Update stores the document as change leaves it, unless that returns an error.
 	// change gets a copy, and runs again if another edit comes between.
 	Update(ctx context.Context, change func(*Document) error) error
+
+	// Changes returns the list of changes that the dashboard and the tool keep beside
+	// the document, or nil if there is none. Processes never read it.
+	Changes(ctx context.Context) ([]byte, error)
+	// UpdateChanges stores what change makes of that list, unless it returns an error.
+	// change runs again if another write comes between.
+	UpdateChanges(ctx context.Context, change func(list []byte) ([]byte, error)) error
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
-	table "github.com/resilient/resilient/internal/setting"
 )
 
 func TestEveryKeyHasAControlAndReadOnlyDisablesIt(t *testing.T) {
@@ -25,7 +24,7 @@ func TestEveryKeyHasAControlAndReadOnlyDisablesIt(t *testing.T) {
 	p := app.page("a")
 	p.sees(".scope", "read-only")
 	p.fill("#filter", ".")
-	for _, key := range table.Keys() {
+	for _, key := range config.Keys() {
 		p.sees(control(key.Name) + ":disabled")
 	}
 	p.sees("#force:disabled")
@@ -37,8 +36,8 @@ func TestEachFeatureSwitchesAndUndoes(t *testing.T) {
 	c := app.add(spec{Name: "a"})
 	before := c.Settings()
 	p := app.page("a")
-	for _, feature := range table.Features() {
-		key, err := table.Lookup(table.Switch(feature))
+	for _, feature := range config.Features() {
+		key, err := config.LookupKey(feature.Key())
 		require.NoError(t, err)
 		wasOn := key.Format(&before) == "true"
 		p.click(control(key.Name))

@@ -14,7 +14,6 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/resilientredis"
-	"github.com/resilient/resilient/internal/testutil/oldadmin"
 	"github.com/resilient/resilient/internal/testutil/redistest"
 )
 
@@ -77,13 +76,10 @@ func TestProcessThatDiffersStandsOut(t *testing.T) {
 	assert.Equal(t, []time.Duration{5 * time.Second, 5 * time.Second, 5 * time.Second}, f.limits())
 }
 
-func TestUnreachableRestartedAndOldProcessesAreShownAsSuch(t *testing.T) {
+func TestUnreachableAndRestartedProcessesAreShownAsSuch(t *testing.T) {
 	f := startFleet(t, 3, anybody)
-	old := f.programs[0]
-	old.answerWith(oldadmin.Wrap(*old.handler.Load()).ServeHTTP)
-	old.drive(f.users[0], errDown)
+	f.programs[0].drive(f.users[0], errDown)
 	p := f.open(admin.Fleet{}, "")
-	p.sees(".strip.fleet", "1 on the old admin API "+f.host(0))
 	p.sees(row("users.get"), "failing on 1 of 3")
 
 	f.programs[1].spoil("/api/", freezes)
@@ -93,12 +89,12 @@ func TestUnreachableRestartedAndOldProcessesAreShownAsSuch(t *testing.T) {
 	p.sees("#processes", "2 of 3 answer")
 	p.sees("#connection", "Live")
 	p.click("a.name")
-	p.sees(".processes", "unreachable", "restarted", "old admin API")
+	p.sees(".processes", "unreachable", "restarted")
 	p.click("#processes")
 	p.sees(".single .processes tbody tr", f.host(1), "unreachable", "last answer")
 	p.fitsAnyWidth()
 
-	old.spoil("/api/", drops)
+	f.programs[0].spoil("/api/", drops)
 	f.programs[2].spoil("/api/", drops)
 	p.press(kb.Escape)
 	p.sees(".commands", "No process answers")

@@ -12,7 +12,6 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/admin/adminapi"
-	"github.com/resilient/resilient/internal/eventbus"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -29,7 +28,7 @@ func TestPageShowsAStatisticFromItsRowAloneAndAnEventsReason(t *testing.T) {
 		d.Stats = adminapi.Values{"letters": {Number: 23}, "typing": {Number: 1.8}, "why": {Text: "<b>rain"}}
 		d.WorstPartitions = []adminapi.Partition{{Name: "a", Circuit: "closed", Stats: adminapi.Values{"typing": {Number: 0.5}}}}
 	}))
-	eventbus.Of(app.reg.Events()).Publish(t.Context(), events.Event{Kind: events.CircuitOpened, Command: "hosts", Time: time.Now(), Reason: "17 failures in a row"})
+	app.reg.Events().Publish(t.Context(), events.Event{Kind: events.CircuitOpened, Command: "hosts", Time: time.Now(), Reason: "17 failures in a row"})
 
 	p := app.page("hosts")
 	p.sees(".heading", "23 letters")

@@ -15,7 +15,6 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/fallback"
 	"github.com/resilient/resilient/integration/admin"
-	"github.com/resilient/resilient/internal/eventbus"
 )
 
 func TestRowSaysSinceWhenAndWhatCallersNotice(t *testing.T) {
@@ -59,7 +58,7 @@ func TestOutageStaysAtTheTopOfTheFeedAndTheFeedInSight(t *testing.T) {
 	call(app.add(spec{Name: "payments"}), 30, errDown)
 	for i := range 1000 {
 		for _, kind := range []events.Kind{events.CircuitOpened, events.CircuitClosed} {
-			eventbus.Of(app.reg.Events()).Publish(t.Context(), events.Event{Kind: kind, Command: "service0001", Partition: fmt.Sprint("host", i%60), Time: time.Now()})
+			app.reg.Events().Publish(t.Context(), events.Event{Kind: kind, Command: "service0001", Partition: fmt.Sprint("host", i%60), Time: time.Now()})
 		}
 	}
 	p := app.overview()

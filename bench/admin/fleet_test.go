@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -88,7 +89,7 @@ func BenchmarkFleet(b *testing.B) {
 	b.Run("tool", func(b *testing.B) { // as resilient status does, over new connections
 		for b.Loop() {
 			ctx, cancel := context.WithCancel(b.Context())
-			status, err := command.Must(fleet.New(ctx, fleet.Config{Addresses: addresses})).Status(ctx)
+			status, err := command.Must(fleet.New(ctx, fleet.Config{Addresses: addresses})).Status(ctx, adminapi.StatusQuery{Limit: math.MaxInt})
 			cancel()
 			require.NoError(b, err)
 			require.Equal(b, fleetSize, status.Commands[0].Spread.Processes)

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"net"
 	"net/http"
+	"regexp"
 
 	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/redact"
@@ -35,7 +37,7 @@ func (s *server) admit(r *http.Request) (user string, err error) {
 }
 
 func (s *server) access(w http.ResponseWriter, r *http.Request) error {
-	access := adminapi.Access{CanChange: true, UsesToken: s.options.Token != "", Store: s.store}
+	access := adminapi.Access{CanChange: true, UsesToken: s.options.Token != ""}
 	if _, err := s.admit(r); err != nil {
 		access.CanChange, access.Reason = false, err.Error()
 	}
@@ -46,11 +48,12 @@ func (s *server) access(w http.ResponseWriter, r *http.Request) error {
 // summary words a request to change something, for the log.
 type summary struct{ action, name, asked string }
 
-// change is a well-formed request to change something. apply returns the answer,
-// and for the log what has changed.
+// change is a well-formed request to change something. Its origin is signed before
+// apply runs, which returns the answer and, for the log, what has changed.
 type change[A any] struct {
 	summary
-	apply func(context.Context) (answer A, changed string, _ error)
+	origin *adminapi.Origin
+	apply  func(context.Context) (answer A, changed string, _ error)
 }
 
 // changing makes an endpoint that admits, applies and logs the change in a body.
@@ -72,14 +75,34 @@ func changing[R, A any](s *server, prepare func(R) change[A]) endpoint {
 			return err
 		}
 		c := prepare(body)
-		answer, changed, err := c.apply(r.Context())
+		if err := sign(c.origin, user, r); err != nil {
+			return err
+		}
+		// To give up when the client leaves would leave a change made in some processes only.
+		answer, changed, err := c.apply(context.WithoutCancel(r.Context()))
 		log = log.With("action", c.action, "name", redact.Clip(c.name, maxPartition), "asked", redact.Clip(c.asked, maxEventError))
 		if err != nil {
 			log.WarnContext(r.Context(), "resilient: admin change refused", "error", redact.Error(err, maxEventError))
 			return err
 		}
-		log.InfoContext(r.Context(), "resilient: admin change", "changed", changed)
+		log.InfoContext(r.Context(), "resilient: admin change", "changed", changed, "id", c.origin.ID)
 		writeJSON(w, http.StatusOK, answer)
 		return nil
 	}}
+}
+
+var validID = regexp.MustCompile(`^[\w-]{1,64}$`)
+
+// sign completes an origin. The user whom Authorize has named comes before whoever the request names.
+func sign(o *adminapi.Origin, user string, r *http.Request) error {
+	o.Complete()
+	if !validID.MatchString(o.ID) {
+		return adminapi.Refuse(http.StatusBadRequest, "id: %.64q is not allowed: use at most 64 letters, digits and hyphens", o.ID)
+	}
+	if user != "" && o.By != "" && o.By != user {
+		user += ", for " + o.By
+	}
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	o.By, o.Via = redact.Clip(cmp.Or(user, o.By, host), maxPartition), redact.Clip(cmp.Or(o.Via, "the API"), maxPartition)
+	return nil
 }

@@ -1,116 +1,134 @@
 package admin
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
-type settingsChange = change[adminapi.Settings]
-
-// changeSettings answers with the scope's settings once apply has changed them.
-func (h *handler) changeSettings(s summary, scope config.Scope, apply func() (*adminapi.Receipt, error)) settingsChange {
-	return settingsChange{s, func(context.Context) (adminapi.Settings, string, error) {
-		before, err := h.settings(scope)
-		if err != nil {
-			return before, "", err
-		}
-		receipt, err := apply()
-		if err != nil {
-			return before, "", err
-		}
-		after, _ := h.settings(scope) // a name is never removed
-		after.Receipt = receipt
-		return after, difference(before, after), nil
-	}}
+// withJournal runs use while nobody else has the journal. It hands the journal over
+// through a channel, so that a request can give up waiting for a slow observer of
+// the change before it.
+func withJournal[T any](ctx context.Context, p *process, use func(*journal) (T, error)) (none T, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	select {
+	case j := <-p.journal:
+		defer func() { p.journal <- j }()
+		answer, err := use(j)
+		return answer, refusal(err)
+	case <-ctx.Done():
+		return none, adminapi.Refuse(http.StatusServiceUnavailable, "another change is still being made: an observer of the registry's events may be stuck")
+	}
 }
 
-func (h *handler) override(c config.Change) (*adminapi.Receipt, error) {
-	receipt, err := h.reg.Change(c)
-	return &adminapi.Receipt{Receipt: receipt}, err
-}
-
-func (h *handler) set(r adminapi.SetRequest) settingsChange {
-	return h.changeSettings(summarizeSet(r), r.Scope, func() (*adminapi.Receipt, error) {
-		if len(r.Values) == 0 {
-			return nil, adminapi.ErrNoValues
+// Changes implements [adminapi.API].
+func (p *process) Changes(ctx context.Context, q adminapi.ChangeQuery) (adminapi.Changes, error) {
+	return withJournal(ctx, p, func(j *journal) (adminapi.Changes, error) {
+		list := adminapi.Changes{Changes: []adminapi.Change{}, Since: j.since, Started: p.history.began}
+		matched := slices.DeleteFunc(slices.Clone(j.records), func(r *record) bool { return !q.Matches(&r.change) })
+		slices.SortStableFunc(matched, func(a, b *record) int { return a.change.Time.Compare(b.change.Time) })
+		list.More, matched = len(matched) > q.Limit, matched[max(len(matched)-q.Limit, 0):]
+		standing := j.standing()
+		for _, r := range slices.Backward(matched) {
+			list.Changes = append(list.Changes, r.describe(standing[r]))
 		}
-		return h.override(config.Change{Scope: r.Scope, Set: r.Values, Everywhere: r.Everywhere, Seen: r.Seen})
+		return list, nil
 	})
 }
 
-func (h *handler) unset(r adminapi.UnsetRequest) settingsChange {
-	return h.changeSettings(summarizeUnset(r), r.Scope, func() (*adminapi.Receipt, error) {
-		return h.override(config.Change{Scope: r.Scope, Unset: r.Keys, UnsetAll: len(r.Keys) == 0, Everywhere: r.Everywhere, Seen: r.Seen})
+// Change implements [adminapi.API].
+func (p *process) Change(ctx context.Context, action adminapi.Action, r adminapi.ChangeRequest) (adminapi.Change, error) {
+	if err := r.Prepare(action); err != nil {
+		return adminapi.Change{}, err
+	}
+	return withJournal(ctx, p, func(j *journal) (adminapi.Change, error) {
+		made := j.find(r.ID)
+		if made == nil {
+			var err error
+			if made, err = p.apply(ctx, j, action, &r); err != nil {
+				return adminapi.Change{}, err
+			}
+			j.add(made)
+		}
+		return made.describe(j.standing()[made]), nil
 	})
 }
 
-func (h *handler) undo(r adminapi.Receipt) settingsChange {
-	return h.changeSettings(summarizeUndo(r), r.Scope, func() (*adminapi.Receipt, error) {
-		if r.ID != "" {
-			return nil, adminapi.Refuse(http.StatusBadRequest, "the receipt is a fleet's: send it to the dashboard that made the change")
+func (p *process) apply(ctx context.Context, j *journal, action adminapi.Action, r *adminapi.ChangeRequest) (*record, error) {
+	before, err := p.Settings(ctx, r.Scope)
+	if err != nil {
+		return nil, err
+	}
+	if r.StoredOnly {
+		return nil, adminapi.Refuse(http.StatusUnprocessableEntity, "a process cannot change what is stored: use resilient with --etcd or --redis")
+	}
+	r.Scope = before.Scope
+	made := newRecord(r.Origin, action, r.Intent)
+	if action == adminapi.Reset {
+		return made, p.reg.ResetCircuit(before.Members[0]) // the group's own name may be that of a command elsewhere
+	}
+	if err := cmp.Or(j.admit(r), r.CheckSeen(before)); err != nil {
+		return nil, err
+	}
+	receipt, err := p.reg.Change(config.Change{
+		Scope: r.Scope, Set: r.Values, Unset: r.Keys, UnsetAll: len(r.Named()) == 0, Everywhere: r.Everywhere, Seen: r.Seen,
+	})
+	if err != nil {
+		return nil, err
+	}
+	made.edits = editsOf(receipt)
+	made.result.Effects = p.effects(ctx, before, made)
+	return made, nil
+}
+
+func newRecord(origin adminapi.Origin, action adminapi.Action, in adminapi.Intent) *record {
+	origin.Complete()
+	origin.Sent = max(origin.Sent, 1)
+	return &record{change: adminapi.Change{Origin: origin, Action: action, Intent: in}}
+}
+
+// effects compares the values of the record's keys with those that were in force before.
+func (p *process) effects(ctx context.Context, before adminapi.Settings, r *record) []adminapi.Effect {
+	keys := r.change.Named()
+	for _, e := range r.edits {
+		keys = append(keys, e.key)
+	}
+	after, _ := p.Settings(ctx, before.Scope) // a name is never removed
+	return adminapi.Effects(before, after, keys)
+}
+
+// Undo implements [adminapi.API].
+func (p *process) Undo(ctx context.Context, ref adminapi.Reference) (adminapi.Change, error) {
+	return withJournal(ctx, p, func(j *journal) (none adminapi.Change, _ error) {
+		r := j.find(ref.ID)
+		if r == nil {
+			j.bar(ref.ID)
+			return none, adminapi.UnknownChange(ref.ID)
 		}
-		return nil, h.reg.Undo(r.Receipt)
+		standing := j.standing()[r]
+		if c := r.describe(standing); c.Undone != nil || !c.CanUndo {
+			return c, c.CheckUndo()
+		}
+		before, _ := p.Settings(ctx, r.change.Scope) // a name is never removed
+		if err := j.revert(standing); err != nil {
+			return none, err
+		}
+		r.change.Undone, r.result.Restored = &adminapi.Origin{Time: time.Now(), By: ref.By, Via: ref.Via}, p.effects(ctx, before, r)
+		return r.describe(nil), nil
 	})
 }
 
-func (h *handler) reset(r adminapi.ResetRequest) settingsChange {
-	return h.changeSettings(summarizeReset(r), r.Scope, func() (*adminapi.Receipt, error) {
-		if r.Name == everyCommand {
-			return nil, adminapi.Refuse(http.StatusBadRequest, `"*" cannot be reset: name one command or group`)
-		}
-		view, err := h.reg.Inspect(r.Scope)
-		if err != nil {
-			return nil, err
-		}
-		return nil, h.reg.ResetCircuit(view.Members[0]) // the group's own name may be that of a command elsewhere
-	})
-}
-
-// difference describes the values that differ between two readings for one name.
-func difference(before, after adminapi.Settings) string {
-	var changed []string
-	for _, s := range after.Settings {
-		if was := before.Find(s.Key).Value; was != s.Value {
-			changed = append(changed, fmt.Sprintf("%s=%s (was %s)", s.Key, s.Value, was))
-		}
+// Repeat implements [adminapi.API]. A change that this process knows of has not missed it.
+func (p *process) Repeat(ctx context.Context, ref adminapi.Reference) (adminapi.Change, error) {
+	list, err := p.Changes(ctx, adminapi.ChangeQuery{ID: ref.ID, Limit: 1})
+	if len(list.Changes) == 0 {
+		return adminapi.Change{}, cmp.Or(err, adminapi.UnknownChange(ref.ID))
 	}
-	return strings.Join(changed, ", ")
-}
-
-func summarizeSet(r adminapi.SetRequest) summary {
-	var asked []string
-	for _, key := range slices.Sorted(maps.Keys(r.Values)) {
-		asked = append(asked, key+"="+r.Values[key])
-	}
-	return summarizeEdit("set", asked, r.ChangeRequest)
-}
-
-func summarizeUnset(r adminapi.UnsetRequest) summary {
-	if len(r.Keys) == 0 {
-		return summarizeEdit("unset", []string{"all overrides"}, r.ChangeRequest)
-	}
-	return summarizeEdit("unset", r.Keys, r.ChangeRequest)
-}
-
-func summarizeEdit(action string, asked []string, r adminapi.ChangeRequest) summary {
-	text := strings.Join(asked, ", ")
-	if r.Everywhere {
-		text += " everywhere"
-	}
-	return summary{action, r.Name, text}
-}
-
-func summarizeUndo(r adminapi.Receipt) summary {
-	return summary{"undo", r.Scope.Name, strings.Join(r.Keys, ", ")}
-}
-
-func summarizeReset(r adminapi.ResetRequest) summary {
-	return summary{"reset", r.Name, "close the circuit"}
+	return list.Changes[0], list.Changes[0].CheckRepeat()
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/admin/adminapi"
-	"github.com/resilient/resilient/internal/eventbus"
 )
 
 func (f *fixture) feed(query string) (lines []string) {
@@ -28,7 +28,7 @@ func (f *fixture) feed(query string) (lines []string) {
 func TestFeedFoldsFailedProbes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
-		c := f.add(spec{Name: "db.read", Group: "db"})
+		c := f.add(spec{Name: "db.read", Group: "db", Settings: func(s *config.Settings) { s.Circuit.FailureRate = 0.5 }})
 		f.add(spec{Name: "other"})
 		call(c, 20, errDown)
 		for range 300 {
@@ -73,16 +73,16 @@ func TestFeedKeepsTheStartOfAnOutageWhileHostsFlap(t *testing.T) {
 		f.add(spec{Name: "hosts"})
 		tell := func(name, partition string, kinds ...events.Kind) {
 			for _, kind := range kinds {
-				eventbus.Of(f.reg.Events()).Publish(t.Context(), events.Event{Kind: kind, Command: name, Partition: partition, Time: time.Now()})
+				f.reg.Events().Publish(t.Context(), events.Event{Kind: kind, Command: name, Partition: partition, Time: time.Now()})
 			}
 		}
 		tell("payments", "", events.CircuitOpened)
 		for i := range 660 {
 			pass(time.Second)
-			tell("hosts", "flapping", events.CircuitHolding, events.CircuitOpened, events.CircuitHalfOpened, events.CircuitClosed)
+			tell("hosts", "flapping", events.CircuitOpened, events.CircuitHalfOpened, events.CircuitClosed)
 			tell("payments", "", events.CircuitHalfOpened, events.CircuitOpened)
 			if i == 99 {
-				assert.Len(t, f.feed("name=hosts"), 3, "a holding, an opening and a closing")
+				assert.Len(t, f.feed("name=hosts"), 2, "an opening and a closing")
 				assert.Equal(t, 99, get[adminapi.Feed](f, "feed?name=hosts").Events[1].Flaps)
 			} else if i > 99 {
 				tell("hosts", fmt.Sprint("once", i), events.CircuitOpened, events.CircuitClosed)
@@ -105,6 +105,7 @@ func TestStreamSendsWhatWasAskedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
 		read, write, other := f.add(spec{Name: "db.read", Group: "db"}), f.add(spec{Name: "db.write", Group: "db"}), f.add(spec{Name: "other"})
+		require.NoError(t, f.reg.Set("db", map[string]string{"circuit.failure_rate": "0.5"}))
 		client := f.serve(&http.Server{})
 		changes, mine := f.listen(client, ""), f.listen(client, "name=db.read&kind=callfailed&kind=CircuitOpened")
 		group := f.listen(client, "name=db&kind=all")
@@ -169,7 +170,7 @@ func TestStreamsAreBoundedAndStalledOnesAreDropped(t *testing.T) {
 		f.listen(client, "kind=all")
 
 		pass(time.Minute) // and nobody reads
-		assert.False(t, eventbus.Of(f.reg.Events()).Wants(events.CallSucceeded))
+		assert.False(t, f.reg.Events().Wants(events.CallSucceeded))
 		f.listen(client, "")
 	})
 }
@@ -182,7 +183,7 @@ func TestEndingTheContextLeavesNothingBehind(t *testing.T) {
 		assert.ErrorIs(t, s.decoder.Decode(new(adminapi.Event)), io.EOF)
 		synctest.Wait()
 		for kind := range events.NumKinds {
-			assert.False(t, eventbus.Of(f.reg.Events()).Wants(kind), kind)
+			assert.False(t, f.reg.Events().Wants(kind), kind)
 		}
 		assert.Equal(t, http.StatusServiceUnavailable, f.do(http.MethodGet, "api/v1/status", "").Code)
 	})

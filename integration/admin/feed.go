@@ -3,8 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"math"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -93,14 +91,11 @@ func (f *feed) latest(s subject, limit int) []adminapi.Event {
 	return latest
 }
 
-func (h *handler) latestChanges(_ context.Context, query url.Values) (adminapi.Feed, error) {
-	limit, err := countParam(query, "limit", math.MaxInt)
+// Feed implements [adminapi.API].
+func (p *process) Feed(_ context.Context, name string, limit int) (adminapi.Feed, error) {
+	s, err := p.subject(name)
 	if err != nil {
 		return adminapi.Feed{}, err
 	}
-	s, err := h.subject(query.Get("name"))
-	if err != nil {
-		return adminapi.Feed{}, err
-	}
-	return adminapi.Feed{Events: h.feed.latest(s, limit)}, nil
+	return adminapi.Feed{Events: p.feed.latest(s, limit)}, nil
 }

@@ -1,29 +1,23 @@
 package admin_test
 
 import (
-	"context"
-	"errors"
-	"maps"
 	"net/http"
-	"sync"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 const (
-	setLimit  = `{"name": "users", "values": {"timeout.limit": "3s"}}`
-	forceOpen = `{"name": "payments", "is_group": true, "values": {"circuit.mode": "force_open"}, "seen": {"circuit.mode": "auto"}}`
+	setLimit = `{"name": "users", "values": {"timeout.limit": "3s"}}`
 )
 
-func TestFleetChangeSaysWhomItReached(t *testing.T) {
+func TestChangeSaysWhatBecameOfItInEachProcess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rs := newReplicas(t, 5)
 		f := newFleet(t, rs, admin.Fleet{})
@@ -32,14 +26,19 @@ func TestFleetChangeSaysWhomItReached(t *testing.T) {
 		rs[3].hang(http.MethodPost)
 		rs[4].use(newFixture(t).handler)
 		time.AfterFunc(time.Millisecond, func() { assert.Equal(t, "3s", rs[0].value("users", "timeout.limit"), "it waits for no other") })
-		reach := f.change("set", setLimit).Reach
-		assert.Equal(t, []string{rs[0].name}, reach.Reached)
-		assert.Equal(t, []string{rs[4].name}, reach.Absent)
-		require.Len(t, reach.Missed, 3)
-		for i, miss := range reach.Missed {
-			assert.Equal(t, rs[i+1].name, miss.Process)
-			assert.Equal(t, i == 2, miss.Uncertain, miss.Process)
+		made := f.change("set", setLimit)
+		assert.Equal(t, "arrived missed missed uncertain absent", fates(made.Change))
+		assert.Equal(t, []bool{false, true, true}, []bool{made.Change.Complete, made.Change.CanUndo, made.Change.CanRepeat})
+
+		for _, r := range rs {
+			r.down.Store(false)
+			r.use(r.handler)
 		}
+		pass(time.Minute)
+		assert.Equal(t, "arrived missed missed missed absent", fates(f.listed(made)))
+		again := f.change("repeat", idOf(made)).Change
+		assert.Equal(t, []string{"In force in all 5 processes: timeout.limit 5s → 3s"}, report(again))
+		assert.Len(t, get[adminapi.Changes](f, "changes").Changes, 1)
 	})
 }
 
@@ -47,153 +46,131 @@ func TestFleetHasTheSameRulesOfAccess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rs := newReplicas(t, 2)
 		f := newFleet(t, rs, admin.Fleet{})
-		for _, path := range []string{"set", "unset", "undo", "reset", "jobs/retry", "jobs/cancel", "jobs/pause", "jobs/resume"} {
+		for _, path := range []string{"set", "unset", "undo", "repeat", "jobs/retry-all", "jobs/cancel-all", "reset", "jobs/retry", "jobs/cancel", "jobs/pause", "jobs/resume"} {
 			for _, target := range []*fixture{f, rs[0].fixture} {
 				assert.Equal(t, 401, target.do(http.MethodPost, "api/v1/"+path, setLimit, "Authorization", "").Code)
 				assert.Equal(t, 403, target.do(http.MethodPost, "api/v1/"+path, setLimit, "Sec-Fetch-Site", "cross-site").Code)
 			}
 		}
 		assert.Contains(t, f.refusal("set", `{"name": "users", "values": {"timeout.limit": "soon"}}`, 422), "soon")
-		assert.Contains(t, newFleet(t, rs, admin.Fleet{Token: "wrong"}).refusal("set", setLimit, 424), "refuse the dashboard")
+		assert.Contains(t, newFleet(t, rs, admin.Fleet{Token: "wrong"}).refusal("set", setLimit, 424), "refuses the dashboard")
 		assert.NotContains(t, valuesIn(rs, "users", "timeout.limit"), "3s")
 		assert.Contains(t, f.do(http.MethodGet, "", "").Body.String(), "<html")
 	})
 }
 
-func TestFleetUndoRestoresEachProcess(t *testing.T) {
+func TestUndoGivesEachProcessItsOwnValueAndSaysSo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		rs := newReplicas(t, 5)
-		rs[3].downgrade()
-		rs[4].downgrade()
-		f := newFleet(t, rs, admin.Fleet{})
-		for _, r := range []*replica{rs[1], rs[3]} {
-			require.NoError(t, r.reg.Set("payments", map[string]string{"circuit.mode": "throttle"}))
+		rs := newReplicas(t, 4)
+		for i, value := range []string{"900ms", "200ms", "900ms", "900ms"} {
+			rs[i].set("users", "timeout.limit", value)
 		}
-		after := f.change("set", forceOpen)
-		assert.Len(t, after.Reach.Reached, 5, "also those that differed")
-		assert.Empty(t, after.Find("circuit.mode").Variants)
-		assert.Contains(t, f.refusal("set", forceOpen, http.StatusConflict), "is now force_open")
+		change := `{"name": "users", "values": {"timeout.limit": "3s"}, "seen": {"timeout.limit": "900ms"}}`
+		made := newFleet(t, rs, admin.Fleet{}).change("set", change)
+		assert.Equal(t, "arrived arrived arrived arrived", fates(made.Change), "also the one that differed")
 
-		require.NoError(t, rs[2].reg.Set("payments", map[string]string{"circuit.mode": "observe"}))
-		undone := f.change("undo", receiptOf(after))
-		assert.Equal(t, []string{"auto", "throttle", "observe", "throttle", "auto"}, valuesIn(rs, "charge", "circuit.mode"))
-		require.Len(t, undone.Reach.Missed, 1)
-		assert.Equal(t, rs[2].name, undone.Reach.Missed[0].Process)
-		f.refusal("undo", `{"id": "other"}`, http.StatusConflict)
-
-		everywhere := f.change("set", `{"name": "*", "everywhere": true, "values": {"retry.enabled": "true"}}`)
-		assert.Len(t, everywhere.Reach.Missed, 2, "the first release cannot do that")
-		assert.Len(t, f.change("set", `{"name": "users", "is_group": true, "values": {"circuit.mode": "force_open"}}`).Reach.Reached, 5)
-		assert.Len(t, f.change("reset", `{"name": "users", "is_group": true}`).Reach.Reached, 5)
+		pass(time.Hour)
+		f := newFleet(t, rs, admin.Fleet{}) // another dashboard, or the tool
+		assert.Contains(t, f.refusal("set", change, http.StatusConflict), "is now 3s")
+		rs[3].set("users", "timeout.limit", "7s")
+		assert.Equal(t, []string{
+			"Undone in 127.0.0.1:1, 127.0.0.1:3: timeout.limit 3s → 900ms",
+			"Undone in 127.0.0.1:2: timeout.limit 3s → 200ms",
+			"No longer in force in 127.0.0.1:4: a later change has taken its place; timeout.limit 900ms → 3s",
+		}, report(f.change("undo", idOf(made)).Change))
+		assert.Equal(t, []string{"900ms", "200ms", "900ms", "7s"}, valuesIn(rs, "users", "timeout.limit"))
+		assert.Contains(t, f.refusal("repeat", idOf(made), http.StatusConflict), "has been undone")
+		f.refusal("undo", `{"id": "other"}`, http.StatusNotFound)
 	})
 }
 
-// document is a fleet's document, which reaches its watchers a moment after an edit.
-type document struct {
-	config.Editor // only Get and Update are used
-	watchers      []*replica
-
-	mu  sync.Mutex
-	doc config.Document
-	err error
-}
-
-func (d *document) Get(context.Context) (config.Document, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.doc, d.err
-}
-
-func (d *document) Update(ctx context.Context, change func(*config.Document) error) error {
-	doc, err := d.Get(ctx)
-	next := config.Document{Defaults: doc.Defaults, Commands: map[string]config.Values{}}
-	maps.Copy(next.Commands, doc.Commands)
-	if err := errors.Join(err, change(&next)); err != nil {
-		return err
+func TestSlowProcessIsUndoneTooOrNamed(t *testing.T) {
+	for _, delay := range []time.Duration{700 * time.Millisecond, 1500 * time.Millisecond, 1900 * time.Millisecond, 4 * time.Second} {
+		for _, pause := range []time.Duration{0, time.Second, time.Minute} {
+			synctest.Test(t, func(t *testing.T) {
+				rs := newReplicas(t, 3)
+				f := newFleet(t, rs, admin.Fleet{})
+				rs[2].delay.Store(int64(delay))
+				made := f.change("set", setLimit)
+				pass(pause)
+				undone := f.change("undo", idOf(made)).Change
+				if undone.Complete {
+					assert.Equal(t, "5s", rs[2].value("users", "timeout.limit"), "%v %v", delay, pause)
+				} else {
+					assert.Contains(t, strings.Join(report(undone), "\n"), "ot undone in "+rs[2].name)
+				}
+				pass(time.Minute)
+				assert.Equal(t, []string{"5s", "5s", "5s"}, valuesIn(rs, "users", "timeout.limit"), "%v %v", delay, pause)
+			})
+		}
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.doc = next
-	time.AfterFunc(250*time.Millisecond, func() {
-		for _, r := range d.watchers {
-			d.apply(r)
-		}
+}
+
+func TestUndoThatMissedAProcessIsRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rs := newReplicas(t, 2)
+		f := newFleet(t, rs, admin.Fleet{})
+		made := f.change("set", setLimit)
+		rs[1].down.Store(true)
+		c := f.change("undo", idOf(made)).Change
+		assert.Equal(t, []any{"undone uncertain", false, true}, []any{fates(c), c.Complete, c.CanUndo})
+		rs[1].down.Store(false)
+		assert.Contains(t, report(f.listed(made)), "Not undone in 127.0.0.1:2: timeout.limit 5s → 3s")
+		c = f.change("undo", idOf(made)).Change
+		assert.Equal(t, []any{"undone undone", true, false}, []any{fates(c), c.Complete, c.CanUndo})
 	})
-	return nil
 }
 
-func (d *document) apply(r *replica) {
-	doc, _ := d.Get(context.Background())
-	assert.NoError(r, r.reg.Apply(config.FromRedis, doc))
-}
-
-func TestStoredChange(t *testing.T) {
+func TestChangeThatARestartLostIsRepeatedButNotOverALaterOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rs := newReplicas(t, 3)
-		store := &document{watchers: rs[:2]}
-		f := newFleet(t, rs, admin.Fleet{Editor: store, Store: "redis"})
-		usual := rs[0].value("users", "timeout.limit")
-		assert.Equal(t, "redis", get[adminapi.Access](f, "access").Store)
-		require.NoError(t, rs[1].reg.Set("users", map[string]string{"timeout.limit": "7s"}))
-
-		after := f.change("set", setLimit)
-		assert.Equal(t, []string{"3s", "3s", usual}, valuesIn(rs, "users", "timeout.limit"), "an override does not cover it")
-		assert.Equal(t, "redis", after.Reach.Store)
-		assert.Len(t, after.Reach.Reached, 2)
-		require.Len(t, after.Reach.Missed, 1)
-		assert.Contains(t, after.Reach.Missed[0].Error, "does it watch the document in redis?")
-		assert.True(t, get[adminapi.Settings](f, "settings?name=users").Find("timeout.limit").Overridden)
-		later := newReplicas(t, 1)[0]
-		store.apply(later)
-		assert.Equal(t, "3s", later.value("users", "timeout.limit"))
-
-		assert.Len(t, f.change("undo", receiptOf(after)).Reach.Reached, 3)
-		time.Sleep(time.Second)
-		assert.Equal(t, []string{usual, "7s", usual}, valuesIn(rs, "users", "timeout.limit"))
-		f.refusal("undo", receiptOf(after), http.StatusConflict)
-
-		f.change("set", `{"name": "charge", "values": {"circuit.mode": "throttle"}}`)
-		opened := f.change("set", `{"name": "payments", "values": {"circuit.mode": "force_open"}}`)
-		assert.Equal(t, []config.Assignment{
-			{Scope: config.Scope{Name: "payments", IsGroup: true}, Key: "circuit.mode", Value: "force_open", Previous: "throttle"},
-		}, opened.Overrides)
-		f.change("unset", `{"name": "refund"}`)
-		assert.Equal(t, "force_open", rs[0].value("refund", "circuit.mode"), "a member's unset leaves the group's")
-		assert.Equal(t, "auto", f.change("unset", `{"name": "payments", "keys": ["circuit.mode"]}`).Find("circuit.mode").Value)
-		time.Sleep(time.Second)
+		f := newFleet(t, rs, admin.Fleet{})
+		made := f.change("set", setLimit)
+		pass(time.Minute)
+		rs[1].start(t, admin.Options{})
+		rs[2].start(t, admin.Options{})
+		for _, viewer := range []*fixture{f, newFleet(t, rs, admin.Fleet{})} {
+			assert.Equal(t, "arrived lost lost", fates(viewer.listed(made)))
+		}
+		rs[2].change("set", `{"name": "users", "values": {"timeout.limit": "7s"}}`)
+		assert.Equal(t, "arrived arrived missed", fates(f.change("repeat", idOf(made)).Change))
+		assert.Equal(t, []string{"3s", "3s", "7s"}, valuesIn(rs, "users", "timeout.limit"))
 	})
 }
 
-func TestStoredChangeEverywhereBeatsCode(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rs := newReplicas(t, 2)
-		for _, r := range rs {
-			r.add(spec{Name: "search", Settings: func(s *config.Settings) { s.Retry.Enabled = true }})
-		}
-		f := newFleet(t, rs, admin.Fleet{Editor: &document{watchers: rs}, Store: "redis"})
-		f.change("set", `{"name": "charge", "values": {"retry.enabled": "true"}}`)
-		require.NoError(t, rs[1].reg.Set("users", map[string]string{"retry.enabled": "true"}))
-
-		after := f.change("set", `{"name": "*", "everywhere": true, "values": {"retry.enabled": "false"}}`)
-		assert.Len(t, after.Reach.Reached, 2)
-		for _, name := range []string{"search", "charge", "users"} {
-			assert.Equal(t, []string{"false", "false"}, valuesIn(rs, name, "retry.enabled"), name)
-		}
-		f.change("undo", receiptOf(after))
-		time.Sleep(time.Second)
-		assert.Equal(t, []string{"true", "true"}, valuesIn(rs, "search", "retry.enabled"))
-		assert.Equal(t, []string{"true", "true"}, valuesIn(rs, "charge", "retry.enabled"))
-		assert.Equal(t, []string{"false", "true"}, valuesIn(rs, "users", "retry.enabled"))
-	})
+func TestOverrideThatTheCallerHasNotSeenIsNotRemoved(t *testing.T) {
+	for _, stored := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			rs, settings := newReplicas(t, 2), admin.Fleet{}
+			if stored {
+				settings = admin.Fleet{Editor: &document{watchers: rs}, Store: "redis"}
+			}
+			f := newFleet(t, rs, settings)
+			rs[0].set("charge", "timeout.limit", "300ms")
+			rs[1].set("refund", "timeout.limit", "9s")
+			const change = `{"name": "payments", "everywhere": true, "values": {"timeout.limit": "6s"},
+				"seen_overrides": [{"scope": {"name": "charge"}, "key": "timeout.limit", "value": "300ms"}]}`
+			for _, target := range []*fixture{f, rs[1].fixture} {
+				assert.Contains(t, target.refusal("set", change, http.StatusConflict), `has been set to 9s for "refund"`)
+			}
+			assert.Equal(t, []string{"5s", "9s"}, valuesIn(rs, "refund", "timeout.limit"))
+		})
+	}
 }
 
-func TestTemporaryChangeWhileTheStoreIsDown(t *testing.T) {
+func TestDashboardBehindADashboardPassesChangesOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		rs := newReplicas(t, 2)
-		f := newFleet(t, rs, admin.Fleet{Editor: &document{err: errDown}, Store: "etcd"})
-		assert.Contains(t, f.refusal("set", setLimit, http.StatusBadGateway), "etcd: connection refused")
-		after := f.change("set", `{"name": "users", "temporary": true, "values": {"timeout.limit": "3s"}}`)
-		assert.Empty(t, after.Reach.Store)
-		assert.Equal(t, []string{"3s", "3s"}, valuesIn(rs, "users", "timeout.limit"))
+		rs := newReplicas(t, 3)
+		rs[2].use(newFleet(t, rs[:2], admin.Fleet{}).handler)
+		f := newFleet(t, rs[2:], admin.Fleet{})
+		call(rs[1].users, 10, errDown)
+		assert.Len(t, f.status("").Fleet.Processes, 2)
+		assert.Equal(t, rs[1].name, f.detail("users").Processes[0].Process)
+		rs[1].down.Store(true)
+		made := f.change("set", setLimit)
+		assert.Equal(t, "arrived missed", fates(made.Change))
+		rs[1].down.Store(false)
+		assert.Equal(t, "arrived arrived", fates(f.change("repeat", idOf(made)).Change))
+		assert.Equal(t, "undone undone", fates(f.change("undo", idOf(made)).Change))
 	})
 }

@@ -73,22 +73,24 @@ func TestFleetFollowsADNSRecord(t *testing.T) {
 		admin.Options{Token: token, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	f := &fixture{T: t, handler: handler}
-	await := func(holds func(*adminapi.Fleet) bool) *adminapi.Fleet {
+	await := func(holds func(adminapi.Fleet) bool) adminapi.Fleet {
 		require.Eventually(t, func() bool { return holds(f.status("").Fleet) }, time.Minute, 50*time.Millisecond)
 		return f.status("").Fleet
 	}
-	assert.Equal(t, []string{name(2), name(3)}, f.change("set", setLimit).Reach.Reached)
+	first := f.change("set", setLimit)
+	assert.Equal(t, "arrived arrived", fates(first.Change))
 	assert.Equal(t, "3s", get[adminapi.Settings](processes[3], "settings?name=users").Find("timeout.limit").Value)
 
 	hosts.Store(&[]byte{3, 4})
-	fleet := await(func(fleet *adminapi.Fleet) bool { return fleet.Processes[0].Name == name(3) })
+	fleet := await(func(fleet adminapi.Fleet) bool { return fleet.Processes[0].Name == name(3) })
 	assert.Zero(t, fleet.Processes[0].Joined)
 	assert.NotZero(t, fleet.Processes[1].Joined)
 	assert.Subset(t, feedKinds(f), []string{adminapi.ProcessJoined, adminapi.ProcessLeft})
 
+	assert.Equal(t, "left arrived lost", fates(f.listed(first)))
+
 	hosts.Store(nil)
-	reach := f.change("set", setLimit).Reach
-	assert.Equal(t, []string{name(3), name(4)}, reach.Reached, "a resolver that fails takes no process away")
-	require.Len(t, reach.Missed, 1, "but there may be more")
-	assert.Equal(t, address, reach.Missed[0].Process)
+	c := f.change("set", `{"name": "users", "values": {"timeout.limit": "4s"}}`).Change
+	assert.Equal(t, "uncertain arrived arrived", fates(c), "a resolver that fails takes no process away, but there may be more")
+	assert.Equal(t, address, c.Processes[0].Process)
 }

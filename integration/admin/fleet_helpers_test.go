@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -18,7 +19,6 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/admin/adminapi"
-	"github.com/resilient/resilient/internal/testutil/oldadmin"
 )
 
 // replica is a process of a fleet in a bubble. It has the command users, and the
@@ -26,10 +26,12 @@ import (
 type replica struct {
 	*fixture
 	name     string
+	ended    <-chan struct{}
 	users    *cmd
 	listener *pipes
 	serving  atomic.Pointer[http.Handler]
 	down     atomic.Bool
+	delay    atomic.Int64 // of each request
 	latency  atomic.Int64
 }
 
@@ -46,7 +48,6 @@ func (r *replica) start(t *testing.T, options admin.Options) {
 }
 
 func (r *replica) use(h http.Handler) { r.serving.Store(&h) }
-func (r *replica) downgrade()         { r.use(oldadmin.Wrap(r.handler)) }
 
 // hang leaves the requests with that method unanswered.
 func (r *replica) hang(method string) {
@@ -64,6 +65,10 @@ func (r *replica) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if r.down.Load() {
 		panic(http.ErrAbortHandler)
 	}
+	select {
+	case <-time.After(time.Duration(r.delay.Load())):
+	case <-r.ended:
+	}
 	(*r.serving.Load()).ServeHTTP(w, req)
 }
 
@@ -74,7 +79,7 @@ func (r *replica) value(name, key string) string {
 
 func newReplicas(t *testing.T, n int) (all []*replica) {
 	for i := range n {
-		r := &replica{name: fmt.Sprint("127.0.0.1:", i+1), listener: &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}}
+		r := &replica{ended: t.Context().Done(), name: fmt.Sprint("127.0.0.1:", i+1), listener: &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}}
 		r.start(t, admin.Options{})
 		server := &http.Server{Handler: r}
 		go func() { _ = server.Serve(r.listener) }()
@@ -105,9 +110,9 @@ func newFleet(t *testing.T, replicas []*replica, f admin.Fleet) *fixture {
 	return &fixture{T: t, handler: handler}
 }
 
-func (f *fixture) change(action, body string) adminapi.Settings {
+func (f *fixture) change(action, body string) adminapi.Changed {
 	f.Helper()
-	return decode[adminapi.Settings](f, f.do(http.MethodPost, "api/v1/"+action, body), http.StatusOK)
+	return decode[adminapi.Changed](f, f.do(http.MethodPost, "api/v1/"+action, body), http.StatusOK)
 }
 
 func (f *fixture) refusal(action, body string, status int) string {
@@ -115,7 +120,35 @@ func (f *fixture) refusal(action, body string, status int) string {
 	return decode[adminapi.Problem](f, f.do(http.MethodPost, "api/v1/"+action, body), status).Error
 }
 
-func receiptOf(s adminapi.Settings) string { return fmt.Sprintf(`{"id": %q}`, s.Receipt.ID) }
+func idOf(c adminapi.Changed) string { return fmt.Sprintf(`{"id": %q}`, c.Change.ID) }
+
+// listed returns a change as the list has it now.
+func (f *fixture) listed(c adminapi.Changed) adminapi.Change {
+	f.Helper()
+	list := get[adminapi.Changes](f, "changes?id="+c.Change.ID)
+	require.Len(f, list.Changes, 1)
+	return list.Changes[0]
+}
+
+// fates joins those of a change, in the order of the processes' names.
+func fates(c adminapi.Change) string {
+	var all []string
+	for _, r := range c.Processes {
+		all = append(all, string(r.Fate))
+	}
+	return strings.Join(all, " ")
+}
+
+func report(c adminapi.Change) (lines []string) {
+	for _, line := range c.Report {
+		lines = append(lines, line.Text)
+	}
+	return lines
+}
+
+func (r *replica) set(name, key, value string) {
+	require.NoError(r, r.reg.Set(name, map[string]string{key: value}))
+}
 
 func valuesIn(replicas []*replica, name, key string) (values []string) {
 	for _, r := range replicas {

@@ -3,6 +3,8 @@ package admin_test
 import (
 	"io"
 	"net/http"
+	"runtime"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/admin/adminapi"
 )
@@ -29,6 +32,7 @@ func TestFleetSumsCountsAndMergesHistograms(t *testing.T) {
 		status := f.status("")
 		assert.Equal(t, []string{"users", "charge", "refund"}, names(status))
 		assert.Equal(t, 1, status.Summary.Health[adminapi.Failing])
+		assert.Equal(t, []any{rs[2].name, []string{"users"}}, []any{status.Fleet.Processes[0].Name, status.Fleet.Processes[0].Summary.Worst})
 		c := status.Commands[0]
 		assert.Equal(t, adminapi.Outcomes{Succeeded: 95, Failed: 5}, c.Outcomes)
 		assert.Equal(t, 0.05, c.ErrorRate)
@@ -100,18 +104,18 @@ func TestProcessThatHangsDelaysNothing(t *testing.T) {
 		status, d := f.status(""), f.detail("users")
 		assert.Contains(t, feedKinds(f), adminapi.ProcessUnreachable)
 		assert.Zero(t, time.Since(began))
-		assert.NotEmpty(t, status.Fleet.Processes[2].Error)
-		assert.Nil(t, status.Fleet.Processes[2].Summary)
+		assert.NotEmpty(t, status.Fleet.Processes[0].Error, "the worst comes first")
+		assert.Nil(t, status.Fleet.Processes[0].Summary)
 		assert.Equal(t, 2, status.Commands[0].Spread.Processes)
 		require.Len(t, d.Missed, 1)
 		assert.Equal(t, rs[2].name, d.Missed[0].Process)
 
-		assert.Len(t, f.change("reset", `{"name": "users"}`).Reach.Missed, 1)
+		assert.Equal(t, "arrived arrived missed", fates(f.change("reset", `{"name": "users"}`).Change))
 		assert.LessOrEqual(t, time.Since(began), 250*time.Millisecond)
 
 		rs[2].use(rs[2].handler)
 		time.Sleep(20 * time.Second)
-		assert.Empty(t, f.status("").Fleet.Processes[2].Error)
+		assert.Empty(t, f.status("").Fleet.Processes[0].Error)
 		assert.Equal(t, []string{adminapi.ProcessReachable, adminapi.ProcessUnreachable}, feedKinds(f))
 	})
 }
@@ -130,35 +134,104 @@ func TestFleetWithNobodyToAsk(t *testing.T) {
 	})
 }
 
-func TestFleetShowsRestartsAndOldReleases(t *testing.T) {
+func TestRestartedProcessIsTheOneThatDiffers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rs := newReplicas(t, 3)
-		rs[2].downgrade()
-		call(rs[0].users, 10, nil)
-		rs[2].latency.Store(int64(50 * time.Millisecond))
-		call(rs[2].users, 10, errDown)
 		f := newFleet(t, rs, admin.Fleet{})
-		status := f.status("")
-		assert.False(t, status.Fleet.Processes[0].OldAPI)
-		assert.True(t, status.Fleet.Processes[2].OldAPI)
-		c := status.Commands[0]
-		assert.Equal(t, adminapi.Failing, c.Health)
-		assert.Positive(t, c.ErrorRate)
-		assert.True(t, c.Spread.LatencyEstimated)
-		assert.InDelta(t, 50, c.Latency.P99, 10)
-
+		f.change("set", setLimit)
+		f.change("unset", `{"name": "users"}`)
+		f.change("set", `{"name": "users", "values": {"circuit.mode": "force_open"}}`)
+		pass(11 * time.Second)
+		rs[0].start(t, admin.Options{})
 		rs[1].start(t, admin.Options{})
-		rs[2].start(t, admin.Options{})
-		rs[2].downgrade()
-		time.Sleep(11 * time.Second) // nobody is looking
+		pass(11 * time.Second) // nobody is looking
+
 		feed := get[adminapi.Feed](f, "feed?name=users")
-		require.Len(t, feed.Events, 1)
 		assert.Equal(t, adminapi.ProcessRestarted, feed.Events[0].Kind)
-		assert.ElementsMatch(t, []string{rs[1].name, rs[2].name}, feed.Events[0].Processes)
-		processes := f.status("").Fleet.Processes
-		assert.Zero(t, processes[0].Restarted)
-		assert.NotZero(t, processes[1].Restarted)
-		assert.NotZero(t, processes[2].Restarted)
+		assert.ElementsMatch(t, []string{rs[0].name, rs[1].name}, feed.Events[0].Processes)
+		for _, p := range f.status("").Fleet.Processes {
+			if assert.Equal(t, p.Name == rs[2].name, p.Restarted.IsZero()); p.Name != rs[2].name {
+				assert.Equal(t, []config.Assignment{{Scope: config.Scope{Name: "users"}, Key: "circuit.mode", Value: "force_open"}}, p.Lost)
+			}
+		}
+		for _, p := range f.detail("users").Processes {
+			assert.Equal(t, p.Process != rs[2].name, len(p.OwnSettings) > 0, p.Process)
+		}
+		assert.Equal(t, "force_open", get[adminapi.Settings](f, "settings?name=users").Find("circuit.mode").Value)
+	})
+}
+
+func TestBadAnswerOfOneProcessHarmsNoOther(t *testing.T) {
+	real := func(edit func(string) string) func(*replica) string {
+		return func(r *replica) string {
+			return edit(r.do(http.MethodGet, "api/v1/status?history=true", "").Body.String())
+		}
+	}
+	replacing := func(old, with string) func(*replica) string {
+		return real(func(text string) string { return strings.ReplaceAll(text, old, with) })
+	}
+	for name, answer := range map[string]func(*replica) string{
+		"many objects":     replacing(`"commands":[`, `"commands":[`+strings.Repeat("{},", 2<<20)),
+		"many numbers":     replacing(`"commands":[`, `"commands":[`+strings.Repeat("0,", 2<<20)),
+		"many short lists": replacing(`"commands":[`, `"commands":[`+strings.Repeat(`{"features":[`+strings.Repeat(`"",`, 999)+`""]},`, 1000)),
+		"a huge rate":      replacing(`"rate":0`, `"rate":1e308`),
+		"a long rate":      replacing(`"rate":0`, `"rate":1`+strings.Repeat("0", 308)),
+		"a negative rate":  replacing(`"rate":0`, `"rate":-5`),
+		"a huge statistic": replacing(`"stats":{`, `"stats":{"abandoned_runs":{"value":1E+308}},"x":{`),
+		"an unknown state": replacing(`"idle",`, `"asleep",`),
+		"uneven graphs":    replacing(`"failed":[]`, `"failed":[1]`),
+		"an odd time zone": replacing(`Z"`, `+24:00"`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				rs := newReplicas(t, 2)
+				text := answer(rs[1])
+				rs[1].use(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+					w.Header().Set(adminapi.InstanceHeader, "bad")
+					_, _ = io.WriteString(w, text)
+				}))
+				call(rs[0].users, 10, nil)
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				status := newFleet(t, rs, admin.Fleet{}).status("history=true")
+				runtime.ReadMemStats(&after)
+				assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<20))
+				assert.Equal(t, 10.0, status.Summary.Rate)
+				assert.Equal(t, rs[1].name, status.Fleet.Processes[0].Name)
+				assert.NotEmpty(t, status.Fleet.Processes[0].Error)
+			})
+		})
+	}
+}
+
+func TestCommandIsUnknownOnlyIfEveryProcessSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rs := newReplicas(t, 2)
+		f := newFleet(t, rs, admin.Fleet{})
+		assert.Equal(t, http.StatusNotFound, f.do(http.MethodGet, "api/v1/settings?name=rare", "").Code)
+		rs[1].down.Store(true)
+		for _, path := range []string{"settings?name=rare", "command?name=rare", "jobs"} {
+			assert.Equal(t, http.StatusBadGateway, f.do(http.MethodGet, "api/v1/"+path, "").Code, path)
+		}
+	})
+}
+
+func TestLimitAndReasonsSayWhoseTheyAre(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rs := newReplicas(t, 3)
+		f := newFleet(t, rs, admin.Fleet{})
+		assert.NotContains(t, f.detail("users").Stats, adminapi.StatLimit, "none applies")
+		f.change("set", `{"name": "users", "values": {"bulkhead.limit": "9"}}`)
+		assert.Equal(t, adminapi.Value{Number: 9}, f.detail("users").Stats[adminapi.StatLimit], "each has it")
+		rs[1].set("users", "bulkhead.limit", "5")
+		assert.Equal(t, adminapi.Value{Number: 5, Process: rs[1].name}, f.detail("users").Stats[adminapi.StatLimit])
+
+		pass(time.Minute)
+		call(rs[2].add(spec{Name: "bank"}), 30, errDown)
+		rs[0].add(spec{Name: "bank"})
+		reason := f.detail("bank").Stats["circuit.reason"]
+		assert.Equal(t, rs[2].name, reason.Process)
+		assert.True(t, reason.Time.Equal(time.Now()), reason.Time)
 	})
 }
 
@@ -170,8 +243,8 @@ func TestProcessWithTwoAddressesCountsOnce(t *testing.T) {
 		f := newFleet(t, rs, admin.Fleet{})
 		assert.Equal(t, uint64(10), f.status("name=users").Commands[0].Calls)
 		after := f.change("set", `{"name": "users", "values": {"retry.enabled": "true"}, "seen": {"retry.enabled": "false"}}`)
-		assert.Len(t, after.Reach.Reached, 1)
-		assert.Empty(t, after.Reach.Missed)
+		assert.Equal(t, "arrived", fates(after.Change))
+		assert.Equal(t, "undone", fates(f.change("undo", idOf(after)).Change))
 	})
 }
 

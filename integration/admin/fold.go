@@ -30,8 +30,6 @@ func (l *feedList) fold(item *feedItem) bool {
 		return l.begin(item, events.LimitLifted)
 	case events.LimitLifted:
 		l.end(item, events.LimitLowered)
-	case events.CircuitHolding:
-		return l.repeat(item)
 	case events.SettingsChanged:
 		return l.sameChange(item)
 	}
@@ -87,16 +85,6 @@ func (l feedList) end(item *feedItem, start events.Kind) {
 	}
 }
 
-// repeat counts item on a like one that was heard of a moment ago.
-func (l feedList) repeat(item *feedItem) bool {
-	i := l.last(item, item.kind)
-	if i < 0 || item.Time.Sub(l[i].lastHeard()) >= flapWindow {
-		return false
-	}
-	l[i].Repeats++
-	l[i].Latest = item.Time
-	return true
-}
 
 // sameChange makes one item of an update that reached several commands.
 func (l feedList) sameChange(item *feedItem) bool {
@@ -104,7 +92,7 @@ func (l feedList) sameChange(item *feedItem) bool {
 		return false
 	}
 	last := &l[len(l)-1]
-	sameEffect := func(a, b adminapi.Change) bool { return a.Key == b.Key && a.To == b.To }
+	sameEffect := func(a, b adminapi.Difference) bool { return a.Key == b.Key && a.To == b.To }
 	if item.Time.Sub(last.Time) > time.Second || !slices.EqualFunc(last.Changes, item.Changes, sameEffect) {
 		return false
 	}

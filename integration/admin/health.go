@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"slices"
 	"time"
 
 	"github.com/resilient/resilient/circuit"
@@ -62,11 +63,9 @@ func (v *vitals) health() (adminapi.Health, adminapi.Impact) {
 		return adminapi.Degraded, adminapi.Affected
 	case o.ErrorRate() >= 0.01:
 		return adminapi.Degraded, adminapi.Covered
-	case hidden >= 0.1, stuck, v.Circuit != circuit.Closed, v.Shedding > 0:
+	case hidden >= 0.1, stuck, v.Circuit != circuit.Closed, v.Shedding > 0, slices.ContainsFunc(v.Endpoints, isPassedOver):
 		return adminapi.Degraded, adminapi.Unaffected
-	case v.Unpartitioned.Circuit.Held > 0 && v.lately.Succeeded == 0:
-		return adminapi.Degraded, adminapi.Affected
-	case o.Calls() > 0, v.InFlight > 0, v.Streams > 0:
+	case o.Calls() > 0, v.recent[events.CallPutOff] > 0, v.InFlight > 0, v.Streams > 0:
 		return adminapi.Healthy, adminapi.Unaffected
 	}
 	return adminapi.Idle, adminapi.Unaffected
@@ -78,29 +77,29 @@ func (v *vitals) rejectsAll() bool {
 	return v.mode == circuit.ForceOpen || v.Circuit == circuit.Open && len(v.Partitions) == 0 && v.mode != circuit.Observe
 }
 
-func isTroubled(h adminapi.Health) bool { return h == adminapi.Failing || h == adminapi.Degraded }
-
-// verdict returns a command that has only what [adminapi.Command.Rank] needs.
+// verdict returns a command that has only what its rank and a summary need.
 func (v *vitals) verdict() adminapi.Command {
 	health, callers := v.health()
-	c := adminapi.Command{Health: health, Outcomes: v.judged, HadErrors: v.hadErrors}
-	if isTroubled(health) {
-		c.Trouble = &adminapi.Trouble{Since: v.troubleBegan, Callers: callers, Error: v.cause()}
+	c := adminapi.Command{Name: v.Name, Rate: v.rate(), Health: health, Outcomes: v.judged, HadErrors: v.hadErrors}
+	if health.IsTroubled() {
+		c.Trouble = &adminapi.Trouble{Since: v.began[callers.Rank()], Callers: callers, Error: v.cause()}
 	}
 	return c
 }
 
-// cause returns the last error if it has a part in the present trouble: it is that
-// of a call by which the command is judged, or it keeps the circuit from closing.
+// cause returns the last error if it has a part in the present trouble: it came since
+// that began, or it is that of a call by which the command is judged.
 func (v *vitals) cause() *adminapi.LastError {
-	last, from := v.track.lastError.Load(), v.judgedFrom
-	if v.Circuit != circuit.Closed && v.troubleBegan.Before(from) {
-		from = v.troubleBegan
+	last, from := v.track.lastError.Load(), v.began[adminapi.Unaffected.Rank()]
+	if v.judgedFrom.Before(from) {
+		from = v.judgedFrom
 	}
 	if last == nil || v.mode == circuit.ForceOpen || last.Time.Before(from.Add(-errorEvery)) {
 		return nil
 	}
 	return last
 }
+
+func isPassedOver(e command.EndpointStats) bool { return e.Doubted && !e.Drained }
 
 func share(part, whole float64) float64 { return part / max(whole, 1) }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/fallback"
 	"github.com/resilient/resilient/integration/admin/adminapi"
@@ -163,8 +164,51 @@ func TestTroubleOfProcessesMerges(t *testing.T) {
 	at := func(seconds int64) time.Time { return time.Unix(seconds, 0) }
 	early := &adminapi.Trouble{Since: at(1), Callers: adminapi.Covered, Error: &adminapi.LastError{Time: at(9)}}
 	grave := &adminapi.Trouble{Since: at(2), Callers: adminapi.Affected, Error: &adminapi.LastError{Time: at(3)}}
-	want := &adminapi.Trouble{Since: at(1), Callers: adminapi.Affected, Error: early.Error}
+	want := &adminapi.Trouble{Since: at(2), Callers: adminapi.Affected, Error: early.Error}
 	assert.Equal(t, want, early.Merge(grave))
 	assert.Equal(t, want, grave.Merge(early))
 	assert.Equal(t, early, (*adminapi.Trouble)(nil).Merge(early).Merge(nil))
+}
+
+func TestErrorsDateFromWhenCallersBeganToGetThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		c := f.add(spec{Name: "a", Fallback: fallback.Value[error]("spare"), Settings: func(s *config.Settings) { s.Circuit.Enabled = false }})
+		fail := func(seconds int) {
+			for range seconds {
+				call(c, 10, errDown)
+				pass(time.Second)
+			}
+		}
+		fail(120)
+		require.NoError(t, c.Disable(config.Fallback))
+		noticed := time.Now()
+		fail(60)
+		trouble := f.detail("a").Trouble
+		assert.Equal(t, adminapi.Affected, trouble.Callers)
+		assert.WithinRange(t, trouble.Since, noticed.Add(-5*time.Second), noticed)
+	})
+}
+
+func TestErrorFromEarlyInATroubleIsItsCause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		c := f.add(spec{Name: "a", Settings: func(s *config.Settings) { s.RateLimit.Enabled, s.RateLimit.Rate, s.RateLimit.Burst = true, 1, 1 }})
+		for second := range 60 {
+			call(c, 10, map[bool]error{true: errDown}[second == 3])
+			pass(time.Second)
+		}
+		require.NotNil(t, f.detail("a").Trouble.Error)
+	})
+}
+
+func TestOneOfTwoEndpointsIsUnhealthy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		call(f.add(spec{Name: "a", Endpoints: []command.Endpoint[error]{{Name: "eu"}, {Name: "us", Rank: 1}}, Run: func(ctx context.Context, _ error) (string, error) {
+			return "ok", map[string]error{"eu": errDown}[command.EndpointOf(ctx)]
+		}}), 200, nil)
+		d := f.detail("a")
+		assert.Equal(t, []any{adminapi.Degraded, "1 of 2 endpoints unhealthy"}, []any{d.Health, d.Stats["partitions.unhealthy"].Text})
+	})
 }

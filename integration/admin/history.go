@@ -71,8 +71,8 @@ func (h *history) sample() {
 	v := vitals{reader: h.reg.StatsReader()}
 	for _, name := range h.reg.Names() {
 		h.examine(&v, name, now)
-		if health, _ := v.health(); isTroubled(health) {
-			v.track.noteTrouble(v.troubleBegan, now)
+		if health, callers := v.health(); health.IsTroubled() {
+			v.track.noteTrouble(callers, v.began, now)
 		}
 		p := v.track.advance(n, now, &v.Stats)
 		sum.succeeded, sum.degraded, sum.failed = sum.succeeded+p.succeeded, sum.degraded+p.degraded, sum.failed+p.failed

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"crypto/rand"
 	"net/http"
 	"strings"
 	"time"
@@ -15,12 +14,11 @@ import (
 // unreadBody is how long a client may take to send a body that nobody will read.
 const unreadBody = time.Second
 
-// server is what the handlers of a process and of a fleet have in common: the
-// page, the routes, and the rules of access.
+// server serves an API, of a process or of a fleet, with the page and the rules of access.
 type server struct {
+	ctx       context.Context
+	api       adminapi.API
 	options   Options
-	store     string // in which a fleet stores its changes
-	done      <-chan struct{}
 	instance  string
 	endpoints map[string]endpoint
 
@@ -34,17 +32,14 @@ type endpoint struct {
 	serve  func(http.ResponseWriter, *http.Request) error
 }
 
-func newServer(ctx context.Context, options Options) *server {
+func newServer(ctx context.Context, api adminapi.API, instance string, options Options) *server {
 	options.Token = strings.TrimSpace(options.Token)
 	s := &server{
-		options: options, done: ctx.Done(), instance: rand.Text(),
+		ctx: ctx, api: api, options: options, instance: instance,
 		streams: make(chan struct{}, maxStreams),
 		denials: rate.Sometimes{Interval: time.Second},
 	}
-	s.endpoints = map[string]endpoint{
-		adminapi.PathCheck:  answering(checkValue),
-		adminapi.PathAccess: {http.MethodGet, s.access},
-	}
+	s.endpoints = s.routes()
 	return s
 }
 
@@ -73,10 +68,8 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) error {
 	if err := allowOnly(e.method, w, r); err != nil {
 		return err
 	}
-	select {
-	case <-s.done:
+	if s.ctx.Err() != nil {
 		return adminapi.Refuse(http.StatusServiceUnavailable, "the admin handler has stopped: its context has ended")
-	default:
-		return e.serve(w, r)
 	}
+	return e.serve(w, r)
 }

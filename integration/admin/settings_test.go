@@ -2,12 +2,10 @@ package admin_test
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -21,7 +19,6 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/admin/adminapi"
-	"github.com/resilient/resilient/internal/setting"
 )
 
 const enableRetry = `{"name": "a", "values": {"retry.enabled": "true"}}`
@@ -33,7 +30,7 @@ func TestUnsetUncoversEachLevel(t *testing.T) {
 		s := settings["timeout.limit"]
 		return []any{s.Value, s.Level, s.Overridden}
 	}
-	assert.Len(t, get[adminapi.Settings](f, "settings?name=a").Settings, len(setting.Keys()))
+	assert.Len(t, get[adminapi.Settings](f, "settings?name=a").Settings, len(config.Keys()))
 	assert.Equal(t, []any{"2s", "override for *", true}, limit(f.post("set", `{"name": "*", "values": {"timeout.limit": "2s"}}`)))
 	assert.Equal(t, []any{"3s", "override", true}, limit(f.post("set", "\uFEFF"+`{"name": "a", "values": {"Timeout.Limit": " 3 s"}}`+"\r\n")))
 	assert.Equal(t, 3*time.Second, c.Settings().Timeout.Limit)
@@ -119,6 +116,11 @@ func TestBadRequestsNameTheCauseAndChangeNothing(t *testing.T) {
 		{"POST unset", `{"name": "users.get"`, 400, "not the expected JSON"},
 		{"POST unset", ``, 400, "not the expected JSON"},
 		{"POST unset", `null`, 400, "name is missing"},
+		{"POST set", `{"name": "users.get", "values": {"endpoints.drained": "ue"}}`, 422, "ue"},
+		{"POST set", `{"name": "users.get", "id": "a b", "values": {"retry.enabled": "on"}}`, 400, "letters, digits"},
+		{"POST unset", `{"name": "users.get", "values": {"retry.enabled": "on"}}`, 400, "only a set"},
+		{"POST undo", `{}`, 400, "id is missing"},
+		{"POST repeat", `{"id": "nope"}`, 404, "unknown change"},
 		{"POST reset", `{"name": "*"}`, 400, "name one"},
 		{"GET unset?name=users.get", ``, 405, "use POST"},
 		{"POST status", ``, 405, "use GET"},
@@ -204,8 +206,8 @@ func TestEachChangeIsLoggedAndDenialsCannotFlood(t *testing.T) {
 		}
 		lines := strings.Split(strings.TrimSpace(log.String()), "\n")
 		require.Len(t, lines, 5)
-		assert.Contains(t, lines[0], `user=operator action=set name=a asked="retry.enabled=true" changed="retry.enabled=true (was false)"`)
-		assert.Contains(t, lines[1], `action=unset name=a asked="all overrides" changed="retry.enabled=false (was true)"`)
+		assert.Contains(t, lines[0], `user=operator action=set name=a asked="retry.enabled=true" changed="In force: retry.enabled false → true"`)
+		assert.Contains(t, lines[1], `action=unset name=a asked="all overrides" changed="In force: retry.enabled true → false"`)
 		assert.Contains(t, lines[2], "action=reset")
 		assert.Contains(t, lines[3], "change refused")
 		assert.Contains(t, lines[4], "change denied")
@@ -246,29 +248,4 @@ func TestUnsetOnAMemberLeavesWhatItsGroupSet(t *testing.T) {
 		}
 	}
 	assert.Len(t, get[adminapi.Settings](f, "settings?name=db&is_group=true").Overrides, 2)
-}
-
-func TestStaleChangeAndUndoAreConflicts(t *testing.T) {
-	reg := command.NewRegistry()
-	require.NoError(t, reg.Declare("a", nil))
-	h := admin.New(t.Context(), reg, admin.Options{Token: "t", Logger: slog.New(slog.DiscardHandler)})
-	post := func(path, body string) (status int, receipt string) {
-		r, w := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/api/v1/"+path, strings.NewReader(body)), httptest.NewRecorder()
-		r.Header = http.Header{"Authorization": {"Bearer t"}, "Content-Type": {"application/json"}}
-		h.ServeHTTP(w, r)
-		var answer struct{ Receipt json.RawMessage }
-		require.NoError(t, json.Unmarshal(w.Body.Bytes(), &answer))
-		return w.Code, string(answer.Receipt)
-	}
-	const change = `{"name": "a", "values": {"timeout.limit": "1s"}, "seen": {"timeout.limit": "5s"}}`
-	_, receipt := post("set", change)
-	for _, step := range []struct {
-		path, body string
-		status     int
-		limit      time.Duration
-	}{{"set", change, 409, time.Second}, {"undo", receipt, 200, 5 * time.Second}, {"undo", receipt, 409, 5 * time.Second}} {
-		status, _ := post(step.path, step.body)
-		assert.Equal(t, step.status, status)
-		assert.Equal(t, step.limit, command.Must(reg.Settings("a")).Timeout.Limit)
-	}
 }

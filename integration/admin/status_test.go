@@ -76,6 +76,7 @@ func TestFilterAndPages(t *testing.T) {
 	for query, want := range map[string][]string{
 		"filter=USERS":     {"Users.Get", "users.put"},
 		"filter=+get++db":  {"Users.Get"},
+		"group=db":         {"Users.Get", "users.put"},
 		"filter=.*":        nil,
 		"offset=1&limit=1": {"orders.get"},
 		"offset=9":         nil,
@@ -187,7 +188,7 @@ func TestOnePartitionDownIsNamedAndOnlyDegrades(t *testing.T) {
 		call(c, 25, errDown)
 		d := f.detail("a")
 		assert.Equal(t, adminapi.Degraded, d.Health)
-		assert.Equal(t, []int{61, 1, 50}, []int{d.Partitions, d.UnhealthyPartitions, len(d.WorstPartitions)})
+		assert.Equal(t, []any{"1 of 61 partitions unhealthy", 50}, []any{d.Stats["partitions.unhealthy"].Text, len(d.WorstPartitions)})
 		assert.Equal(t, []string{"z-down", "open", "z-down"}, []string{d.WorstPartitions[0].Name, d.WorstPartitions[0].Circuit, d.LastError.Partition})
 	})
 }
@@ -206,18 +207,16 @@ func TestOptionalLayersShow(t *testing.T) {
 		call(with("limited", map[string]string{"ratelimit.enabled": "on", "ratelimit.burst": "1"}, spec{}), 4, nil)
 		call(with("chaotic", map[string]string{"chaos.enabled": "on", "chaos.error_rate": "1"}, spec{}), 5, nil)
 		call(with("throttled", map[string]string{"circuit.mode": "throttle"}, spec{}), 200, errDown)
-		adaptive := with("adaptive", map[string]string{"bulkhead.adaptive": "on"}, spec{})
 		pass(100 * time.Millisecond)
 
 		assert.True(t, f.status("").AllowsChaos)
-		assert.InDelta(t, 20, f.detail("hedged").HedgeDelayMS, 0)
+		assert.InDelta(t, 0.02, f.detail("hedged").Stats["hedge.delay"].Number, 0)
 		assert.InDelta(t, 2, f.detail("hedged").Recent["Hedged"], 0)
 		assert.InDelta(t, 3, f.detail("limited").Recent["RateLimited"], 0)
 		assert.InDelta(t, 5, f.detail("chaotic").Recent["ChaosInjected"], 0)
 		assert.Contains(t, f.detail("chaotic").Features, "chaos")
-		assert.Positive(t, f.detail("throttled").Shedding)
-		assert.True(t, f.detail("adaptive").Adaptive)
-		assert.Equal(t, adaptive.Stats().Limit, f.detail("adaptive").Limit)
+		assert.Positive(t, f.detail("throttled").Stats[adminapi.StatShedding].Number)
+		assert.Contains(t, f.detail("throttled").Stats["circuit.shedding_reason"].Text, "calls have failed")
 	})
 }
 
@@ -301,11 +300,10 @@ func TestStatisticsComeWithACatalogThatSaysHowToMergeThem(t *testing.T) {
 		for key := range c.Stats {
 			assert.Contains(t, described, key)
 		}
-		assert.Contains(t, c.Stats, "abandoned_runs")
+		assert.NotContains(t, c.Stats, "abandoned_runs", "it is zero")
 		assert.NotContains(t, c.Stats, "hedge.delay", "it does not apply")
-		limit := c.Stats["bulkhead.limit"]
-		assert.Equal(t, adminapi.Value{Number: 14}, described["bulkhead.limit"].AcrossProcesses.Apply(limit, limit))
+		assert.Equal(t, adminapi.Value{Number: 7}, described[adminapi.StatLimit].AcrossProcesses.Apply(adminapi.Value{Number: 9}, c.Stats[adminapi.StatLimit]))
 	}
-	assert.True(t, described["bulkhead.limit"].Shared)
+	assert.True(t, described[adminapi.StatLimit].Shared)
 	assert.Contains(t, status.Catalog.Kinds, adminapi.Kind{Name: "TimedOut", Note: "timeouts", Tone: adminapi.Warn})
 }

@@ -63,17 +63,22 @@ type track struct {
 	// The latest step, the latest that is not blank, and the latest with errors.
 	step, active, erred int64
 	// The latest trouble: when it began, and the last sample that saw it.
-	troubleBegan, troubleSeen time.Time
+	troubleBegan, troubleSeen byImpact
 }
+
+// byImpact has a time for the trouble of each [adminapi.Impact.Rank], or any worse.
+type byImpact [3]time.Time
 
 // calm is how long a command must be free of trouble for that trouble to be over.
 const calm = 30 * time.Second
 
 // noteTrouble records that the sample at now found the trouble that began then.
-func (t *track) noteTrouble(began, now time.Time) {
+func (t *track) noteTrouble(callers adminapi.Impact, began byImpact, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.troubleBegan, t.troubleSeen = began, now
+	for rank := callers.Rank(); rank < len(began); rank++ {
+		t.troubleBegan[rank], t.troubleSeen[rank] = began[rank], now
+	}
 }
 
 // advance ends step n with st, and returns what happened in it.
@@ -118,8 +123,8 @@ type past struct {
 	since     baseline // the sample at which "recent" begins
 	step      int64    // the one that followed it
 	hadErrors bool
-	// troubleBegan is the start of the command's trouble, should it have any.
-	troubleBegan time.Time
+	// began is the start of the command's trouble, should it have any.
+	began byImpact
 }
 
 // past must be called before reading the statistics that it is compared with, or
@@ -127,9 +132,12 @@ type past struct {
 func (t *track) past() past {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p := past{since: t.older, step: t.step, hadErrors: t.erred > 0 && t.step-t.erred < steps, troubleBegan: t.newer.at}
-	if t.newer.at.Sub(t.troubleSeen) < calm {
-		p.troubleBegan = t.troubleBegan
+	p := past{since: t.older, step: t.step, hadErrors: t.erred > 0 && t.step-t.erred < steps}
+	for rank, seen := range t.troubleSeen {
+		p.began[rank] = t.newer.at
+		if t.newer.at.Sub(seen) < calm {
+			p.began[rank] = t.troubleBegan[rank]
+		}
 	}
 	return p
 }

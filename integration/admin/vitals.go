@@ -13,7 +13,6 @@ import (
 	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/integration/internal/catalog"
 	"github.com/resilient/resilient/internal/redact"
-	"github.com/resilient/resilient/internal/setting"
 )
 
 // vitals has a command's statistics now, and how they have changed recently.
@@ -64,61 +63,46 @@ func (h *history) examine(v *vitals, name string, now time.Time) {
 // rate returns the recent calls a second.
 func (v *vitals) rate() float64 { return float64(v.lately.Calls()) / v.seconds }
 
-func (v *vitals) unhealthyPartitions() (n int) {
-	for _, p := range v.Partitions {
-		if p.Circuit.State != circuit.Closed || p.Circuit.Shedding > 0 {
-			n++
-		}
+// switches has the key of each of the features.
+var features, switches = func() (features []config.Feature, keys []*config.Key) {
+	for _, f := range config.Features() {
+		features, keys = append(features, f), append(keys, command.Must(config.LookupKey(f.Key())))
 	}
-	return n
-}
-
-var switches = func() (keys []*setting.Key) {
-	for _, f := range setting.Features() {
-		keys = append(keys, command.Must(setting.Lookup(setting.Switch(f))))
-	}
-	return keys
+	return features, keys
 }()
 
-// groupValues keeps the statistics of each group during one request, so that its
-// partitions are merged once, however many commands it has.
-type groupValues map[string]groupValue
+// groupValues keeps the statistics of each group that has partitions during one
+// request, so that those are merged once, however many commands it has.
+type groupValues map[string]adminapi.Values
 
-type groupValue struct {
-	stats               adminapi.Values
-	unhealthyPartitions int
-}
-
-func (g groupValues) of(v *vitals) groupValue {
-	if _, ok := g[v.Group]; !ok {
-		g[v.Group] = groupValue{v.GroupValues(), v.unhealthyPartitions()}
+// of returns the command's statistics and its group's.
+func (g groupValues) of(v *vitals) adminapi.Values {
+	values := maps.Clone(g[v.Group])
+	if values == nil {
+		values = v.GroupValues()
+		if len(v.Partitions) > 0 {
+			g[v.Group] = maps.Clone(values)
+		}
 	}
-	return g[v.Group]
+	v.AddCommandValues(values)
+	return values
 }
 
 // describe also fills in v's settings, which only it needs.
-func (h *handler) describe(v *vitals, groups groupValues) adminapi.Command {
-	v.Settings, _ = h.reg.Settings(v.Name)
-	s := &v.Settings
-	verdict, group := v.verdict(), groups.of(v)
-	c := adminapi.Command{
-		Name: v.Name, Group: v.Group, LastCall: v.lastCall,
-		Health: verdict.Health, Outcomes: verdict.Outcomes, Trouble: verdict.Trouble, HadErrors: verdict.HadErrors,
-		Circuit: v.Circuit.String(), CircuitMode: string(s.Circuit.Mode), Shedding: adminapi.Round(v.Shedding, 1e4),
-		Rate: adminapi.Round(v.rate(), 100), ErrorRate: adminapi.Round(v.judged.ErrorRate(), 1e4),
-		InFlight: v.InFlight, Queued: v.Queued, Limit: v.Limit, Adaptive: s.Bulkhead.Enabled && s.Bulkhead.Adaptive,
-		Abandoned: v.Abandoned, HedgeDelayMS: adminapi.Milliseconds(v.HedgeDelay),
-		Partitions: len(v.Partitions), UnhealthyPartitions: group.unhealthyPartitions,
-		Features: make([]string, 0, len(switches)), Calls: v.Calls, LastError: v.track.lastError.Load(),
-		Recent: make(map[string]float64), Stats: v.CommandValues(), Latency: catalog.Percentiles(&v.runs),
-	}
-	maps.Copy(c.Stats, group.stats)
+func (p *process) describe(v *vitals, groups groupValues, parts bool) adminapi.Command {
+	v.Settings, _ = p.reg.Settings(v.Name)
+	s, c := &v.Settings, v.verdict()
+	c.Group, c.LastCall, c.Calls, c.LastError = v.Group, v.lastCall, v.Calls, v.track.lastError.Load()
+	c.Circuit, c.CircuitMode = v.Circuit.String(), string(s.Circuit.Mode)
+	c.Rate, c.ErrorRate = adminapi.Round(c.Rate, 100), adminapi.Round(v.judged.ErrorRate(), 1e4)
+	c.Stats, c.Latency = groups.of(v), catalog.Percentiles(&v.runs)
 	if !s.Circuit.Enabled && s.Circuit.Mode != circuit.ForceOpen {
 		c.CircuitMode = "off"
 	}
-	for i, f := range setting.Features() {
+	c.Features, c.Recent = make([]string, 0, len(features)), make(map[string]float64)
+	for i, f := range features {
 		if switches[i].Format(s) == "true" {
-			c.Features = append(c.Features, f)
+			c.Features = append(c.Features, string(f))
 		}
 	}
 	for kind := range events.NumKinds {
@@ -126,26 +110,14 @@ func (h *handler) describe(v *vitals, groups groupValues) adminapi.Command {
 			c.Recent[kind.String()] = adminapi.Round(float64(n)/v.seconds, 100)
 		}
 	}
-	if hits, misses := float64(v.recent[events.CacheHit]), float64(v.recent[events.CacheMiss]); hits+misses > 0 {
-		c.CacheHitRate = new(adminapi.Round(hits/(hits+misses), 1e4))
+	c.CacheHitRate = catalog.HitRate(float64(v.recent[events.CacheHit]), float64(v.recent[events.CacheMiss]))
+	if parts {
+		c.Parts = &adminapi.Parts{Runs: catalog.Buckets(&v.runs), Settings: maps.Collect(config.Changed(&builtIn, s).All())}
 	}
 	return c
 }
 
-// parts needs the settings that describe has filled in.
-func (v *vitals) parts() *adminapi.Parts {
-	p := &adminapi.Parts{Settings: maps.Collect(setting.Changed(new(config.Default()), &v.Settings).All())}
-	var counted uint64
-	for bound, upTo := range v.runs.Cumulative() {
-		if upTo > counted {
-			p.Runs, counted = append(p.Runs, [2]int64{int64(bound), int64(upTo - counted)}), upTo
-		}
-	}
-	if longer := v.runs.Count() - counted; longer > 0 {
-		p.Runs = append(p.Runs, [2]int64{0, int64(longer)})
-	}
-	return p
-}
+var builtIn = config.Default()
 
 // worstPartitions reorders v.Partitions, so v's reader must not be used again.
 func (v *vitals) worstPartitions() []adminapi.Partition {
@@ -159,9 +131,8 @@ func (v *vitals) worstPartitions() []adminapi.Partition {
 	for i := range worst {
 		p := v.Partitions[i]
 		worst[i] = adminapi.Partition{
-			Name: redact.Clip(p.Name, maxPartition), Circuit: p.Circuit.State.String(), Shedding: adminapi.Round(p.Circuit.Shedding, 1e4),
-			Calls: p.Circuit.Calls, Failures: p.Circuit.Failures,
-			InFlight: p.Bulkhead.InFlight, Queued: p.Bulkhead.Queued, Limit: p.Bulkhead.Limit, Stats: v.PartitionValues(&p),
+			Name: redact.Clip(p.Name, maxPartition), Circuit: p.Circuit.State.String(),
+			Calls: p.Circuit.Calls, Failures: p.Circuit.Failures, Stats: v.PartitionValues(&p),
 		}
 	}
 	return worst

@@ -2,17 +2,15 @@ package admin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"mime"
 	"net/http"
-	"net/url"
-	"strconv"
 	"time"
 
-	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/redact"
 )
@@ -20,16 +18,9 @@ import (
 // patience is how long a client may take to send a body, or to take a line of a stream.
 const patience = 10 * time.Second
 
-// writeProblem answers with err, which is a refusal or comes from the registry.
+// writeProblem answers with err. One that is no refusal comes from the processes of a fleet.
 func writeProblem(w http.ResponseWriter, err error) {
-	status := http.StatusUnprocessableEntity
-	if r, ok := errors.AsType[*adminapi.Refusal](err); ok {
-		status = r.Status
-	} else if errors.Is(err, command.ErrUnknownName) {
-		status = http.StatusNotFound
-	} else if errors.Is(err, command.ErrConflict) {
-		status = http.StatusConflict
-	}
+	status := cmp.Or(adminapi.StatusOf(err), http.StatusBadGateway)
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
@@ -51,7 +42,7 @@ func allowOnly(method string, w http.ResponseWriter, r *http.Request) error {
 }
 
 // answering makes an endpoint of a function that answers a query.
-func answering[T any](answer func(context.Context, url.Values) (T, error)) endpoint {
+func answering[T any](answer func(context.Context, *params) (T, error)) endpoint {
 	return endpoint{http.MethodGet, func(w http.ResponseWriter, r *http.Request) error {
 		query, err := parseQuery(r)
 		if err != nil {
@@ -63,34 +54,6 @@ func answering[T any](answer func(context.Context, url.Values) (T, error)) endpo
 		}
 		return err
 	}}
-}
-
-// parseQuery refuses what URL.Query would silently leave out.
-func parseQuery(r *http.Request) (url.Values, error) {
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		return nil, adminapi.Refuse(http.StatusBadRequest, "the query is malformed (%v): percent-encode its values", err)
-	}
-	return query, nil
-}
-
-func countParam(query url.Values, key string, otherwise int) (int, error) {
-	text := query.Get(key)
-	if text == "" {
-		return otherwise, nil
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 0 {
-		return 0, adminapi.Refuse(http.StatusBadRequest, "%s: %.32q is not allowed: use a whole number from 0", key, text)
-	}
-	return n, nil
-}
-
-func requireName(name string) error {
-	if name == "" {
-		return adminapi.Refuse(http.StatusBadRequest, "name is missing: give the name of a command")
-	}
-	return nil
 }
 
 // readBody refuses unknown fields, because a misspelt "keys" would remove every override.

@@ -23,7 +23,6 @@ import (
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/fallback"
 	"github.com/resilient/resilient/integration/resilientotel"
-	"github.com/resilient/resilient/internal/eventbus"
 	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
@@ -205,7 +204,7 @@ func TestStopInTheMiddleOfACallLeavesItsSpanWhole(t *testing.T) {
 		}))
 		require.Len(s, s.spans.Ended(), 1)
 		assert.Equal(s, "succeeded", attr(s.spans.Ended()[0], "resilient.outcome"))
-		assert.False(s, eventbus.Of(s.reg.Events()).WantsFinal())
+		assert.False(s, s.reg.Events().WantsFinal())
 	})
 }
 
@@ -223,7 +222,7 @@ func TestStopDuringManyCallsLosesNoSpan(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		assert.False(s, eventbus.Of(s.reg.Events()).WantsFinal())
+		assert.False(s, s.reg.Events().WantsFinal())
 	})
 }
 
@@ -280,13 +279,13 @@ func TestMetricsCountAGroupOnce(t *testing.T) {
 func TestWithNeitherProviderNothingIsAttached(t *testing.T) {
 	reg := command.NewRegistry()
 	defer command.Must(resilientotel.Attach(reg, resilientotel.WithTracerProvider(nil), resilientotel.WithMeterProvider(nil)))()
-	assert.False(t, eventbus.Of(reg.Events()).WantsFinal())
+	assert.False(t, reg.Events().WantsFinal())
 }
 
 func TestTheReasonOfAnEventIsOnItsSpan(t *testing.T) {
 	attached(t, func(s *service) {
 		require.NoError(s, s.reg.Do(s.Context(), "db", func(ctx context.Context) error {
-			eventbus.Of(s.reg.Events()).Publish(ctx, events.Event{Kind: events.BulkheadRejected, Command: "db", Reason: "latency rose"})
+			s.reg.Events().Publish(ctx, events.Event{Kind: events.BulkheadRejected, Command: "db", Reason: "latency rose"})
 			return nil
 		}))
 		assert.Contains(s, s.spans.Ended()[0].Events()[0].Attributes, attribute.String("resilient.reason", "latency rose"))

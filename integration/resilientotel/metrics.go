@@ -28,7 +28,7 @@ func measure(reg *command.Registry, meter metric.Meter) (stop func(), _ error) {
 		return nil, err
 	}
 
-	type byOutcome [events.CallCanceled + 1][]metric.RecordOption
+	type byOutcome [events.NumKinds][]metric.RecordOption
 	options := perCommand[byOutcome]{build: func(name string) *byOutcome {
 		var all byOutcome
 		for kind := range events.Kind(len(all)) {
@@ -38,7 +38,7 @@ func measure(reg *command.Registry, meter metric.Meter) (stop func(), _ error) {
 	}}
 	stopObserving := reg.Events().Observe(func(ctx context.Context, e events.Event) {
 		duration.Record(ctx, e.Duration.Seconds(), options.get(e.Command)[e.Kind]...)
-	}, events.CallSucceeded, events.CallDegraded, events.CallFailed, events.CallCanceled)
+	}, events.CallSucceeded, events.CallDegraded, events.CallFailed, events.CallCanceled, events.CallPutOff)
 	return func() {
 		stopObserving()
 		if err := registration.Unregister(); err != nil {

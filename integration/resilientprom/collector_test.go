@@ -24,7 +24,6 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/resilientprom"
-	"github.com/resilient/resilient/internal/eventbus"
 )
 
 var errDown = errors.New("down")
@@ -87,7 +86,7 @@ func TestCountsCallsAndLatencyFromBeforeItWasMade(t *testing.T) {
 			`run_duration_seconds_bucket{command="d\"b",le="+Inf"} 4`,
 			`run_duration_seconds_sum{command="d\"b"} 2.031`,
 			`settings_rejections_total 1`)
-		assert.False(t, eventbus.Of(reg.Events()).WantsFinal(), "it must add nothing to a call")
+		assert.False(t, reg.Events().WantsFinal(), "it must add nothing to a call")
 
 		text := scrape(t, pedantic(resilientprom.NewCollector(reg,
 			resilientprom.WithBuckets(time.Hour, time.Minute, 29*time.Millisecond, 26*time.Millisecond))))
@@ -101,7 +100,7 @@ func TestWhatAGroupSharesIsCountedOnce(t *testing.T) {
 		reg := command.NewRegistry()
 		metrics := pedantic(resilientprom.NewCollector(reg))
 		read, write := add(reg, spec{Name: "db.read", Group: "db"}), add(reg, spec{Name: "db.write", Group: "db"})
-		require.NoError(t, reg.Set("db", map[string]string{"bulkhead.limit": "2", "circuit.min_calls": "3", "ratelimit.enabled": "on", "ratelimit.rate": "500"}))
+		require.NoError(t, reg.Set("db", map[string]string{"bulkhead.limit": "2", "circuit.min_calls": "6", "circuit.failure_rate": "0.5", "ratelimit.enabled": "on", "ratelimit.rate": "500"}))
 		for _, c := range []*command.Command[time.Duration, int]{read, write, write} {
 			c.ExecuteAsync(t.Context(), 100*time.Millisecond)
 		}

@@ -19,7 +19,6 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/resilientslog"
-	"github.com/resilient/resilient/internal/eventbus"
 	"github.com/resilient/resilient/internal/testutil/quiet"
 )
 
@@ -199,7 +198,7 @@ func TestAHandlerThatPanicsDoesNotEndTheProcess(t *testing.T) {
 
 func TestTheReasonOfAnEventIsLogged(t *testing.T) {
 	logging(t, func(s *service) {
-		eventbus.Of(s.reg.Events()).Publish(s.Context(), events.Event{Kind: events.CircuitOpened, Command: "db", Reason: "17 failures in a row"})
+		s.reg.Events().Publish(s.Context(), events.Event{Kind: events.CircuitOpened, Command: "db", Reason: "17 failures in a row"})
 		assert.Equal(s, []line{{Msg: "resilient: circuit opened", Level: "ERROR", Group: "db", Reason: "17 failures in a row", Count: 1}}, s.take())
 	})
 }

@@ -1,6 +1,7 @@
 package adminapi
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -10,47 +11,33 @@ import (
 )
 
 // InstanceHeader is in every answer of the API. Its value is new for each
-// handler, so it shows a restart, and that two addresses are one process. The
-// first release does not send it.
+// handler, so it shows a restart, and that two addresses are one process.
 const InstanceHeader = "Resilient-Instance"
 
 // Refusal is an answer other than 200, as an error.
 type Refusal struct {
 	Status int
 	Text   string
+	cause  error
 }
 
 func (r *Refusal) Error() string { return r.Text }
 
+// Unwrap returns the error of the queue, if the refusal is that of [QueueJobs].
+func (r *Refusal) Unwrap() error { return r.cause }
+
 // Refuse returns a [Refusal].
 func Refuse(status int, format string, args ...any) error {
-	return &Refusal{status, fmt.Sprintf(format, args...)}
+	return &Refusal{Status: status, Text: fmt.Sprintf(format, args...)}
 }
 
-// Answer is the body of a 200. Valid tells it from the JSON of another server,
-// such as one that answers 200 to everything.
-type Answer interface{ Valid() bool }
-
-// Valid implements [Answer].
-func (s Status) Valid() bool { return !s.Time.IsZero() && s.Summary.Health != nil }
-
-// Valid implements [Answer].
-func (d Detail) Valid() bool { return d.Totals != nil }
-
-// Valid implements [Answer].
-func (s Settings) Valid() bool { return len(s.Settings) > 0 }
-
-// Valid implements [Answer].
-func (f Feed) Valid() bool { return f.Events != nil }
-
-// Valid implements [Answer].
-func (j Jobs) Valid() bool { return len(j.Stores) > 0 }
-
-// Valid implements [Answer].
-func (l JobList) Valid() bool { return l.Jobs != nil }
-
-// Valid implements [Answer].
-func (j Job) Valid() bool { return j.Store != "" }
+// StatusOf returns the status of a refusal, and 0 for any other error.
+func StatusOf(err error) int {
+	if r, ok := errors.AsType[*Refusal](err); ok {
+		return r.Status
+	}
+	return 0
+}
 
 // Find returns the setting of a key, which is zero if there is none.
 func (s Settings) Find(key string) Setting {
@@ -75,8 +62,8 @@ func (f Filter) Matches(name, group string) bool {
 	return !slices.ContainsFunc(f, func(word string) bool { return !strings.Contains(text, word) })
 }
 
-// ErrNoValues refuses a [SetRequest] that sets nothing.
-var ErrNoValues = Refuse(http.StatusBadRequest, `values is empty: give keys and values, such as {"timeout.limit": "1s"}`)
+// ErrNoName refuses a request that names nothing.
+var ErrNoName = Refuse(http.StatusBadRequest, "name is missing: give the name of a command")
 
 // MaxPartitions bounds [Detail.WorstPartitions].
 const MaxPartitions = 50

@@ -1,5 +1,7 @@
 package adminapi
 
+import "time"
+
 // Catalog describes the statistics and the kinds of event, so that a client can
 // show and merge ones that it has never heard of. Both lists are in the order in
 // which to show them.
@@ -23,6 +25,9 @@ type Stat struct {
 	// above zero or has a text. "{}" in it stands for the value.
 	Note string `json:"note,omitempty"`
 	Tone Tone   `json:"tone,omitempty"`
+	// Reason marks a text that says why a layer acts. It stands in the command's row
+	// while its number is above zero, and is history otherwise.
+	Reason bool `json:"reason,omitempty"`
 }
 
 // Kind describes one events.Kind.
@@ -59,15 +64,27 @@ const (
 	Chaos Tone = "chaos"
 )
 
-// Value is one reading of a statistic. If its unit is Text, Number ranks it
-// among the texts that it is merged with.
+// Value is one reading of a statistic.
 type Value struct {
+	// Number, for the unit Text, ranks it among the texts that it is merged with.
 	Number float64 `json:"value"`
 	Text   string  `json:"text,omitempty"`
+	// Time is when a reason was given.
+	Time time.Time `json:"time,omitzero"`
+	// Partition and Process say where the value is from, if it is that of only one of several.
+	Partition string `json:"partition,omitempty"`
+	Process   string `json:"process,omitempty"`
 }
 
-// Values has a value for the Key of each statistic that applies just now.
+// Values has a value for the Key of each statistic that applies just now, and is not zero.
 type Values map[string]Value
+
+// The keys of the statistics that the page and the tool give a column.
+const (
+	StatInFlight = "bulkhead.in_flight"
+	StatLimit    = "bulkhead.applied_limit"
+	StatShedding = "circuit.shedding"
+)
 
 // Merge is a rule that makes one value of several.
 type Merge string
@@ -79,14 +96,19 @@ const (
 	Min Merge = "min"
 )
 
-// Apply merges two values. Max and Min keep the text of the value that they
-// choose, which is a if both are equal.
+// Apply merges two values. Max and Min keep all of the value that they choose, which
+// of equal ones is the later.
 func (m Merge) Apply(a, b Value) Value {
 	switch {
 	case m == Sum:
 		return Value{Number: a.Number + b.Number}
-	case m == Max && b.Number > a.Number, m == Min && b.Number < a.Number:
+	case m == Max && b.Number > a.Number, m == Min && b.Number < a.Number, a.Number == b.Number && b.Time.After(a.Time):
 		return b
+	case a.Number == b.Number && a.Text == b.Text && a.Time.IsZero():
+		if a.Partition != b.Partition {
+			a.Partition = ""
+		}
+		a.Process = ""
 	}
 	return a
 }

@@ -28,7 +28,7 @@ type Event struct {
 	DurationMS float64   `json:"duration_ms,omitempty"`
 	Error      string    `json:"error,omitempty"`
 	Reason     string    `json:"reason,omitempty"`
-	Changes    []Change  `json:"changes,omitempty"`
+	Changes    []Difference  `json:"changes,omitempty"`
 	// Processes, in a fleet, has those in which it happened. A Feed makes one event of
 	// like ones in several processes, with the time of the first.
 	Processes []string `json:"processes,omitempty"`
@@ -53,8 +53,8 @@ type Event struct {
 	Continued bool `json:"continued,omitempty"`
 }
 
-// Change is one setting that has a new value.
-type Change struct {
+// Difference is one setting that has a new value.
+type Difference struct {
 	Key  string `json:"key"`
 	From string `json:"from"`
 	To   string `json:"to"`

@@ -1,6 +1,7 @@
 package adminapi
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -18,6 +19,9 @@ const (
 
 // WorstFirst has every state.
 var WorstFirst = [...]Health{Failing, Degraded, Healthy, Idle}
+
+// IsTroubled reports whether h is Failing or Degraded.
+func (h Health) IsTroubled() bool { return h == Failing || h == Degraded }
 
 // Outcomes counts calls by how they ended.
 type Outcomes struct {
@@ -54,12 +58,13 @@ const (
 	Unaffected Impact = "unaffected" // they get real answers, such as after a retry
 )
 
-func (i Impact) rank() int { return slices.Index([]Impact{Affected, Covered, Unaffected}, i) }
+// Rank is 0 for the worst impact, and 2 for the mildest.
+func (i Impact) Rank() int { return slices.Index([]Impact{Affected, Covered, Unaffected}, i) }
 
 // Trouble describes why a command is failing or degraded.
 type Trouble struct {
-	// Since is when it began, at most one step of the history too early. A short
-	// recovery does not end it.
+	// Since is when callers began to notice what they do now, at most one step of the
+	// history too early. A short recovery does not end it.
 	Since   time.Time `json:"since"`
 	Callers Impact    `json:"callers"`
 	// Error is the command's last error, if that belongs to this trouble.
@@ -74,11 +79,8 @@ func (t *Trouble) Merge(other *Trouble) *Trouble {
 		return t
 	}
 	merged := *t
-	if other.Since.Before(t.Since) {
-		merged.Since = other.Since
-	}
-	if other.Callers.rank() < t.Callers.rank() {
-		merged.Callers = other.Callers
+	if cmp.Or(other.Callers.Rank()-t.Callers.Rank(), other.Since.Compare(t.Since)) < 0 {
+		merged.Since, merged.Callers = other.Since, other.Callers
 	}
 	if t.Error == nil || other.Error != nil && other.Error.Time.After(t.Error.Time) {
 		merged.Error = other.Error
@@ -99,7 +101,7 @@ func (c *Command) Rank() int {
 	case c.Trouble.Callers == Affected:
 		return rank - quarters(c.Outcomes.AffectedRate())
 	}
-	return rank + 10*c.Trouble.Callers.rank() - quarters(c.Outcomes.ErrorRate())
+	return rank + 10*c.Trouble.Callers.Rank() - quarters(c.Outcomes.ErrorRate())
 }
 
 func quarters(share float64) int { return int(share*4 + 0.5) }

@@ -1,29 +1,70 @@
 package adminapi
 
-import "github.com/resilient/resilient/config"
+import (
+	"maps"
+	"slices"
+
+	"github.com/resilient/resilient/config"
+)
 
 // Settings has the keys of a command, of a group or of "*", in the order of
-// setting.Keys. See [config.View].
+// config.Keys. See [config.View].
 type Settings struct {
 	config.Scope
 	Group     string              `json:"group,omitempty"`
 	Members   []string            `json:"members,omitempty"`
 	Settings  []Setting           `json:"settings"`
 	Overrides []config.Assignment `json:"overrides,omitempty"`
-	// Receipt is in the answer to a set or an unset. It is the body of its undo.
-	Receipt *Receipt `json:"receipt,omitempty"`
-	// Reach is in a fleet's answer to a change. If that has reached no process and
-	// is not stored, the answer is a Problem instead.
-	Reach *Reach `json:"reach,omitempty"`
-	// Missed, in a fleet's answer to a GET, has the processes that did not answer.
+	// Stored has the values that a document in etcd or Redis has for the scope and
+	// for those around and within it, whether they are in force or not. A process lists
+	// those that have reached it, and a fleet with a store what that holds now.
+	Stored []Stored `json:"stored,omitempty"`
+	// Endpoints has the names of those that the scope's commands have.
+	Endpoints []string `json:"endpoints,omitempty"`
+	// Missed has the processes, or the store, that did not answer.
 	Missed []Miss `json:"missed,omitempty"`
 }
 
-// Receipt lets a change be undone.
-type Receipt struct {
-	config.Receipt
-	// ID, in a fleet, stands for the receipts of all processes, which the server keeps.
-	ID string `json:"id,omitempty"`
+// Stored is a value in the document of the Store "etcd" or "redis".
+type Stored struct {
+	Store string `json:"store"`
+	config.Assignment
+}
+
+// Sections returns the names of the sections that can give a value to the scope or
+// to a command within it. For "*" these are all that doc has.
+func (s Settings) Sections(doc config.Document) []string {
+	names := []string{s.Group, s.Name}
+	if s.Name == EveryCommand {
+		names = slices.AppendSeq(names, maps.Keys(doc.Commands))
+	} else if s.IsGroup {
+		names = append(names, s.Members...)
+	}
+	slices.Sort(names)
+	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || name == EveryCommand })
+	return slices.Insert(names, 0, EveryCommand)
+}
+
+// StoredIn returns the values of doc for [Settings.Stored].
+func (s Settings) StoredIn(store string, doc config.Document) (all []Stored) {
+	for _, name := range s.Sections(doc) {
+		values := doc.Commands[name]
+		if name == EveryCommand {
+			values = doc.Defaults
+		}
+		for key, value := range values.All() {
+			all = append(all, Stored{store, config.Assignment{Scope: s.ScopeOf(name), Key: key, Value: value}})
+		}
+	}
+	return all
+}
+
+// ScopeOf returns the scope of a section, as far as these settings tell.
+func (s Settings) ScopeOf(section string) config.Scope {
+	if section == s.Name {
+		return s.Scope
+	}
+	return config.Scope{Name: section, IsGroup: section == s.Group}
 }
 
 // Setting is one key's value in force.
@@ -31,11 +72,11 @@ type Setting struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
 	Level string `json:"level"` // the config.Level that set it, as text
-	// SetFor is the scope for which an override was set.
+	// SetFor is the scope for which an override was set, or a value stored.
 	SetFor config.Scope `json:"set_for,omitzero"`
 	// Overridden is true if unsetting the key for this name would remove the value.
 	Overridden bool `json:"overridden"`
-	// Uncovered, if Overridden, is the value that unsetting the key would put in force.
+	// Uncovered, if an override would be removed, is the value that would then be in force.
 	Uncovered string `json:"uncovered,omitempty"`
 	// Differing, for a group or "*", names the commands that have another value.
 	// DifferingValues has the values of the first MaxDifferingValues of them.
@@ -44,11 +85,11 @@ type Setting struct {
 	// Lacks, for a command's feature switch, says what the program must do before
 	// the switch has any effect.
 	Lacks string `json:"lacks,omitempty"`
-	// Variants, in a fleet whose processes disagree, has each value, the most common
+	// Variants, in a fleet whose processes disagree, has each value, the usual one
 	// first. The other fields are those of the first.
 	Variants []Variant `json:"variants,omitempty"`
 
-	Type    string   `json:"type"` // a setting.Type
+	Type    string   `json:"type"` // a config.Type
 	Choices []string `json:"choices,omitempty"`
 	Auto    bool     `json:"auto,omitempty"` // it also takes "auto"
 	Help    string   `json:"help"`
@@ -63,39 +104,9 @@ type Checked struct {
 	Value string `json:"value"`
 }
 
-// ChangeRequest has what a set and an unset have in common. See [config.Change].
-type ChangeRequest struct {
-	config.Scope
-	Everywhere bool              `json:"everywhere,omitempty"`
-	Seen       map[string]string `json:"seen,omitempty"`
-	// Temporary has a fleet that stores its changes make an override in each running
-	// process instead, as when the store is down.
-	Temporary bool `json:"temporary,omitempty"`
-}
-
-// SetRequest overrides keys, given as people type them. All are applied, or none.
-type SetRequest struct {
-	ChangeRequest
-	Values map[string]string `json:"values"`
-}
-
-// UnsetRequest removes the overrides of Keys or, with none, all of the scope's.
-type UnsetRequest struct {
-	ChangeRequest
-	Keys []string `json:"keys,omitempty"`
-}
-
-// ResetRequest closes the circuits of a command or group. It leaves circuit.mode
-// alone, so a circuit that is forced open stays open.
-type ResetRequest struct {
-	config.Scope
-}
-
 // Access says what the request's credentials may do.
 type Access struct {
 	CanChange bool   `json:"can_change"`
 	UsesToken bool   `json:"uses_token"`       // the handler has a token
 	Reason    string `json:"reason,omitempty"` // why not
-	// Store is "etcd" or "redis" if this is a fleet that stores its changes there.
-	Store string `json:"store,omitempty"`
 }

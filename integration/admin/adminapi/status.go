@@ -13,16 +13,7 @@ type Status struct {
 	Names       []string  `json:"names,omitempty"`    // on request: of all that matched, worst first
 	Catalog     *Catalog  `json:"catalog,omitempty"`  // on request
 	HasJobs     bool      `json:"has_jobs,omitempty"` // the paths of jobs have something to show
-	Fleet       *Fleet    `json:"fleet,omitempty"`    // nil for one process
-}
-
-// Summary adds up all commands.
-type Summary struct {
-	Commands  int            `json:"commands"`
-	Health    map[Health]int `json:"health"` // commands in each state
-	Rate      float64        `json:"rate"`
-	ErrorRate float64        `json:"error_rate"`
-	History   *History       `json:"history,omitempty"`
+	Fleet Fleet `json:"fleet"`
 }
 
 // Command is one command at one moment. "Recent" is the last 5 to 10 seconds.
@@ -43,7 +34,6 @@ type Command struct {
 
 	Circuit     string  `json:"circuit"`      // closed, half-open or open: the worst partition's
 	CircuitMode string  `json:"circuit_mode"` // circuit.mode, or "off"
-	Shedding    float64 `json:"shedding"`     // the share being shed in throttle mode
 
 	Rate      float64 `json:"rate"`       // recent calls a second
 	ErrorRate float64 `json:"error_rate"` // that of Outcomes
@@ -55,24 +45,15 @@ type Command struct {
 	// has recently happened. What has not is left out.
 	Recent map[string]float64 `json:"recent,omitempty"`
 
-	InFlight     int     `json:"in_flight"`
-	Queued       int     `json:"queued"`
-	Limit        int     `json:"limit"`              // in force, for one partition; 0 if the bulkhead is off
-	Adaptive     bool    `json:"adaptive,omitempty"` // the limit moves by itself
-	Abandoned    int     `json:"abandoned"`
-	HedgeDelayMS float64 `json:"hedge_delay_ms,omitempty"`
-
-	Partitions          int `json:"partitions"`
-	UnhealthyPartitions int `json:"unhealthy_partitions"` // not closed, or shedding
-
-	Stats Values `json:"stats"` // its own and its group's
+	// Stats has its own statistics and its group's, which the [Catalog] describes.
+	Stats Values `json:"stats"`
 
 	Features  []string   `json:"features"` // those whose "enabled" key is true
 	Calls     uint64     `json:"calls"`    // since the command was made
 	LastError *LastError `json:"last_error,omitempty"`
 	History   *History   `json:"history,omitempty"` // on request
-	Parts     *Parts     `json:"parts,omitempty"`   // on request, from one process
-	Spread    *Spread    `json:"spread,omitempty"`  // in a fleet
+	Parts     *Parts     `json:"parts,omitempty"`   // on request
+	Spread    *Spread    `json:"spread,omitempty"`  // if several processes have it
 }
 
 // Latency has percentiles, in milliseconds.
@@ -114,7 +95,7 @@ type Detail struct {
 	Totals map[string]uint64 `json:"totals"`
 	// WorstPartitions has at most 50, worst first.
 	WorstPartitions []Partition `json:"worst_partitions"`
-	// Processes, in a fleet, has a row for each process that has the command, worst
+	// Processes has a row for each process that has the command, worst
 	// first. Missed has those that did not answer.
 	Processes []ProcessCommand `json:"processes,omitempty"`
 	Missed    []Miss           `json:"missed,omitempty"`
@@ -124,11 +105,7 @@ type Detail struct {
 type Partition struct {
 	Name     string  `json:"name"`
 	Circuit  string  `json:"circuit"`
-	Shedding float64 `json:"shedding"`
 	Calls    int     `json:"calls"`    // in the circuit's window
 	Failures int     `json:"failures"` // of those
-	InFlight int     `json:"in_flight"`
-	Queued   int     `json:"queued"`
-	Limit    int     `json:"limit"`
 	Stats    Values  `json:"stats"`
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -13,104 +14,57 @@ import (
 	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
-const everyCommand = "*"
+// step changes one process, whose settings have just been read, and returns its
+// record of the change.
+type step func(ctx context.Context, p *process, now adminapi.Settings) (adminapi.Change, error)
 
-// edit is a set, if it has values, or else an unset.
-type edit struct {
-	adminapi.ChangeRequest
-	values map[string]string
-	keys   []string
-}
-
-// outcome is a change in one process. Its settings are the last that were read,
-// even if the change failed.
-type outcome struct {
-	settings adminapi.Settings
-	undo     step // nil if nothing is to be undone
-}
-
-// step changes one process, whose settings have just been read.
-type step func(ctx context.Context, p *process, now adminapi.Settings) (outcome, error)
-
-// Set overrides keys in every process, or stores them for the fleet.
-func (f *Fleet) Set(ctx context.Context, r adminapi.SetRequest) (adminapi.Settings, error) {
-	if len(r.Values) == 0 {
-		return adminapi.Settings{}, adminapi.ErrNoValues
+// Change implements [adminapi.API]. With an Editor it stores a Set or an Unset for
+// the fleet. Otherwise it sends the change to every process.
+func (f *Fleet) Change(ctx context.Context, action adminapi.Action, r adminapi.ChangeRequest) (none adminapi.Change, _ error) {
+	if err := r.Prepare(action); err != nil {
+		return none, err
 	}
-	return f.edit(ctx, edit{ChangeRequest: r.ChangeRequest, values: r.Values})
-}
-
-// Unset removes overrides from every process, and values that are stored for the fleet.
-func (f *Fleet) Unset(ctx context.Context, r adminapi.UnsetRequest) (adminapi.Settings, error) {
-	return f.edit(ctx, edit{ChangeRequest: r.ChangeRequest, keys: r.Keys})
-}
-
-// Reset closes the circuits of a command or group in every process.
-func (f *Fleet) Reset(ctx context.Context, r adminapi.ResetRequest) (adminapi.Settings, error) {
-	return conclude(f.change(ctx, r.Scope, f.changeWait(), func(ctx context.Context, p *process, now adminapi.Settings) (outcome, error) {
-		if p.known().isOld() {
-			return resetOld(ctx, p, r.Scope, now)
+	f.sign(&r.Origin)
+	if f.journal.has(r.ID) && action.IsEdit() {
+		return f.Repeat(ctx, adminapi.Reference{ID: r.ID})
+	}
+	if f.config.Editor != nil && action.IsEdit() && !r.Temporary {
+		return f.store(ctx, action, r)
+	}
+	var shown answers[adminapi.Settings]
+	if len(r.Seen) > 0 || r.SeenOverrides != nil {
+		shown = f.readSettings(ctx, r.Scope)
+		if err := shown.failure(); err != nil {
+			return none, err
 		}
-		return postChange(ctx, p, adminapi.PathReset, r)
-	}))
+		if err := r.CheckSeen(mergeSettings(shown.good())); err != nil {
+			return none, err
+		}
+	}
+	return f.send(ctx, action, r, shown)
+}
+
+// send makes the change in every process that does not have it yet.
+func (f *Fleet) send(ctx context.Context, action adminapi.Action, r adminapi.ChangeRequest, shown answers[adminapi.Settings]) (adminapi.Change, error) {
+	processes, unresolved := f.current(ctx)
+	r.Sent = max(r.Sent, len(processes))
+	results := f.each(ctx, processes, r.Scope, f.changeWait(), func(ctx context.Context, p *process, _ adminapi.Settings) (adminapi.Change, error) {
+		own := r
+		own.Seen = seenIn(p, shown, r.Seen)
+		after, err := post[adminapi.Changed](ctx, p, action.Path(), own)
+		return after.Change, err
+	})
+	results.unresolved = unresolved
+	c := adminapi.Change{Origin: r.Origin, Action: action, Intent: r.Intent}
+	mayBeMade := r.Repeated || slices.ContainsFunc(results.all, func(a answer[adminapi.Change]) bool { return a.err == nil || isUncertain(a.err) })
+	if !mayBeMade {
+		return adminapi.Change{}, results.failure()
+	}
+	return f.journal.noteSent(c, results), nil
 }
 
 // changeWait is longer than a read's, since to give up leaves the outcome unknown.
 func (f *Fleet) changeWait() time.Duration { return 2 * f.config.Wait }
-
-func (f *Fleet) edit(ctx context.Context, e edit) (_ adminapi.Settings, err error) {
-	if e.Seen, err = canonical(e.Seen); err != nil {
-		return adminapi.Settings{}, err
-	}
-	if f.config.Editor != nil && !e.Temporary {
-		return f.store(ctx, e)
-	}
-	var shown answers[adminapi.Settings]
-	if len(e.Seen) > 0 {
-		if shown, err = f.checkSeen(ctx, e); err != nil {
-			return adminapi.Settings{}, err
-		}
-	}
-	outcomes := f.change(ctx, e.Scope, f.changeWait(), func(ctx context.Context, p *process, now adminapi.Settings) (outcome, error) {
-		own := e
-		own.Seen = seenIn(p, shown, e.Seen)
-		return own.apply(ctx, p, now)
-	})
-	after, err := conclude(outcomes)
-	if err == nil {
-		after.Receipt = f.receipts.add(e, after.Scope, &receipt{undos: undos(outcomes)})
-		f.showStored(&after, f.peek(ctx))
-	}
-	return after, err
-}
-
-// canonical writes keys and values as the settings show them.
-func canonical(typed map[string]string) (map[string]string, error) {
-	values, err := config.ParseValues(typed)
-	if err != nil {
-		return nil, adminapi.Refuse(http.StatusUnprocessableEntity, "%v", err)
-	}
-	return maps.Collect(values.All()), nil
-}
-
-// checkSeen compares what the caller saw with the fleet's most common values.
-func (f *Fleet) checkSeen(ctx context.Context, e edit) (answers[adminapi.Settings], error) {
-	each, err := f.readSettings(ctx, e.Scope)
-	if err != nil {
-		return each, err
-	}
-	return each, compareSeen(mergeSettings(each.good()), e.Seen)
-}
-
-// compareSeen takes the values in seen to be written as the settings show them.
-func compareSeen(now adminapi.Settings, seen map[string]string) error {
-	for _, key := range slices.Sorted(maps.Keys(seen)) {
-		if value := now.Find(key).Value; value != seen[key] {
-			return adminapi.Refuse(http.StatusConflict, "the settings have changed meanwhile: %.128s is now %s, not %.128s", key, value, seen[key])
-		}
-	}
-	return nil
-}
 
 // seenIn returns the values that p must still have. A process that differs is held
 // to its own, or it could never be brought back into line.
@@ -129,96 +83,101 @@ func seenIn(p *process, shown answers[adminapi.Settings], seen map[string]string
 	return own
 }
 
-// apply is the step that makes the edit an override.
-func (e edit) apply(ctx context.Context, p *process, now adminapi.Settings) (outcome, error) {
-	switch {
-	case p.known().isOld():
-		return e.applyOld(ctx, p, now)
-	case e.values != nil:
-		return postChange(ctx, p, adminapi.PathSet, adminapi.SetRequest{ChangeRequest: e.ChangeRequest, Values: e.values})
+// current looks the addresses up first, so that a change reaches a process that has only just started.
+func (f *Fleet) current(ctx context.Context) ([]*process, []adminapi.Miss) {
+	if time.Since(f.started) > f.config.Wait {
+		lookup, cancel := context.WithTimeout(ctx, f.config.Wait)
+		defer cancel()
+		f.lookUp(lookup)
 	}
-	return postChange(ctx, p, adminapi.PathUnset, adminapi.UnsetRequest{ChangeRequest: e.ChangeRequest, Keys: e.keys})
-}
-
-func postChange[R any](ctx context.Context, p *process, path string, request R) (outcome, error) {
-	after, err := post[adminapi.Settings](ctx, p, path, request)
-	o := outcome{settings: after}
-	if after.Receipt != nil {
-		o.undo = func(ctx context.Context, p *process, _ adminapi.Settings) (outcome, error) {
-			return postChange(ctx, p, adminapi.PathUndo, after.Receipt)
-		}
-	}
-	if after.Reach != nil && len(after.Reach.Missed) > 0 { // the address is itself a fleet's dashboard
-		first := after.Reach.Missed[0]
-		err = adminapi.Refuse(http.StatusConflict, "it missed %d of its processes, such as %s: %s", len(after.Reach.Missed), first.Process, first.Error)
-	}
-	return o, err
+	return f.members()
 }
 
 var errTwin = errors.New("the process has another address too")
 
-// change runs a step in every process, each at its own pace. It looks the addresses
-// up first, so that it reaches a process that has only just started.
-func (f *Fleet) change(ctx context.Context, scope config.Scope, wait time.Duration, apply step) answers[outcome] {
-	if time.Since(f.started) > f.config.Wait {
-		lookup, cancel := context.WithTimeout(ctx, f.config.Wait)
-		f.lookUp(lookup)
-		cancel()
-	}
-	processes, unresolved := f.members()
+// each runs a step in the processes, each at its own pace. It reads their settings
+// first, so that a frozen one is not left a change to make whenever it wakes.
+func (f *Fleet) each(ctx context.Context, processes []*process, scope config.Scope, wait time.Duration, apply step) answers[adminapi.Change] {
 	var instances sync.Map
-	all := askAll(ctx, processes, wait, func(ctx context.Context, p *process) (outcome, error) {
+	all := askAll(ctx, processes, wait, func(ctx context.Context, p *process) (adminapi.Change, error) {
 		now, err := p.readSettings(ctx, scope)
 		if err != nil {
-			return outcome{}, err
+			return adminapi.Change{}, err
 		}
-		instance := p.known().instance
-		if _, again := instances.LoadOrStore(instance, true); again && instance != "" {
-			return outcome{}, errTwin
+		if _, again := instances.LoadOrStore(p.known().instance, true); again {
+			return adminapi.Change{}, errTwin
 		}
-		o, err := apply(ctx, p, now)
-		if !o.settings.Valid() {
-			o.settings = now
-		}
-		return o, err
+		return apply(ctx, p, now)
 	})
-	for _, p := range processes {
-		p.forget()
-	}
-	return answers[outcome]{slices.DeleteFunc(all, func(a answer[outcome]) bool { return errors.Is(a.err, errTwin) }), unresolved}
+	f.forget()
+	return answers[adminapi.Change]{all: slices.DeleteFunc(all, func(a answer[adminapi.Change]) bool { return errors.Is(a.err, errTwin) })}
 }
 
-// conclude returns the settings after a change, or an error if it was made nowhere.
-func conclude(outcomes answers[outcome]) (adminapi.Settings, error) {
-	if len(outcomes.good()) == 0 && len(undos(outcomes)) == 0 {
-		return adminapi.Settings{}, outcomes.failure()
+// find returns a change as it now stands.
+func (f *Fleet) find(ctx context.Context, id string) (adminapi.Change, error) {
+	f.forget()
+	list, err := f.Changes(ctx, adminapi.ChangeQuery{ID: id, Limit: 1})
+	switch {
+	case len(list.Changes) > 0:
+		return list.Changes[0], nil
+	case err == nil && len(list.Missed) > 0:
+		err = adminapi.Refuse(http.StatusBadGateway, "the change %.64q is not known to those that answer; %s: %s", id, list.Missed[0].Process, list.Missed[0].Error)
 	}
-	return settingsAfter(outcomes, adminapi.Settings{}), nil
+	return adminapi.Change{}, cmp.Or(err, adminapi.UnknownChange(id))
 }
 
-// settingsAfter merges the settings that a change has left. If none were read it uses otherwise.
-func settingsAfter(outcomes answers[outcome], otherwise adminapi.Settings) adminapi.Settings {
-	var each []answer[adminapi.Settings]
-	for _, a := range outcomes.all {
-		if a.value.settings.Valid() {
-			each = append(each, answer[adminapi.Settings]{process: a.process, value: a.value.settings})
+// Repeat implements [adminapi.API].
+func (f *Fleet) Repeat(ctx context.Context, ref adminapi.Reference) (adminapi.Change, error) {
+	c, err := f.find(ctx, ref.ID)
+	if err = cmp.Or(err, c.CheckRepeat()); err != nil || !c.CanRepeat {
+		return c, err
+	}
+	r := adminapi.ChangeRequest{Origin: c.Origin, Intent: c.Intent, Repeated: true}
+	if f.keeps(&c) {
+		return f.repeatStored(ctx, c, r)
+	}
+	r.Temporary = c.Store == ""
+	return f.send(ctx, c.Action, r, answers[adminapi.Settings]{})
+}
+
+// Undo implements [adminapi.API]. It asks every process, also one that seems not to have
+// the change: that one then refuses the change if it is still on its way.
+func (f *Fleet) Undo(ctx context.Context, ref adminapi.Reference) (adminapi.Change, error) {
+	ref.By, ref.Via = cmp.Or(ref.By, f.config.By), cmp.Or(ref.Via, f.config.Via)
+	c, unknown := f.find(ctx, ref.ID)
+	if unknown == nil {
+		if err := c.CheckUndo(); err != nil {
+			return c, err
+		}
+		if f.keeps(&c) {
+			return f.undoStored(ctx, c, ref)
 		}
 	}
-	after := otherwise
-	if len(each) > 0 {
-		after = mergeSettings(each)
+	processes, unresolved := f.current(ctx)
+	results := answers[adminapi.Change]{unresolved: unresolved}
+	results.all = distinct(askAll(ctx, processes, f.changeWait(), func(ctx context.Context, p *process) (adminapi.Change, error) {
+		return p.undo(ctx, ref)
+	}))
+	if good := results.good(); unknown != nil && len(good) == 0 {
+		return adminapi.Change{}, unknown
+	} else if unknown != nil {
+		c = good[0].value
+	} else if len(good) == 0 && !slices.ContainsFunc(results.all, func(a answer[adminapi.Change]) bool { return isAbsent(a.err) || isUncertain(a.err) }) {
+		return adminapi.Change{}, results.failure()
 	}
-	after.Reach = outcomes.reach()
-	return after
+	c.Undone = cmp.Or(c.Undone, &adminapi.Origin{Time: time.Now(), By: ref.By, Via: ref.Via})
+	return f.journal.noteUndone(c, results), nil
 }
 
-// undos returns, by the name of its process, each step that takes a change back.
-func undos(outcomes answers[outcome]) map[string]step {
-	steps := make(map[string]step)
-	for _, a := range outcomes.all {
-		if a.value.undo != nil {
-			steps[a.name] = a.value.undo
-		}
-	}
-	return steps
+// undo goes on after ctx has ended, so that a slow process still gets it.
+func (p *process) undo(ctx context.Context, ref adminapi.Reference) (adminapi.Change, error) {
+	markSent(ctx)
+	after, err := post[adminapi.Changed](p.ctx, p, adminapi.PathUndo, ref)
+	return after.Change, err
+}
+
+// sign completes the origin of a change.
+func (f *Fleet) sign(o *adminapi.Origin) {
+	o.Complete()
+	o.By, o.Via = cmp.Or(o.By, f.config.By), cmp.Or(o.Via, f.config.Via)
 }

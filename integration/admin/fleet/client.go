@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -18,11 +19,10 @@ import (
 
 const (
 	requestTimeout = 10 * time.Second
-	maxAnswer      = 64 << 20 // a status of 10,000 commands, with graphs, is half of this
 	maxError       = 512
 )
 
-var errNotAdmin = errors.New("the answer is cut off, or not from an admin handler: check the address and its path")
+var errNotAdmin = errors.New("the answer is cut off, or not from an admin handler of this version: check the address and its path")
 
 // shown returns the handler's URL without any password.
 func (p *process) shown() string {
@@ -67,7 +67,11 @@ func (p *process) responseError(resp *http.Response) error {
 	var problem adminapi.Problem
 	err := json.NewDecoder(io.LimitReader(resp.Body, adminapi.MaxBody)).Decode(&problem)
 	// Another server's 404 must not pass for a process that lacks the command.
-	foreign := resp.StatusCode == http.StatusNotFound && resp.Header.Get(adminapi.InstanceHeader) == "" && !strings.Contains(problem.Error, "unknown ")
+	foreign := resp.StatusCode == http.StatusNotFound && resp.Header.Get(adminapi.InstanceHeader) == ""
+	denied := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
+	if err == nil && problem.Error != "" && denied && p.fleet.config.Serve {
+		return adminapi.Refuse(http.StatusFailedDependency, "the process refuses the dashboard: %s", problem.Error)
+	}
 	if err == nil && problem.Error != "" && !foreign {
 		return &adminapi.Refusal{Status: resp.StatusCode, Text: problem.Error}
 	}
@@ -87,17 +91,23 @@ func call[A adminapi.Answer](ctx context.Context, p *process, path string, query
 	}
 	defer resp.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	var none A
 	if err == nil {
+		if err := weigh(text); err != nil {
+			return none, err
+		}
 		err = json.Unmarshal(text, &answer)
 	}
-	var none A
 	if err != nil {
 		return none, fmt.Errorf("%w: %w", errNotAdmin, err)
 	}
+	instance := resp.Header.Get(adminapi.InstanceHeader)
 	if !answer.Valid() {
 		return none, errNotAdmin
+	} else if instance == "" {
+		return none, errors.New("the answer lacks the header " + adminapi.InstanceHeader + ": a proxy must pass it on")
 	}
-	p.heard(resp.Header.Get(adminapi.InstanceHeader))
+	p.heard(instance)
 	return answer, nil
 }
 
@@ -114,7 +124,8 @@ func post[A adminapi.Answer, R any](ctx context.Context, p *process, path string
 	defer p.forget()
 	markSent(ctx)
 	answer, err = call[A](ctx, p, path, nil, body)
-	if err != nil && !isRefusal(err) {
+	// A request that found no connection was not sent.
+	if dial, _ := errors.AsType[*net.OpError](err); err != nil && !isRefusal(err) && (dial == nil || dial.Op != "dial") {
 		err = uncertainError{err}
 	}
 	return answer, err
@@ -125,20 +136,17 @@ type uncertainError struct{ error }
 
 func (e uncertainError) Unwrap() error { return e.error }
 
-// statusOf returns the status of a refusal, and 0 for any other error.
-func statusOf(err error) int {
-	if r, ok := errors.AsType[*adminapi.Refusal](err); ok {
-		return r.Status
-	}
-	return 0
+func isUncertain(err error) bool {
+	_, ok := errors.AsType[uncertainError](err)
+	return ok
 }
 
 // isRefusal reports whether the handler has understood a request, and said no.
 func isRefusal(err error) bool {
-	return statusOf(err) >= http.StatusBadRequest && statusOf(err) < http.StatusInternalServerError
+	return adminapi.StatusOf(err) >= http.StatusBadRequest && adminapi.StatusOf(err) < http.StatusInternalServerError
 }
 
 // isAbsent reports whether the process does not have what was asked about.
-func isAbsent(err error) bool { return statusOf(err) == http.StatusNotFound }
+func isAbsent(err error) bool { return adminapi.StatusOf(err) == http.StatusNotFound }
 
 func errorText(err error) string { return redact.Error(err, maxError) }

@@ -10,11 +10,10 @@ import (
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin/adminapi"
-	"github.com/resilient/resilient/internal/setting"
 )
 
-// Detail returns one command, merged and as each process has it.
-func (f *Fleet) Detail(ctx context.Context, name string) (adminapi.Detail, error) {
+// Detail implements [adminapi.API].
+func (f *Fleet) Detail(ctx context.Context, name string, parts bool) (adminapi.Detail, error) {
 	details := read(ctx, f, func(p *process) *request[adminapi.Detail] {
 		return p.details.start(name, func() (adminapi.Detail, error) {
 			d, err := get[adminapi.Detail](p.ctx, p, adminapi.PathCommand, url.Values{"name": {name}, "parts": {"true"}})
@@ -29,38 +28,66 @@ func (f *Fleet) Detail(ctx context.Context, name string) (adminapi.Detail, error
 	d := adminapi.Detail{Time: time.Now(), Totals: make(map[string]uint64), Missed: details.missed()}
 	var (
 		rows       []row
+		histories  []*adminapi.History
 		partitions []adminapi.Partition
 	)
 	for _, a := range good {
-		rows, partitions = append(rows, row{a.name, &a.value.Command}), append(partitions, a.value.WorstPartitions...)
+		rows, partitions = append(rows, rowsOf(a)...), append(partitions, a.value.WorstPartitions...)
+		histories = append(histories, a.value.History)
 		for kind, n := range a.value.Totals {
 			d.Totals[kind] += n
 		}
 	}
-	d.Command, d.WorstPartitions = mergeCommand(rows), mergePartitions(partitions)
+	d.Command, d.WorstPartitions = mergeCommand(rows, false, parts), mergePartitions(partitions)
+	d.History = mergeHistories(histories)
 	usual := usualValues(rows)
 	for _, r := range rows {
 		p := adminapi.ProcessCommand{Process: r.process, Command: *r.Command, OwnSettings: ownSettings(r, usual)}
-		p.History, p.Parts = nil, nil
-		troubled := r.Health == adminapi.Failing || r.Health == adminapi.Degraded
-		p.Differs = len(p.OwnSettings) > 0 || troubled && 2*d.Spread.Health[r.Health] <= len(rows)
+		p.History = nil
+		if !parts {
+			p.Parts = nil
+		}
+		p.Differs = len(p.OwnSettings) > 0 || len(rows) > 1 && r.Health.IsTroubled() && 2*d.Spread.Health[r.Health] <= len(rows)
 		d.Processes = append(d.Processes, p)
 	}
 	return d, nil
 }
 
+// rowsOf returns the row of a process, or those of the processes behind a dashboard.
+func rowsOf(a answer[adminapi.Detail]) (rows []row) {
+	for i, p := range a.value.Processes {
+		if p.Process != "" {
+			rows = append(rows, row{p.Process, new(state), &a.value.Processes[i].Command})
+		}
+	}
+	if rows == nil {
+		return []row{{a.name, new(a.known()), &a.value.Command}}
+	}
+	return rows
+}
+
+// usualValues returns that of each key on which the rows disagree. The built-in value is "".
+func usualValues(rows []row) map[string]string {
+	values := make(map[string]string)
+	for _, key := range differingKeys(rows) {
+		var votes []vote
+		for _, r := range rows {
+			votes = append(votes, vote{r.settings()[key], r.known})
+		}
+		values[key] = usual(key, votes)
+	}
+	return values
+}
+
 // ownSettings returns the values of r that are not the usual ones.
 func ownSettings(r row, usual map[string]string) map[string]string {
-	if r.Parts == nil {
-		return nil
-	}
 	own := make(map[string]string)
 	for name, value := range usual {
-		if r.Parts.Settings[name] == value {
+		if r.settings()[name] == value {
 			continue
 		}
-		own[name] = r.Parts.Settings[name]
-		if key, err := setting.Lookup(name); err == nil && own[name] == "" {
+		own[name] = r.settings()[name]
+		if key, err := config.LookupKey(name); err == nil && own[name] == "" {
 			own[name] = key.Format(new(config.Default()))
 		}
 	}
@@ -75,13 +102,10 @@ func mergePartitions(all []adminapi.Partition) []adminapi.Partition {
 		if !ok {
 			p = adminapi.Partition{Name: other.Name, Stats: make(adminapi.Values)}
 		}
-		p.Circuit, p.Shedding = worseCircuit(p.Circuit, other.Circuit), max(p.Shedding, other.Shedding)
+		p.Circuit = worseCircuit(p.Circuit, other.Circuit)
 		p.Calls += other.Calls
 		p.Failures += other.Failures
-		p.InFlight += other.InFlight
-		p.Queued += other.Queued
-		p.Limit += other.Limit
-		addValues(p.Stats, other.Stats)
+		addValues(p.Stats, other.Stats, "")
 		byName[p.Name] = p
 	}
 	merged := slices.AppendSeq([]adminapi.Partition{}, maps.Values(byName))
@@ -92,7 +116,7 @@ func mergePartitions(all []adminapi.Partition) []adminapi.Partition {
 func comparePartitions(a, b adminapi.Partition) int {
 	failing := func(p adminapi.Partition) float64 { return float64(p.Failures) / float64(max(p.Calls, 1)) }
 	return cmp.Or(
-		cmp.Compare(circuitRank(b.Circuit), circuitRank(a.Circuit)), cmp.Compare(b.Shedding, a.Shedding),
+		cmp.Compare(circuitRank(b.Circuit), circuitRank(a.Circuit)), cmp.Compare(b.Stats[adminapi.StatShedding].Number, a.Stats[adminapi.StatShedding].Number),
 		cmp.Compare(failing(b), failing(a)), cmp.Compare(a.Name, b.Name),
 	)
 }

@@ -14,8 +14,7 @@ import (
 // sameMoment is how close in time like events of different processes must be to count as one.
 const sameMoment = 30 * time.Second
 
-// Feed returns the latest state changes about name, or about everything, and what
-// has happened to the processes: all that last, and at most limit of the others.
+// Feed implements [adminapi.API]. It also has what has happened to the processes.
 func (f *Fleet) Feed(ctx context.Context, name string, limit int) (adminapi.Feed, error) {
 	query := url.Values{"name": {name}, "limit": {strconv.Itoa(limit)}}
 	feeds := readPath(ctx, f, func(p *process) *cache[adminapi.Feed] { return &p.feeds }, adminapi.PathFeed, query)
@@ -31,7 +30,9 @@ func (f *Fleet) Feed(ctx context.Context, name string, limit int) (adminapi.Feed
 	}
 	for _, a := range good {
 		for _, e := range slices.Backward(a.value.Events) {
-			e.Processes = []string{a.name}
+			if len(e.Processes) == 0 {
+				e.Processes = []string{a.name}
+			}
 			all = append(all, e)
 		}
 	}
@@ -48,8 +49,8 @@ func (f *Fleet) Feed(ctx context.Context, name string, limit int) (adminapi.Feed
 	return feed, nil
 }
 
-// foldEvents makes one event of like ones in different processes. Each of all has
-// one process, and they are sorted oldest first.
+// foldEvents makes one event of like ones in different processes. They are
+// sorted oldest first.
 func foldEvents(all []adminapi.Event) (folded []adminapi.Event) {
 	latest := make(map[string]int) // by likeness
 	for _, e := range all {
@@ -61,7 +62,7 @@ func foldEvents(all []adminapi.Event) (folded []adminapi.Event) {
 			continue
 		}
 		first := &folded[i]
-		first.Processes = append(first.Processes, e.Processes[0])
+		first.Processes = append(first.Processes, e.Processes...)
 		first.Repeats, first.Flaps = max(first.Repeats, e.Repeats), max(first.Flaps, e.Flaps)
 		if e.Latest.After(first.Latest) {
 			first.Latest = e.Latest

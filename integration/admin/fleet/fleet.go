@@ -1,4 +1,5 @@
-// Package fleet is a client of the admin APIs of many processes. It finds them,
+// Package fleet is the client of the admin API, for one process or many.
+// It finds them,
 // asks them all at once, and merges their answers into the types that one process
 // answers with. The fleet's dashboard and the command-line tool are built on it.
 package fleet
@@ -36,7 +37,10 @@ type Config struct {
 	// of its DNS record.
 	Addresses []string
 	Token     string // sent with every request
-	// Editor, if there is one, stores changes in the Store "etcd" or "redis".
+	// By and Via sign the changes that name nobody: see [adminapi.Origin].
+	By, Via string
+	// Editor, if there is one, stores changes in the Store "etcd" or "redis". There may
+	// then be no addresses, and it is not known where a change is in force.
 	Editor config.Editor
 	Store  string
 	// Resolver and Transport default to those of packages net and http.
@@ -44,18 +48,20 @@ type Config struct {
 	Transport *http.Transport
 	// Wait is how long after the latest answer a further one is still waited for.
 	Wait time.Duration
-	// Watch keeps every command's history, and notices restarts while nobody asks.
-	Watch bool
+	// Serve is for a fleet behind a dashboard. It keeps every command's history, notices
+	// restarts while nobody asks, and reports a refused Token as 424, so that a user does
+	// not take their own for wrong.
+	Serve bool
 }
 
-// Fleet is safe for concurrent use. Its answers share memory with later ones, so
+// Fleet is an [adminapi.API], and is safe for concurrent use. Its answers share memory with later ones, so
 // callers must not write through their pointers, slices or maps.
 type Fleet struct {
 	ctx       context.Context
 	config    Config
 	addresses []address
 	started   time.Time
-	receipts  receipts
+	journal   journal
 	storing   sync.Mutex // held through a stored change
 
 	mu         sync.Mutex
@@ -68,7 +74,7 @@ type Fleet struct {
 
 // New looks up the addresses, and follows their records until ctx ends.
 func New(ctx context.Context, c Config) (*Fleet, error) {
-	if len(c.Addresses) == 0 {
+	if len(c.Addresses) == 0 && c.Editor == nil {
 		return nil, errors.New("no address: give the URL of an admin handler, " + exampleAddress)
 	}
 	if _, known := storeLevels[c.Store]; c.Editor != nil && !known || c.Editor == nil && c.Store != "" {
@@ -79,6 +85,7 @@ func New(ctx context.Context, c Config) (*Fleet, error) {
 		c.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
 	}
 	f := &Fleet{ctx: ctx, config: c, started: time.Now(), targets: make([][]target, len(c.Addresses))}
+	f.journal.entries = make(map[string]*entry)
 	for _, text := range c.Addresses {
 		a, err := parseAddress(text)
 		if err != nil {
@@ -92,7 +99,7 @@ func New(ctx context.Context, c Config) (*Fleet, error) {
 			f.lookUp(ctx)
 		}
 	}()
-	if c.Watch {
+	if c.Serve {
 		go f.watch()
 	}
 	return f, nil
@@ -163,6 +170,14 @@ func (f *Fleet) members() ([]*process, []adminapi.Miss) {
 	defer f.mu.Unlock()
 	byName := func(a, b *process) int { return cmp.Compare(a.name, b.name) }
 	return slices.SortedFunc(maps.Values(f.processes), byName), slices.Clone(f.unresolved)
+}
+
+// forget drops the answers that a change may have made untrue.
+func (f *Fleet) forget() {
+	processes, _ := f.members()
+	for _, p := range processes {
+		p.forget()
+	}
 }
 
 // IsOne reports whether the fleet was given one address, which stands for one process.

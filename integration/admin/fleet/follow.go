@@ -23,11 +23,12 @@ const (
 // line is an event of a process's stream, or the error that ended a connection.
 type line = answer[adminapi.Event]
 
-// Follow calls emit with the events of every process, heartbeats included, until
-// ctx ends or emit fails. It emits ProcessReachable and ProcessUnreachable as streams
+// Follow implements [adminapi.API], with the events of every process.
+// It also emits ProcessReachable and ProcessUnreachable as streams
 // open and break, and connects again. It gives up if no stream opens at the first
 // try, or if every process refuses the credentials.
-func (f *Fleet) Follow(ctx context.Context, query url.Values, emit func(adminapi.Event) error) error {
+func (f *Fleet) Follow(ctx context.Context, name string, kinds []string, emit func(adminapi.Event) error) error {
+	query := url.Values{"name": {name}, "kind": kinds}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s := follower{fleet: f, query: query, lines: make(chan line), streams: make(map[*process]*stream)}
@@ -123,7 +124,7 @@ func (s *follower) take(l line) []adminapi.Event {
 func (s *follower) hasTwin(p *process) bool {
 	instance := p.known().instance
 	for other, st := range s.streams {
-		if other != p && st.open && !st.twin && instance != "" && other.known().instance == instance {
+		if other != p && st.open && !st.twin && other.known().instance == instance {
 			return true
 		}
 	}
@@ -135,7 +136,7 @@ func (s *follower) hasTwin(p *process) bool {
 func (s *follower) hopeless() error {
 	failures := answers[adminapi.Event]{unresolved: s.unresolved}
 	for p, st := range s.streams {
-		denied := statusOf(st.err) == http.StatusUnauthorized || statusOf(st.err) == http.StatusForbidden
+		denied := slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusFailedDependency}, adminapi.StatusOf(st.err))
 		if st.err == nil || s.opened && !denied {
 			return nil
 		}
@@ -158,7 +159,7 @@ func (p *process) follow(ctx context.Context, query url.Values, lines chan<- lin
 			return
 		}
 		select {
-		case lines <- line{p, e, err}:
+		case lines <- line{process: p, value: e, err: err}:
 		case <-ctx.Done():
 		}
 	}
@@ -182,7 +183,7 @@ func (p *process) readEvents(ctx context.Context, query url.Values, send func(ad
 	for lines.Buffer(nil, 1<<20); lines.Scan(); silence.Reset(streamSilence) {
 		silence.Stop() // a pager may hold up the printing
 		var e adminapi.Event
-		if json.Unmarshal(lines.Bytes(), &e) != nil || e.Kind == "" {
+		if weigh(lines.Bytes()) != nil || json.Unmarshal(lines.Bytes(), &e) != nil || e.Kind == "" {
 			return errNotAdmin
 		}
 		p.heard(resp.Header.Get(adminapi.InstanceHeader))

@@ -21,6 +21,7 @@ type answer[T any] struct {
 	*process
 	value T
 	err   error
+	ended time.Time // when it came, if it was read
 }
 
 // answers has one answer for each process, by name.
@@ -54,7 +55,7 @@ func gather[T any](ctx context.Context, processes []*process, patience []time.Du
 		all[i] = answer[T]{process: p, err: errNoAnswer}
 		go func() {
 			value, err := ask(context.WithValue(ctx, sentKey{}, &sent[i]), i)
-			arrivals <- arrival{i, answer[T]{p, value, err}}
+			arrivals <- arrival{i, answer[T]{process: p, value: value, err: err}}
 		}()
 	}
 	pending, answered := slices.Clone(patience), false
@@ -99,7 +100,7 @@ func distinct[T any](all []answer[T]) []answer[T] {
 	seen := make(map[string]bool, len(all))
 	return slices.DeleteFunc(all, func(a answer[T]) bool {
 		instance := a.known().instance
-		if instance == "" || a.err != nil {
+		if a.err != nil {
 			return false
 		}
 		again := seen[instance]
@@ -118,56 +119,47 @@ func (as answers[T]) missed() []adminapi.Miss {
 	missed := slices.Clone(as.unresolved)
 	for _, a := range as.all {
 		if a.err != nil && !isAbsent(a.err) {
-			_, uncertain := errors.AsType[uncertainError](a.err)
-			missed = append(missed, adminapi.Miss{Process: a.name, Error: errorText(a.err), Uncertain: uncertain})
+			missed = append(missed, adminapi.Miss{Process: a.name, Error: errorText(a.err), Uncertain: isUncertain(a.err)})
 		}
 	}
 	return missed
 }
 
-// reach says whom a change has reached.
-func (as answers[T]) reach() *adminapi.Reach {
-	r := &adminapi.Reach{Reached: []string{}, Missed: as.missed()}
-	for _, a := range as.all {
-		if a.err == nil {
-			r.Reached = append(r.Reached, a.name)
-		} else if isAbsent(a.err) {
-			r.Absent = append(r.Absent, a.name)
-		}
-	}
-	return r
-}
 
-// failure makes one error of answers that are all errors. It is a refusal with the
-// processes' status if some refused, and none may have made a change.
+// failure returns an error unless some answer is good, or nobody was asked. It has the
+// processes' status if some refused and none may have made a change. It says that a
+// thing does not exist only if every process does.
 func (as answers[T]) failure() error {
 	const most = 10
+	if len(as.good()) > 0 || len(as.all)+len(as.unresolved) == 0 {
+		return nil
+	}
 	var (
-		lines     []string
-		status    int
-		uncertain bool
-		alike     = len(as.all) > 0 && len(as.unresolved) == 0
+		lines  []string
+		status int
 	)
 	for _, miss := range as.unresolved {
 		lines = append(lines, miss.Error)
 	}
 	for _, a := range as.all {
 		lines = append(lines, a.name+": "+errorText(a.err))
-		alike = alike && isRefusal(a.err) && a.err.Error() == as.all[0].err.Error()
-		if _, ok := errors.AsType[uncertainError](a.err); ok {
-			uncertain = true
-		} else if isRefusal(a.err) && (status == 0 || status == http.StatusNotFound) {
-			status = statusOf(a.err)
+		if isRefusal(a.err) && (status == 0 || status == http.StatusNotFound) {
+			status = adminapi.StatusOf(a.err)
 		}
 	}
-	if alike || len(lines) == 1 && len(as.all) == 1 {
+	some := func(holds func(error) bool) bool {
+		return slices.ContainsFunc(as.all, func(a answer[T]) bool { return holds(a.err) })
+	}
+	if len(as.unresolved) == 0 && (len(as.all) == 1 || !some(func(err error) bool { return !isRefusal(err) || err.Error() != as.all[0].err.Error() })) {
 		return as.all[0].err
 	}
 	if len(lines) > most {
 		lines = append(lines[:most], fmt.Sprintf("and %d more", len(lines)-most))
 	}
-	if uncertain {
+	if some(isUncertain) {
 		lines, status = append(lines, "the change may have been made where it was not answered"), 0
+	} else if status == http.StatusNotFound && len(as.missed()) > 0 {
+		status = 0
 	}
 	return adminapi.Refuse(cmp.Or(status, http.StatusBadGateway), "%s", strings.Join(lines, "\n"))
 }

@@ -13,57 +13,34 @@ import (
 	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
-// jobStores is who has which store of jobs. Processes may all share one, or each have its own.
-type jobStores struct{ answers[adminapi.Jobs] }
-
-func (f *Fleet) jobStores(ctx context.Context) (jobStores, error) {
-	s := jobStores{readPath(ctx, f, func(p *process) *cache[adminapi.Jobs] { return &p.jobs }, adminapi.PathJobs, nil)}
-	if len(s.good()) == 0 {
-		return s, s.failure()
-	}
-	return s, nil
-}
-
-func storeOf(a answer[adminapi.Jobs]) string { return a.value.Stores[0] }
-
-// readers returns a process for each store, or only for the one with that id.
-func (s jobStores) readers(only string) (processes []*process) {
-	seen := make(map[string]bool)
-	for _, a := range s.good() {
-		if !seen[storeOf(a)] && (only == "" || slices.Contains(a.value.Stores, only)) {
-			seen[storeOf(a)], processes = true, append(processes, a.process)
-		}
-	}
-	return processes
-}
-
-// Jobs counts the jobs of each store once.
+// Jobs implements [adminapi.JobAPI]. It counts the jobs of each store once.
 func (f *Fleet) Jobs(ctx context.Context) (adminapi.Jobs, error) {
 	stores, err := f.jobStores(ctx)
 	if err != nil {
 		return adminapi.Jobs{}, err
 	}
-	type place struct{ store, kind string }
-	counted, ids := make(map[place]bool), make(map[string]bool)
-	kinds := make(map[string]adminapi.JobKind)
-	for _, a := range stores.good() {
-		ids[storeOf(a)] = true
-		for _, k := range a.value.Kinds {
-			sum, ok := kinds[k.Kind]
-			if !ok {
-				sum = adminapi.JobKind{Kind: k.Kind, Counts: make(map[string]int)}
+	jobs := adminapi.Jobs{Kinds: []adminapi.JobKind{}, Missed: stores.missed}
+	kinds := make(map[string]*adminapi.JobKind)
+	for _, holders := range stores.holders {
+		counted := make(map[string]bool)
+		for _, a := range holders {
+			for _, k := range a.value.Kinds {
+				sum := cmp.Or(kinds[k.Kind], &adminapi.JobKind{Kind: k.Kind, Counts: make(map[string]int)})
+				if !counted[k.Kind] {
+					addKind(sum, k)
+				}
+				sum.Registered += k.Registered
+				kinds[k.Kind], counted[k.Kind] = sum, true
 			}
-			sum.Registered += k.Registered
-			if at := (place{storeOf(a), k.Kind}); !counted[at] {
-				counted[at] = true
-				addKind(&sum, k)
-			}
-			kinds[k.Kind] = sum
+		}
+		latest := holders[0].value
+		jobs.Stores = append(jobs.Stores, latest.Stores...)
+		if jobs.Time.IsZero() || latest.Time.Before(jobs.Time) {
+			jobs.Time = latest.Time
 		}
 	}
-	jobs := adminapi.Jobs{Time: time.Now(), Kinds: []adminapi.JobKind{}, Stores: slices.Sorted(maps.Keys(ids)), Missed: stores.missed()}
 	for _, name := range slices.Sorted(maps.Keys(kinds)) {
-		jobs.Kinds = append(jobs.Kinds, kinds[name])
+		jobs.Kinds = append(jobs.Kinds, *kinds[name])
 	}
 	return jobs, nil
 }
@@ -79,47 +56,54 @@ func addKind(sum *adminapi.JobKind, k adminapi.JobKind) {
 	}
 }
 
-// JobList returns the first jobs of a kind and state from all stores.
-func (f *Fleet) JobList(ctx context.Context, kind, state string, limit int) (adminapi.JobList, error) {
+// JobList implements [adminapi.JobAPI]. It merges a page of each store.
+func (f *Fleet) JobList(ctx context.Context, q adminapi.JobQuery) (adminapi.JobList, error) {
 	stores, err := f.jobStores(ctx)
 	if err != nil {
 		return adminapi.JobList{}, err
 	}
-	query := url.Values{"kind": {kind}, "state": {state}, "limit": {strconv.Itoa(limit)}}
-	lists := answers[adminapi.JobList]{all: askAll(ctx, stores.readers(""), f.config.Wait, func(ctx context.Context, p *process) (adminapi.JobList, error) {
-		return get[adminapi.JobList](ctx, p, adminapi.PathJobList, query)
-	})}
-	if len(lists.good()) == 0 {
-		return adminapi.JobList{}, lists.failure()
+	query := url.Values{"kind": {q.Kind}, "state": {q.State}, "after": {q.After}, "limit": {strconv.Itoa(q.Limit)}}
+	lists := readStores[adminapi.JobList](ctx, stores, adminapi.PathJobList, query)
+	if err := lists.failure(); err != nil {
+		return adminapi.JobList{}, err
 	}
-	merged := adminapi.JobList{Jobs: []adminapi.Job{}, Missed: append(stores.missed(), lists.missed()...)}
+	merged, more := adminapi.JobList{Time: time.Now(), Jobs: []adminapi.Job{}, Missed: append(stores.missed, lists.missed()...)}, false
 	for _, a := range lists.good() {
-		merged.More = merged.More || a.value.More
+		more = more || a.value.Next != ""
 		for _, job := range a.value.Jobs {
-			job.Process = a.name
+			job.Process = cmp.Or(job.Process, a.name)
 			merged.Jobs = append(merged.Jobs, job)
 		}
 	}
-	when := func(j adminapi.Job) time.Time { return cmp.Or(j.Finished, j.Due, j.Created) }
-	slices.SortStableFunc(merged.Jobs, func(a, b adminapi.Job) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), when(a).Compare(when(b))) })
-	merged.More, merged.Jobs = merged.More || len(merged.Jobs) > limit, merged.Jobs[:min(len(merged.Jobs), limit)]
+	slices.SortStableFunc(merged.Jobs, func(a, b adminapi.Job) int { return cmp.Compare(b.Cursor, a.Cursor) })
+	end := min(len(merged.Jobs), q.Size())
+	for end > 0 && end < len(merged.Jobs) && merged.Jobs[end].Cursor == merged.Jobs[end-1].Cursor { // the next page would leave it out
+		end++
+	}
+	if end > 0 && (more || end < len(merged.Jobs)) {
+		merged.Next = merged.Jobs[end-1].Cursor
+	}
+	merged.Jobs = merged.Jobs[:end]
 	return merged, nil
 }
 
-// Job returns a job with its attempts.
+// Job implements [adminapi.JobAPI].
 func (f *Fleet) Job(ctx context.Context, r adminapi.JobRequest) (adminapi.Job, error) {
 	found, err := f.findJob(ctx, r)
 	return found.value, err
 }
 
-// ChangeJob posts r to path, which retries or cancels, in a process that has the job.
-func (f *Fleet) ChangeJob(ctx context.Context, path string, r adminapi.JobRequest) (adminapi.Job, error) {
+// ChangeJob implements [adminapi.JobAPI], through a process that has just shown the job.
+func (f *Fleet) ChangeJob(ctx context.Context, action adminapi.Action, r adminapi.JobRequest) (adminapi.Job, error) {
 	found, err := f.findJob(ctx, r)
 	if err != nil {
 		return adminapi.Job{}, err
 	}
-	job, err := post[adminapi.Job](ctx, found.process, path, adminapi.JobRequest{ID: r.ID, Store: found.value.Store})
-	job.Process = found.name
+	defer f.forget()
+	f.sign(&r.Origin)
+	r.Store = found.value.Store
+	job, err := post[adminapi.Job](ctx, found.process, action.Path(), r)
+	job.Process = found.value.Process
 	return job, err
 }
 
@@ -128,57 +112,45 @@ func (f *Fleet) findJob(ctx context.Context, r adminapi.JobRequest) (none answer
 	if err != nil {
 		return none, err
 	}
-	readers := stores.readers(r.Store)
-	if len(readers) == 0 {
-		return none, adminapi.Refuse(http.StatusNotFound, "no process that answers has the store %.64q", r.Store)
-	}
-	jobs := answers[adminapi.Job]{all: askAll(ctx, readers, f.config.Wait, func(ctx context.Context, p *process) (adminapi.Job, error) {
-		return get[adminapi.Job](ctx, p, adminapi.PathJob, url.Values{"id": {r.ID}, "store": {r.Store}})
-	})}
-	switch found := jobs.good(); len(found) {
-	case 0:
-		return none, jobs.failure()
-	case 1:
-		found[0].value.Process = found[0].name
+	stores = stores.keep(func(j adminapi.Jobs) bool { return r.Store == "" || slices.Contains(j.Stores, r.Store) })
+	jobs := readStores[adminapi.Job](ctx, stores, adminapi.PathJob, url.Values{"id": {r.ID}, "store": {r.Store}})
+	switch found := jobs.good(); {
+	case len(found) == 1:
+		found[0].value.Process = cmp.Or(found[0].value.Process, found[0].name)
 		return found[0], nil
-	default:
+	case len(found) > 1:
 		return none, adminapi.Refuse(http.StatusConflict, "%d stores have a job with that id: give its store too", len(found))
+	case len(stores.missed) > 0 && (len(jobs.all) == 0 || isAbsent(jobs.failure())):
+		return none, adminapi.Refuse(http.StatusBadGateway, "no store that answers has the job; %s: %s", stores.missed[0].Process, stores.missed[0].Error)
+	case len(jobs.all) == 0:
+		return none, adminapi.Refuse(http.StatusNotFound, "no process has the store %.64q", r.Store)
 	}
+	return none, jobs.failure()
 }
 
-// ChangeKind posts r to path, which pauses or resumes, once for each store. Its
-// reach has every process of the stores that took it.
-func (f *Fleet) ChangeKind(ctx context.Context, path string, r adminapi.KindRequest) (adminapi.Jobs, error) {
-	stores, err := f.jobStores(ctx)
+// ChangeJobs implements [adminapi.JobAPI], once in each store that has the kind.
+func (f *Fleet) ChangeJobs(ctx context.Context, action adminapi.Action, r adminapi.BulkRequest) (adminapi.BulkResult, error) {
+	f.sign(&r.Origin)
+	r.AsOf = cmp.Or(r.AsOf, time.Now())
+	results, missed, err := changeStores[adminapi.BulkResult](ctx, f, r.Kind, action.BulkPath(), r)
+	sum := adminapi.BulkResult{AsOf: r.AsOf, Missed: missed}
+	for _, a := range results {
+		sum.Changed, sum.More, sum.Missed = sum.Changed+a.value.Changed, sum.More || a.value.More, append(sum.Missed, a.value.Missed...)
+	}
+	return sum, err
+}
+
+// ChangeKind implements [adminapi.JobAPI], once in each store that has the kind.
+func (f *Fleet) ChangeKind(ctx context.Context, action adminapi.Action, r adminapi.KindRequest) (adminapi.Jobs, error) {
+	f.sign(&r.Origin)
+	results, missed, err := changeStores[adminapi.Jobs](ctx, f, r.Kind, action.Path(), r)
 	if err != nil {
 		return adminapi.Jobs{}, err
 	}
-	// A kind with no jobs is known only where it is registered.
-	byStore := make(map[string]*process)
-	for _, a := range stores.good() {
-		if byStore[storeOf(a)] == nil || slices.ContainsFunc(a.value.Kinds, func(k adminapi.JobKind) bool { return k.Kind == r.Kind }) {
-			byStore[storeOf(a)] = a.process
-		}
-	}
-	problems := make(map[*process]error)
-	for _, a := range askAll(ctx, slices.Collect(maps.Values(byStore)), f.changeWait(), func(ctx context.Context, p *process) (adminapi.Jobs, error) {
-		return post[adminapi.Jobs](ctx, p, path, r)
-	}) {
-		problems[a.process] = a.err
-	}
-	for i, a := range stores.all {
-		a.forget()
-		switch {
-		case a.err == nil:
-			stores.all[i].err = problems[byStore[storeOf(a)]]
-		case a.known().isOld():
-			stores.all[i].err = adminapi.Refuse(http.StatusConflict, "its release cannot pause jobs")
-		}
-	}
-	if len(stores.good()) == 0 {
-		return adminapi.Jobs{}, stores.failure()
-	}
 	jobs, err := f.Jobs(ctx)
-	jobs.Reach = stores.reach()
+	jobs.Missed = missed
+	for _, a := range results {
+		jobs.Missed = append(jobs.Missed, a.value.Missed...)
+	}
 	return jobs, err
 }

@@ -3,10 +3,12 @@ package fleet
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/integration/internal/catalog"
@@ -15,6 +17,7 @@ import (
 // row is a command in one process.
 type row struct {
 	process string
+	known   *state
 	*adminapi.Command
 }
 
@@ -26,66 +29,76 @@ var acrossProcesses = func() map[string]adminapi.Merge {
 	return rules
 }()
 
-// mergeCommand makes one command of its rows, which it sorts worst first. What can
-// neither be added up nor compared, such as the health, is the worst row's.
-func mergeCommand(rows []row) adminapi.Command {
+// mergeVerdict returns as much of a command as its rank and a summary need, and sorts
+// the rows worst first. The health is the worst row's.
+func mergeVerdict(rows []row) adminapi.Command {
 	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.Rank(), b.Rank()) })
-	worst := rows[0]
-	c := adminapi.Command{
-		Name: worst.Name, Group: worst.Group, Health: worst.Health,
-		Circuit: worst.Circuit, CircuitMode: worst.CircuitMode, Features: worst.Features,
-		Recent: make(map[string]float64), Stats: make(adminapi.Values), Spread: spread(rows),
+	c := adminapi.Command{Name: rows[0].Name, Group: rows[0].Group, Health: rows[0].Health}
+	for _, r := range rows {
+		c.Outcomes, c.Trouble = c.Outcomes.Add(r.Outcomes), c.Trouble.Merge(r.Trouble)
+		c.Rate, c.HadErrors = c.Rate+r.Rate, c.HadErrors || r.HadErrors
 	}
-	histories := make([]*adminapi.History, len(rows))
-	for i, r := range rows {
-		addCommand(&c, r.Command)
-		histories[i] = r.History
-	}
-	c.History = mergeHistories(histories)
-	c.Latency, c.Spread.LatencyEstimated = mergeLatency(rows)
 	c.Rate, c.ErrorRate = adminapi.Round(c.Rate, 100), adminapi.Round(c.Outcomes.ErrorRate(), 1e4)
+	return c
+}
+
+// mergeCommand makes one command of its rows, which it sorts worst first. What can
+// neither be added up nor compared is the worst row's.
+func mergeCommand(rows []row, history, parts bool) adminapi.Command {
+	c := mergeVerdict(rows)
+	c.CircuitMode, c.Features, c.Spread = rows[0].CircuitMode, rows[0].Features, rows[0].Spread
+	c.Recent, c.Stats = make(map[string]float64), make(adminapi.Values)
+	var histories []*adminapi.History
+	for _, r := range rows {
+		addCommand(&c, r, len(rows) > 1)
+		histories = append(histories, r.History)
+	}
+	if len(rows) > 1 {
+		c.Spread = spread(rows)
+	}
+	if history {
+		c.History = mergeHistories(histories)
+	}
 	if c.Rate > 0 {
 		c.LastCall = time.Time{}
 	}
 	for kind, rate := range c.Recent {
 		c.Recent[kind] = adminapi.Round(rate, 100)
 	}
-	if hits, misses := c.Recent[events.CacheHit.String()], c.Recent[events.CacheMiss.String()]; hits+misses > 0 {
-		c.CacheHitRate = new(adminapi.Round(hits/(hits+misses), 1e4))
+	runs := mergeRuns(rows)
+	c.Latency, c.CacheHitRate = catalog.Percentiles(&runs), catalog.HitRate(c.Recent[events.CacheHit.String()], c.Recent[events.CacheMiss.String()])
+	if parts {
+		c.Parts = &adminapi.Parts{Runs: catalog.Buckets(&runs), Settings: rows[0].settings()}
 	}
 	return c
 }
 
-func addCommand(c, other *adminapi.Command) {
-	c.Outcomes, c.Trouble = c.Outcomes.Add(other.Outcomes), c.Trouble.Merge(other.Trouble)
-	c.HadErrors, c.Adaptive = c.HadErrors || other.HadErrors, c.Adaptive || other.Adaptive
-	c.Circuit, c.Shedding = worseCircuit(c.Circuit, other.Circuit), max(c.Shedding, other.Shedding)
-	c.HedgeDelayMS = max(c.HedgeDelayMS, other.HedgeDelayMS)
-	// Replicas mostly call the same partitions.
-	c.Partitions, c.UnhealthyPartitions = max(c.Partitions, other.Partitions), max(c.UnhealthyPartitions, other.UnhealthyPartitions)
-	c.Rate += other.Rate
-	c.Calls += other.Calls
-	c.InFlight += other.InFlight
-	c.Queued += other.Queued
-	c.Limit += other.Limit
-	c.Abandoned += other.Abandoned
-	if other.LastCall.After(c.LastCall) {
-		c.LastCall = other.LastCall
+func addCommand(c *adminapi.Command, r row, isOneOfSeveral bool) {
+	c.Circuit, c.Calls = worseCircuit(c.Circuit, r.Circuit), c.Calls+r.Calls
+	if r.LastCall.After(c.LastCall) {
+		c.LastCall = r.LastCall
 	}
-	if c.LastError == nil || other.LastError != nil && other.LastError.Time.After(c.LastError.Time) {
-		c.LastError = other.LastError
+	if c.LastError == nil || r.LastError != nil && r.LastError.Time.After(c.LastError.Time) {
+		c.LastError = r.LastError
 	}
-	for kind, rate := range other.Recent {
+	for kind, rate := range r.Recent {
 		c.Recent[kind] += rate
 	}
-	addValues(c.Stats, other.Stats)
+	if !isOneOfSeveral {
+		r.process = ""
+	}
+	addValues(c.Stats, r.Stats, r.process)
 }
 
-// addValues takes the greatest value of a statistic that only a later release knows.
-func addValues(sum, other adminapi.Values) {
+// addValues merges by the catalog. It takes the greatest value of a statistic that only a later version knows.
+func addValues(sum, other adminapi.Values, process string) {
 	for key, value := range other {
+		rule := cmp.Or(acrossProcesses[key], adminapi.Max)
+		if rule != adminapi.Sum {
+			value.Process = cmp.Or(value.Process, process)
+		}
 		if have, ok := sum[key]; ok {
-			value = cmp.Or(acrossProcesses[key], adminapi.Max).Apply(have, value)
+			value = rule.Apply(have, value)
 		}
 		sum[key] = value
 	}
@@ -102,30 +115,17 @@ func worseCircuit(a, b string) string {
 	return a
 }
 
-// mergeLatency takes percentiles from the merged histograms. A row that has only
-// percentiles can do no more than raise them, and makes them an estimate.
-func mergeLatency(rows []row) (merged *adminapi.Latency, estimated bool) {
+func mergeRuns(rows []row) (runs command.Histogram) {
 	counts := make(map[int64]int64)
 	for _, r := range rows {
-		if r.Parts != nil {
-			for _, bucket := range r.Parts.Runs {
-				counts[bucket[0]] += max(bucket[1], 0)
-			}
+		for i := 1; r.Parts != nil && i < len(r.Parts.Runs); i += 2 {
+			counts[r.Parts.Runs[i-1]] += min(max(r.Parts.Runs[i], 0), math.MaxUint32)
 		}
 	}
-	var runs command.Histogram
 	for bound, count := range counts {
 		runs = runs.Plus(time.Duration(cmp.Or(bound, int64(time.Hour))), uint64(count))
 	}
-	merged = catalog.Percentiles(&runs)
-	for _, r := range rows {
-		if r.Parts == nil && r.Latency != nil {
-			have := cmp.Or(merged, r.Latency)
-			merged = &adminapi.Latency{P50: max(have.P50, r.Latency.P50), P90: max(have.P90, r.Latency.P90), P99: max(have.P99, r.Latency.P99)}
-			estimated = len(rows) > 1
-		}
-	}
-	return merged, estimated
+	return runs
 }
 
 // spread needs rows that are sorted worst first.
@@ -140,38 +140,49 @@ func spread(rows []row) *adminapi.Spread {
 			s.Worst = append(s.Worst, r.process)
 		}
 	}
-	s.DifferingKeys = slices.Sorted(maps.Keys(usualValues(rows)))
+	s.DifferingKeys = differingKeys(rows)
 	return s
 }
 
-// usualValues returns the most common value of each key on which the rows disagree.
-// The built-in value is "", and wins a tie.
-func usualValues(rows []row) map[string]string {
-	counts, compared := make(map[string]map[string]int), 0
-	for _, r := range rows {
-		if r.Parts == nil {
-			continue
-		}
-		compared++
-		for key, value := range r.Parts.Settings {
-			if counts[key] == nil {
-				counts[key] = make(map[string]int)
+// settings returns the row's values that are not the built-in ones.
+func (r row) settings() map[string]string {
+	if r.Parts == nil {
+		return nil
+	}
+	return r.Parts.Settings
+}
+
+// differingKeys returns those on which the rows disagree, sorted.
+func differingKeys(rows []row) []string {
+	differ, first := make(map[string]bool), rows[0].settings()
+	for _, r := range rows[1:] {
+		for _, keys := range []map[string]string{first, r.settings()} {
+			for key := range keys {
+				if r.settings()[key] != first[key] {
+					differ[key] = true
+				}
 			}
-			counts[key][value]++
 		}
 	}
-	usual := make(map[string]string)
-	for key, values := range counts {
-		builtIn := compared
-		for _, n := range values {
-			builtIn -= n
-		}
-		if builtIn > 0 {
-			values[""] = builtIn
-		}
-		if len(values) > 1 {
-			usual[key] = slices.MaxFunc(slices.Sorted(maps.Keys(values)), func(a, b string) int { return cmp.Compare(values[a], values[b]) })
+	return slices.Sorted(maps.Keys(differ))
+}
+
+// vote is one process's value of a key.
+type vote struct {
+	value string
+	known *state
+}
+
+// usual returns the value that most processes have. One that has lost an override of
+// the key in a restart has no vote, and a tie goes to the one that has run longest.
+func usual(key string, votes []vote) string {
+	counts := make(map[string]int)
+	for _, v := range votes {
+		if !slices.ContainsFunc(v.known.lost, func(o config.Assignment) bool { return o.Key == key && o.Value != v.value }) {
+			counts[v.value]++
 		}
 	}
-	return usual
+	return slices.MaxFunc(votes, func(a, b vote) int {
+		return cmp.Or(cmp.Compare(counts[a.value], counts[b.value]), b.known.started().Compare(a.known.started()))
+	}).value
 }

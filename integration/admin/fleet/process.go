@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
@@ -23,17 +24,36 @@ type process struct {
 	settings cache[adminapi.Settings]
 	feeds    cache[adminapi.Feed]
 	jobs     cache[adminapi.Jobs]
+	changes  cache[adminapi.Changes]
 
 	mu sync.Mutex
 	state
 }
 
 type state struct {
-	instance              string // empty for the first release
+	instance              string
 	lastAnswer, restarted time.Time
-	failing               bool             // the status could not be read, and nothing has been since
-	reported              bool             // as unreachable, in the feed
-	status                *adminapi.Status // the latest of this instance
+	lost                  []config.Assignment // the overrides that it had before it restarted
+	failing               bool                // the status could not be read, and nothing has been since
+	reported              bool                // as unreachable, in the feed
+	status                *adminapi.Status    // the latest of this instance
+	jobStore              string              // the ids of its stores, as last heard
+}
+
+// overrides returns those of the latest status, unless that is of a dashboard.
+func (s *state) overrides() []config.Assignment {
+	if s.status == nil || len(s.status.Fleet.Processes) != 1 || s.status.Fleet.Processes[0].Name != "" {
+		return nil
+	}
+	return s.status.Fleet.Processes[0].Overrides
+}
+
+// started is zero if that is not known.
+func (s *state) started() time.Time {
+	if s.status == nil {
+		return s.restarted
+	}
+	return s.status.Started
 }
 
 func newProcess(f *Fleet, t target) *process {
@@ -54,24 +74,24 @@ func (p *process) known() state {
 	return p.state
 }
 
-func (s state) isOld() bool { return !s.lastAnswer.IsZero() && s.instance == "" }
+func (p *process) update(change func(*state)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(&p.state)
+}
 
 // heard records a good answer from an instance.
 func (p *process) heard(instance string) {
-	p.mu.Lock()
-	restarted := !p.lastAnswer.IsZero() && instance != p.instance
-	p.instance, p.lastAnswer, p.failing = instance, time.Now(), false
-	p.mu.Unlock()
+	var restarted bool
+	p.update(func(s *state) {
+		if restarted = s.instance != "" && instance != s.instance; restarted {
+			s.restarted, s.lost, s.status = time.Now(), s.overrides(), nil
+		}
+		s.instance, s.lastAnswer, s.failing = instance, time.Now(), false
+	})
 	if restarted {
-		p.noteRestart()
+		p.fleet.note(adminapi.ProcessRestarted, p, "")
 	}
-}
-
-func (p *process) noteRestart() {
-	p.mu.Lock()
-	p.restarted, p.status = time.Now(), nil
-	p.mu.Unlock()
-	p.fleet.note(adminapi.ProcessRestarted, p, "")
 }
 
 // noteStatus records whether the status could be read, and tells the feed of a change.
@@ -92,4 +112,5 @@ func (p *process) noteStatus(err error) {
 func (p *process) forget() {
 	p.settings.clear()
 	p.jobs.clear()
+	p.changes.clear()
 }

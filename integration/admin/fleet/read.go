@@ -122,7 +122,7 @@ func read[T any](ctx context.Context, f *Fleet, start func(*process) *request[T]
 	})
 	for i, r := range requests {
 		best := r.best()
-		all[i].value, all[i].err = best.value, best.err
+		all[i].value, all[i].err, all[i].ended = best.value, best.err, best.ended
 	}
 	return answers[T]{distinct(all), unresolved}
 }

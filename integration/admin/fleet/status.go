@@ -11,41 +11,53 @@ import (
 	"github.com/resilient/resilient/integration/internal/catalog"
 )
 
-// Status returns every command of the fleet, worst first. If no process answers
-// there is an error too, and the status has only the processes.
-func (f *Fleet) Status(ctx context.Context) (adminapi.Status, error) {
+// Status implements [adminapi.API]. If no process answers there is an error too, and
+// the status has only the processes. It has histories only with [Config.Serve].
+func (f *Fleet) Status(ctx context.Context, q adminapi.StatusQuery) (adminapi.Status, error) {
 	statuses := f.statuses(ctx)
 	status := adminapi.Status{
-		Time: time.Now(), Started: f.started, Commands: []adminapi.Command{}, Catalog: catalog.Describe(),
-		Fleet: &adminapi.Fleet{Store: f.config.Store, Unresolved: statuses.unresolved, Processes: []adminapi.Process{}},
+		Time: time.Now(), Started: f.started, Commands: []adminapi.Command{},
+		Fleet: adminapi.Fleet{Store: f.config.Store, Unresolved: statuses.unresolved, Processes: describeProcesses(statuses)},
 	}
-	for _, a := range statuses.all {
-		status.Fleet.Processes = append(status.Fleet.Processes, describeProcess(a)...)
-	}
-	good := statuses.good()
-	rows := make(map[string][]row)
 	var histories []*adminapi.History
-	for _, a := range good {
+	rows := make(map[string][]row)
+	for _, a := range statuses.good() {
+		known := a.known()
 		for i := range a.value.Commands {
 			c := &a.value.Commands[i]
-			rows[c.Name] = append(rows[c.Name], row{a.name, c})
+			rows[c.Name] = append(rows[c.Name], row{a.name, &known, c})
 		}
 		histories = append(histories, a.value.Summary.History)
 		status.AllowsChaos = status.AllowsChaos || a.value.AllowsChaos
 		status.HasJobs = status.HasJobs || a.value.HasJobs
+		status.Fleet.Store = cmp.Or(status.Fleet.Store, a.value.Fleet.Store)
 	}
-	for _, same := range rows {
-		status.Commands = append(status.Commands, mergeCommand(same))
+	var (
+		tally   adminapi.Tally
+		matched []adminapi.Ranked
+	)
+	for name, same := range rows {
+		verdict := mergeVerdict(same)
+		tally.Add(&verdict, verdict.ErrorRate)
+		if q.Matches(name, verdict.Group) {
+			matched = append(matched, adminapi.Ranked{Name: name, Rank: verdict.Rank()})
+		}
 	}
-	slices.SortFunc(status.Commands, func(a, b adminapi.Command) int {
-		return cmp.Or(cmp.Compare(a.Rank(), b.Rank()), cmp.Compare(a.Name, b.Name))
-	})
-	status.Matched, status.Summary = len(status.Commands), summarize(status.Commands)
-	status.Summary.History = mergeHistories(histories)
-	if len(good) == 0 {
-		return status, statuses.failure()
+	ranked := adminapi.SortNames(matched)
+	status.Summary, status.Matched = tally.Summary(), len(ranked)
+	for _, name := range q.Choose(ranked) {
+		status.Commands = append(status.Commands, mergeCommand(rows[name], q.History, q.Parts))
 	}
-	return status, nil
+	if q.History {
+		status.Summary.History = mergeHistories(histories)
+	}
+	if q.Names {
+		status.Names = ranked
+	}
+	if q.Catalog {
+		status.Catalog = catalog.Describe()
+	}
+	return status, statuses.failure()
 }
 
 func (f *Fleet) statuses(ctx context.Context) answers[adminapi.Status] {
@@ -64,7 +76,7 @@ func (f *Fleet) statuses(ctx context.Context) answers[adminapi.Status] {
 // fetchStatus asks only for the steps of the history that it does not have yet.
 func (p *process) fetchStatus() (adminapi.Status, error) {
 	query, before := url.Values{"parts": {"true"}}, p.known()
-	if p.fleet.config.Watch {
+	if p.fleet.config.Serve {
 		query.Set("history", "true")
 		if before.status != nil && before.status.Summary.History != nil {
 			query.Set("since", before.status.Summary.History.End.Format(time.RFC3339Nano))
@@ -77,82 +89,59 @@ func (p *process) fetchStatus() (adminapi.Status, error) {
 	for i := range status.Commands {
 		p.adopt(&status.Commands[i])
 	}
-	switch last := p.known(); {
-	case last.status == nil:
-	case last.isOld() && totalCalls(&status) < totalCalls(last.status):
-		p.noteRestart()
-	default:
-		extendHistories(&status, last.status)
+	if last := p.known().status; last != nil {
+		extendHistories(&status, last)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.status = &status
+	p.update(func(s *state) { s.status = &status })
 	return status, nil
 }
 
-func totalCalls(s *adminapi.Status) (calls uint64) {
-	for i := range s.Commands {
-		calls += s.Commands[i].Calls
-	}
-	return calls
-}
-
-// adopt completes a command that p has just sent.
+// adopt names p in the errors of a command that it has just sent.
 func (p *process) adopt(c *adminapi.Command) {
 	if c.LastError != nil {
-		c.LastError.Process = p.name
+		c.LastError.Process = cmp.Or(c.LastError.Process, p.name)
 	}
 	if c.Trouble != nil && c.Trouble.Error != nil {
-		c.Trouble.Error.Process = p.name
-	}
-	if c.Stats == nil {
-		c.Stats = make(adminapi.Values)
-	}
-	if c.Outcomes.Calls() == 0 {
-		c.Outcomes = estimateOutcomes(c.Recent)
+		c.Trouble.Error.Process = cmp.Or(c.Trouble.Error.Process, p.name)
 	}
 }
 
-// describeProcess also lists the processes that are unreachable behind an address
-// that is itself a fleet's dashboard.
-func describeProcess(a answer[adminapi.Status]) []adminapi.Process {
-	known := a.known()
-	recent := func(t time.Time) time.Time {
-		if time.Since(t) > noteworthy {
-			return time.Time{}
+// describeProcesses lists them worst first. For an address that is itself a fleet's
+// dashboard, it lists the processes behind that.
+func describeProcesses(statuses answers[adminapi.Status]) []adminapi.Process {
+	all := []adminapi.Process{}
+	for _, a := range statuses.all {
+		own := a.value.Fleet.Processes
+		if a.err != nil {
+			own = []adminapi.Process{{Error: errorText(a.err)}}
 		}
-		return t
+		for _, p := range own {
+			if p.Name == "" {
+				a.describe(&p)
+			}
+			all = append(all, p)
+		}
 	}
-	p := adminapi.Process{
-		Name: a.name, LastAnswer: known.lastAnswer, Started: a.value.Started,
-		Joined: recent(a.joined), Restarted: recent(known.restarted), OldAPI: known.isOld(),
-	}
-	if a.err != nil {
-		p.Error = errorText(a.err)
-		return []adminapi.Process{p}
-	}
-	p.Summary = new(a.value.Summary)
-	p.Summary.History = nil
-	all := []adminapi.Process{p}
-	if a.value.Fleet != nil {
-		all = append(all, slices.DeleteFunc(slices.Clone(a.value.Fleet.Processes), func(p adminapi.Process) bool { return p.Error == "" })...)
-	}
+	slices.SortStableFunc(all, func(a, b adminapi.Process) int { return slices.Compare(gravity(b), gravity(a)) })
 	return all
 }
 
-func summarize(commands []adminapi.Command) adminapi.Summary {
-	s := adminapi.Summary{Commands: len(commands), Health: make(map[adminapi.Health]int)}
-	for _, health := range adminapi.WorstFirst {
-		s.Health[health] = 0
+// describe adds what the fleet knows of p.
+func (p *process) describe(d *adminapi.Process) {
+	known := p.known()
+	d.Name, d.Instance, d.LastAnswer = p.name, known.instance, known.lastAnswer
+	if time.Since(p.joined) < noteworthy {
+		d.Joined = p.joined
 	}
-	var errors float64 // a second
-	for i := range commands {
-		c := &commands[i]
-		s.Health[c.Health]++
-		s.Rate, errors = s.Rate+c.Rate, errors+c.Rate*c.ErrorRate
+	if time.Since(known.restarted) < noteworthy {
+		d.Restarted, d.Lost = known.restarted, known.lost
 	}
-	if s.Rate > 0 {
-		s.Rate, s.ErrorRate = adminapi.Round(s.Rate, 100), adminapi.Round(errors/s.Rate, 1e4)
+}
+
+// gravity is higher for a process that is worse. It is coarse, so that processes keep their places.
+func gravity(p adminapi.Process) []int {
+	if p.Summary == nil {
+		return []int{1}
 	}
-	return s
+	return []int{0, p.Summary.Health[adminapi.Failing], p.Summary.Health[adminapi.Degraded], int(p.Summary.ErrorRate * 10)}
 }

@@ -1,201 +1,197 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin/adminapi"
-	"github.com/resilient/resilient/internal/clock"
-	"github.com/resilient/resilient/internal/setting"
 )
 
-// settlePoll is how often a process is asked whether it has a stored change yet.
-const settlePoll = 100 * time.Millisecond
-
-// store makes an edit in the fleet's document. It then removes the overrides that
-// would cover it, and asks each process whether the change is in force.
-func (f *Fleet) store(ctx context.Context, e edit) (adminapi.Settings, error) {
-	f.storing.Lock()
-	defer f.storing.Unlock()
-	each, err := f.checkSeen(ctx, e)
-	if err != nil {
-		return adminapi.Settings{}, err
-	}
-	view := mergeSettings(each.good())
-	if e, err = e.forDocument(view); err != nil {
-		return adminapi.Settings{}, err
-	}
-	doc, writes, err := f.update(ctx, func(doc config.Document) []write { return e.plan(view, doc) })
-	if err != nil {
-		return adminapi.Settings{}, err
-	}
-	r := &receipt{stored: true, writes: writes}
-	goal := goal{doc: doc, writes: writes, values: e.values}
-	outcomes := f.settle(ctx, e.Scope, goal, e.uncover)
-	r.undos = undos(outcomes)
-	after := settingsAfter(outcomes, view)
-
-	if e.Everywhere && e.values != nil {
-		// A command's code wins over the document's defaults, but not over a section of its own.
-		doc, writes, err := f.update(ctx, func(doc config.Document) []write { return e.planExceptions(after, doc) })
-		if err != nil {
-			return adminapi.Settings{}, adminapi.Refuse(http.StatusBadGateway, "the change is stored, but not for the commands that have a value of their own: %v", err)
-		}
-		if len(writes) > 0 {
-			r.writes, goal.doc, goal.everywhere = append(r.writes, writes...), doc, true
-			after = settingsAfter(f.settle(ctx, e.Scope, goal, new(receipt).undo), view)
-		}
-	}
-	after.Receipt, after.Reach.Store = f.receipts.add(e, view.Scope, r), f.config.Store
-	f.showStored(&after, goal.doc)
-	return after, nil
+// keeps reports whether c is in this fleet's own store.
+func (f *Fleet) keeps(c *adminapi.Change) bool {
+	return f.config.Editor != nil && c.Store == f.config.Store
 }
 
-func (f *Fleet) undoStored(ctx context.Context, r *receipt) (adminapi.Settings, error) {
-	f.storing.Lock()
-	defer f.storing.Unlock()
-	each, err := f.readSettings(ctx, r.scope)
-	if err != nil {
-		return adminapi.Settings{}, err
+// survey reads the settings that a stored change starts from. If no process answers,
+// only the scope is known.
+func (f *Fleet) survey(ctx context.Context, scope config.Scope) (answers[adminapi.Settings], adminapi.Settings) {
+	processes, unresolved := f.current(ctx)
+	each := answers[adminapi.Settings]{unresolved: unresolved}
+	each.all = askAll(ctx, processes, f.changeWait(), func(ctx context.Context, p *process) (adminapi.Settings, error) {
+		return p.readSettings(ctx, scope)
+	})
+	if len(each.good()) == 0 {
+		return each, adminapi.Settings{Scope: scope}
 	}
-	doc, writes, err := f.update(ctx, func(config.Document) []write { return reversed(r.writes) })
-	if err != nil {
-		return adminapi.Settings{}, err
-	}
-	after := settingsAfter(f.settle(ctx, r.scope, goal{doc: doc, writes: writes}, r.undo), mergeSettings(each.good()))
-	after.Reach.Store = f.config.Store
-	f.showStored(&after, doc)
-	return after, nil
+	return each, mergeSettings(each.good())
 }
 
-// forDocument checks the edit, and spells its keys and values as the document does.
-func (e edit) forDocument(view adminapi.Settings) (_ edit, err error) {
-	if e.values != nil {
-		if e.values, err = canonical(e.values); err != nil {
-			return e, err
-		}
+// store makes a change in the fleet's document, and then settles it in the processes.
+func (f *Fleet) store(ctx context.Context, action adminapi.Action, r adminapi.ChangeRequest) (none adminapi.Change, _ error) {
+	f.storing.Lock()
+	defer f.storing.Unlock()
+	before, view := f.survey(ctx, r.Scope)
+	if err := checkStorable(&r, before, view); err != nil {
+		return none, err
 	}
-	e.keys = slices.Clone(e.keys)
-	for i, name := range e.keys {
-		key, err := setting.Lookup(name)
-		if err != nil {
-			return e, adminapi.Refuse(http.StatusUnprocessableEntity, "%v", err)
+	r.Scope, r.Sent = view.Scope, len(before.all)
+	doc, edits, err := f.update(ctx, func(doc config.Document) ([]adminapi.Edit, error) {
+		var stored []config.Assignment
+		for _, v := range view.StoredIn(f.config.Store, doc) {
+			stored = append(stored, v.Assignment)
 		}
-		e.keys[i] = key.Name
+		return plan(r.Intent, view, f.config.Store, doc), r.CheckSeenOverrides(stored)
+	})
+	c := adminapi.Change{Origin: r.Origin, Action: action, Intent: r.Intent, Store: f.config.Store, Stored: edits, InStore: true}
+	switch {
+	case len(edits) > 0: // even with an error they may have been made, and the list will tell
+		c = f.record(ctx, c, doc)
+	case err == nil && (r.StoredOnly || len(before.all) == 0):
+		err = adminapi.Refuse(http.StatusUnprocessableEntity, "%s holds nothing of that for %s", f.config.Store, adminapi.ScopeName(r.Scope))
+	case err == nil: // only overrides are left to remove
+		return f.send(ctx, action, r, before)
 	}
-	for key := range e.values {
-		if view.IsGroup && slices.Contains(view.Members, view.Name) && !view.Find(key).Shared {
-			return e, adminapi.Refuse(http.StatusUnprocessableEntity,
+	if err != nil {
+		return none, err
+	}
+	return f.spread(ctx, c, r, before, view, doc), nil
+}
+
+// checkStorable refuses a change that the processes show to be a mistake.
+func checkStorable(r *adminapi.ChangeRequest, each answers[adminapi.Settings], view adminapi.Settings) error {
+	if err := each.failure(); err != nil && (isAbsent(err) && r.Values != nil || len(r.Seen) > 0) {
+		return err
+	}
+	if !view.Valid() {
+		return nil
+	}
+	for key, value := range r.Values {
+		if view.IsGroup && slices.Contains(view.Members, view.Name) && !isShared(key) && !r.Everywhere {
+			return adminapi.Refuse(http.StatusUnprocessableEntity,
 				"%s cannot be stored for group %q, since the section of that name is the command's: set it on each command", key, view.Name)
 		}
-	}
-	return e, nil
-}
-
-// plan returns the writes that make the edit in doc.
-func (e edit) plan(view adminapi.Settings, doc config.Document) (writes []write) {
-	var cleared []string
-	if e.values == nil {
-		cleared = []string{view.Name}
-	}
-	if e.Everywhere {
-		cleared = append(cleared, within(view, doc)...)
-	}
-	// Under a name that is a command's too, only the shared keys are the group's.
-	namesake := view.IsGroup && !e.Everywhere && slices.Contains(view.Members, view.Name)
-	named := e.named()
-	for _, name := range cleared {
-		for key, value := range section(doc, name) {
-			if (len(named) == 0 || slices.Contains(named, key)) && (!namesake || view.Find(key).Shared) {
-				writes = append(writes, write{name, key, value, ""})
+		if view.Find(key).Type == string(config.TypeNames) {
+			if err := checkEndpoints(key, value, view); err != nil {
+				return err
 			}
 		}
 	}
-	for key, value := range e.values {
-		name := sectionFor(view, key)
-		writes = append(writes, write{name, key, section(doc, name)[key], value})
-	}
-	return writes
+	return r.CheckSeen(view)
 }
 
-// planExceptions returns the writes that give the edit's values to the commands that still differ.
-func (e edit) planExceptions(view adminapi.Settings, doc config.Document) (writes []write) {
-	for key, value := range e.values {
-		for _, name := range view.Find(key).Differing {
-			writes = append(writes, write{name, key, section(doc, name)[key], value})
+func checkEndpoints(key, list string, view adminapi.Settings) error {
+	for name := range strings.SplitSeq(list, ",") {
+		name = strings.TrimSpace(name)
+		if name != "none" && !slices.ContainsFunc(view.Endpoints, func(known string) bool { return strings.EqualFold(known, name) }) {
+			return adminapi.Refuse(http.StatusUnprocessableEntity, "%s: %s has no endpoint %q: it has %s",
+				key, adminapi.ScopeName(view.Scope), name, cmp.Or(adminapi.Some(view.Endpoints, 10), "none"))
 		}
 	}
-	return writes
+	return nil
 }
 
-// uncover is the step that removes a process's overrides of the edit's keys. It
-// sends nothing if there are none, so a process that takes no changes can be reached.
-func (e edit) uncover(ctx context.Context, p *process, now adminapi.Settings) (outcome, error) {
-	named := e.named()
-	covers := func(o config.Assignment) bool {
-		inScope := o.Scope == now.Scope || o.Scope.Name != everyCommand && (e.Everywhere || now.IsGroup && now.Find(o.Key).Shared)
-		return inScope && (len(named) == 0 || slices.Contains(named, o.Key))
+func (f *Fleet) repeatStored(ctx context.Context, c adminapi.Change, r adminapi.ChangeRequest) (adminapi.Change, error) {
+	f.storing.Lock()
+	defer f.storing.Unlock()
+	doc, _, err := f.update(ctx, func(config.Document) ([]adminapi.Edit, error) { return nil, nil })
+	if err != nil {
+		return adminapi.Change{}, err
 	}
-	if !slices.ContainsFunc(overridesOf(now), covers) {
-		return outcome{settings: now}, nil
+	before, view := f.survey(ctx, c.Scope)
+	return f.spread(ctx, c, r, before, view, doc), nil
+}
+
+// spread settles a stored change in the processes, and records how that went.
+func (f *Fleet) spread(ctx context.Context, c adminapi.Change, r adminapi.ChangeRequest, before answers[adminapi.Settings], view adminapi.Settings, doc config.Document) adminapi.Change {
+	s := &settling{fleet: f, change: &c, request: r, before: before, doc: doc}
+	results := s.run(ctx, s.arrive)
+	if differing := s.differing(); len(differing) > 0 {
+		// If this fails, the processes stay reported as covered, and the change can be repeated.
+		doc, edits, err := f.update(ctx, func(doc config.Document) ([]adminapi.Edit, error) {
+			return planExceptions(c.Intent, differing, view, doc), nil
+		})
+		c.Stored = mergeEdits(c.Stored, edits)
+		if err == nil && len(edits) > 0 {
+			c.Processes = keepResults(c.Processes, results, false)
+			s = &settling{fleet: f, change: new(c), request: r, before: before, doc: doc}
+			results = s.run(ctx, s.arrive)
+		}
 	}
-	return edit{ChangeRequest: adminapi.ChangeRequest{Scope: e.Scope, Everywhere: e.Everywhere}, keys: named}.apply(ctx, p, now)
+	c.Processes = keepResults(c.Processes, results, false)
+	return f.record(ctx, c, s.doc)
 }
 
-// goal is what a process shows once it has a stored change.
-type goal struct {
-	doc        config.Document
-	writes     []write
-	values     map[string]string // that must be in force
-	everywhere bool              // and in every command within the scope
+// mergeEdits keeps the first value that each place had.
+func mergeEdits(first, later []adminapi.Edit) []adminapi.Edit {
+	all := slices.Clone(first)
+	for _, e := range later {
+		if i := slices.IndexFunc(all, func(other adminapi.Edit) bool { return other.Scope.Name == e.Scope.Name && other.Key == e.Key }); i >= 0 {
+			all[i].To = e.To
+		} else {
+			all = append(all, e)
+		}
+	}
+	return all
 }
 
-// settle runs a step in every process, and gives each some time to reach the goal.
-func (f *Fleet) settle(ctx context.Context, scope config.Scope, g goal, first step) answers[outcome] {
-	patience := 3 * f.config.Wait
-	return f.change(ctx, scope, patience+f.config.Wait, func(ctx context.Context, p *process, now adminapi.Settings) (outcome, error) {
-		o, err := first(ctx, p, now)
-		for began := time.Now(); err == nil; {
-			lag, final := f.lag(o.settings, g)
-			if lag == nil || final || time.Since(began) > patience {
-				return o, lag
+// keepResults adds the latest results to earlier ones. What was known of a process stays
+// known if it does not answer now, and so do the values that it had before the change.
+func keepResults(earlier, latest []adminapi.Result, undoing bool) []adminapi.Result {
+	for i, r := range latest {
+		at := slices.IndexFunc(earlier, func(e adminapi.Result) bool { return e.Process == r.Process })
+		if at < 0 {
+			continue
+		}
+		was := earlier[at]
+		if was.Fate == adminapi.Undone || was.Fate == adminapi.Arrived && !undoing {
+			latest[i] = was
+			continue
+		}
+		if len(r.Overrides) == 0 {
+			latest[i].Overrides = was.Overrides
+		}
+		if undoing {
+			latest[i].Effects = was.Effects
+		}
+	}
+	for _, was := range earlier {
+		if !slices.ContainsFunc(latest, func(r adminapi.Result) bool { return r.Process == was.Process }) {
+			// Nobody has asked it this time. If it still runs, it follows the document.
+			if len(was.Overrides) == 0 || was.Fate == adminapi.Undone {
+				continue
 			}
-			_ = clock.Sleep(ctx, settlePoll) // the request fails if ctx has ended
-			o.settings, err = p.readSettings(ctx, scope)
+			was.Fate, was.Reason = adminapi.Uncertain, "it was not asked, and the change had removed its override"
+			latest = append(latest, was)
 		}
-		return o, err
+	}
+	return latest
+}
+
+func (f *Fleet) undoStored(ctx context.Context, c adminapi.Change, ref adminapi.Reference) (none adminapi.Change, _ error) {
+	f.storing.Lock()
+	defer f.storing.Unlock()
+	list, err := f.readList(ctx)
+	if err != nil {
+		return none, err
+	}
+	before, _ := f.survey(ctx, c.Scope)
+	doc, _, err := f.update(ctx, func(doc config.Document) (back []adminapi.Edit, _ error) {
+		for _, e := range list.standing(doc)[c.ID] {
+			back = append(back, adminapi.Edit{Scope: e.Scope, Key: e.Key, From: e.To, To: e.From})
+		}
+		return back, nil
 	})
-}
-
-// lag says what keeps a process from the goal, and whether waiting cannot help.
-func (f *Fleet) lag(now adminapi.Settings, g goal) (_ error, final bool) {
-	behind := func(s adminapi.Setting) error {
-		return adminapi.Refuse(http.StatusConflict, "%s is still %s, from level %q: does it watch the document in %s?", s.Key, s.Value, s.Level, f.config.Store)
+	if err != nil {
+		return none, err
 	}
-	for _, key := range slices.Sorted(maps.Keys(g.values)) {
-		switch s := now.Find(key); {
-		case s.Key == "":
-			return adminapi.Refuse(http.StatusConflict, "its release does not have the key %s", key), true
-		case s.Value != g.values[key] && s.SetFor.Name != "":
-			return adminapi.Refuse(http.StatusConflict, "%s is still %s, by an override for %q", key, s.Value, s.SetFor.Name), true
-		case s.Value != g.values[key]:
-			return behind(s), false
-		case g.everywhere && len(s.Differing) > 0:
-			return adminapi.Refuse(http.StatusConflict, "%s still has another value in %s", key, s.Differing[0]), false
-		}
-	}
-	for _, w := range g.writes {
-		s := now.Find(w.key)
-		gives := func(name string) bool { return section(g.doc, name)[w.key] == s.Value }
-		lacksRestored := w.after != "" && w.section == sectionFor(now, w.key) && s.Value != w.after && s.SetFor.Name == "" && !s.Overridden
-		keepsRemoved := f.isStored(s) && s.Value == w.before && !slices.ContainsFunc(append(around(now), now.Members...), gives)
-		if lacksRestored || keepsRemoved {
-			return behind(s), false
-		}
-	}
-	return nil, false
+	c.InStore, c.Undone = false, cmp.Or(c.Undone, &adminapi.Origin{Time: time.Now(), By: ref.By, Via: ref.Via})
+	f.record(ctx, c, doc)
+	s := &settling{fleet: f, change: new(c), before: before, doc: doc}
+	c.Processes = keepResults(c.Processes, s.run(ctx, s.depart), true)
+	return f.record(ctx, c, doc), nil
 }

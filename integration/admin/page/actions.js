@@ -1,76 +1,84 @@
-// The changes that the page can make. Each is conditional on the values that the
+// The changes of settings that the page can make. Each is conditional on what the
 // page showed, and asks first if it reaches far or forces a circuit open.
 import * as api from './api.js';
 import * as format from './format.js';
-import {circuitScope, differing, extent, find, isEvery, isStoring, sameScope, scopeOf, sharers, siblings} from './scope.js';
-import {send} from './send.js';
+import {circuitScope, differing, extent, find, held, isEvery, isStoring, sameScope, scopeName, scopeOf, sharers, siblings} from './scope.js';
+import {posting, send} from './send.js';
 import {state} from './state.js';
 
-const [mode, forced] = ['circuit.mode', 'force_open'];
+const [mode, forced, retry] = ['circuit.mode', 'force_open', 'retry.enabled'];
 
 export const forcedOpen = (settings = state.settings) => find(settings, mode).value === forced;
 
 /** Returns the values that the user took to be in force: for a draft, the one that it was typed over. */
 const seenValues = all => Object.fromEntries(all.map(s => [s.key, state.drafts.get(s.key)?.seen ?? s.value]));
 
+/** Returns the overrides and stored values of some keys that the page shows, unless a request has no room for them. */
+function seenOverrides(settings, keys) {
+  const seen = held(settings).filter(o => keys.includes(o.key)).map(({scope, key, value}) => ({scope, key, value}));
+  return JSON.stringify(seen).length < 20000 ? seen : undefined;
+}
+
 const forceQuestion = (settings, why) => ({
   title: isEvery(settings) ? 'Force every circuit open?' : 'Force the circuit open?', verb: 'Force open',
   lines: [why, `Every call of ${sharers(settings)} will be rejected until you release it.`, extent()],
 });
 
-/** Says what a key's value now is, and for whom it is not. */
-function outcome(key, before) {
-  return after => {
-    const s = find(after, key);
-    const shares = s.shared && siblings(before).length > 0;
-    return [
-      `${key} is now ${s.value}${s.overridden ? '' : ` (${s.level})`}`,
-      shares && `, also for ${format.some(siblings(before), 5)}`,
-      s.differing && `, but not for ${differing(s)}`,
-      s.lacks && s.value === 'true' && `, but has no effect: the code must ${s.lacks}`,
-    ].filter(Boolean).join('');
-  };
-}
-
-/** Returns what makes the Undo of a change to the given settings. */
-function undoer(before) {
-  const isForced = o => o.key === mode && o.value === forced;
-  return ({receipt}) => receipt && (() => send({scope: receipt.scope, id: 'undo'}, () => {
-    const lifted = forcedOpen(before) || receipt.before?.some(isForced);
-    const mayForce = receipt.keys.includes(mode) && (lifted || isEvery(before) && !receipt.after?.some(isForced));
-    return {
-      path: 'undo', body: receipt,
-      question: mayForce && (lifted ? forceQuestion(before, 'This undoes its release.') : everyQuestion(`${mode} goes back to what it was.`)),
-      done: receipt.keys.length === 1 ? outcome(receipt.keys[0], before) : () => 'the overrides are back',
-    };
-  }));
-}
-
 const everyQuestion = (...lines) => ({title: 'Change every command?', lines: [...lines, extent()], verb: 'Change all'});
+
+/** Says whom else a key's new value reaches, and whom it does not. */
+const notesOn = key => after => {
+  const s = find(after, key);
+  return [
+    s.shared && siblings(after).length > 0 && `This is also for ${format.some(siblings(after), 5)}.`,
+    s.differing && `It is not for ${differing(s)}.`,
+    s.lacks && s.value === 'true' && `It has no effect: the code must ${s.lacks}.`,
+  ];
+};
 
 function setQuestion(settings, s, value, everywhere) {
   if (s.key === mode && value === forced) return forceQuestion(settings);
-  const removes = everywhere && 'Overrides of this key on single groups and commands are removed.';
+  const removes = everywhere && s.differing && `This replaces the values of ${differing(s)}.`;
   if (isEvery(settings)) return everyQuestion(`${s.key} will be ${value} for every command${everywhere ? '' : ` that has no ${isStoring() ? 'value' : 'override'} of its own`}.`, removes);
   return everywhere && {title: 'Change every member?', lines: [`${s.key} will be ${value} for ${sharers(settings)}.`, removes, extent()], verb: 'Change all'};
 }
 
-/** Overrides a key. With everywhere, no command within the scope keeps another value. */
+/** Sets a key. With everywhere, no command within the scope keeps another value. */
 export function set(key, typed, {everywhere = false, scope = scopeOf(state.settings), temporary = state.temporary, id} = {}) {
   const before = state.settings;
   const s = find(before, key);
-  const seen = seenValues([s]);
+  const conditions = {seen: seenValues([s]), seen_overrides: everywhere ? seenOverrides(before, [key]) : undefined};
   return send({scope, key: id ? undefined : key, typed, id}, async () => {
     const {value} = await api.get('check', {key, value: typed});
     return {
-      path: 'set', body: {...scope, values: {[key]: value}, seen, everywhere, temporary},
-      question: setQuestion(before, s, value, everywhere), done: outcome(key, before), undo: undoer(before),
+      question: setQuestion(before, s, value, everywhere),
+      post: posting('set', {...scope, values: {[key]: value}, ...conditions, everywhere, temporary}, notesOn(key)),
     };
   });
 }
 
+export function undo(change, id) {
+  const edits = [...change.stored ?? [], ...change.processes.flatMap(p => [...p.effects ?? [], ...p.overrides ?? []])];
+  const question = edits.some(e => e.key === mode && e.from === forced && e.to !== forced) && {
+    title: 'Force the circuit open?', verb: 'Force open',
+    lines: [`This undoes a release. Calls within ${scopeName(change)} will be rejected again.`],
+  };
+  return send({about: 'Undo', id, change}, () => ({question, post: posting('undo')}));
+}
+
+export function repeat(change, id) {
+  const question = change.values?.[mode] === forced && {title: 'Force the circuit open?', verb: 'Force open', lines: [`${change.title}, wherever that is not in force.`]};
+  return send({about: 'Repeat', id, change}, () => ({question, post: posting('repeat')}));
+}
+
+/** Returns the change in force that gave the scope's key its value everywhere. Only its undo takes all of that back. */
+function sweeping(key) {
+  const changes = state.parts.changes?.value?.changes ?? [];
+  return changes.find(c => c.everywhere && c.can_undo && !c.undone && sameScope(c, state.settings) && String(Object.keys(c.values ?? {})) === key);
+}
+
 function unsetQuestion(settings, all) {
-  const effects = all.map(s => `${s.key} goes from ${s.value} to ${s.uncovered}.`);
+  const effects = all.map(s => s.uncovered && s.uncovered !== s.value ? `${s.key} goes from ${s.value} to ${s.uncovered}.` : `${s.key} ${s.value} is removed, so that the levels below apply.`);
   const circuit = all.find(s => s.key === mode);
   if (circuit?.uncovered === forced && circuit.value !== forced) return forceQuestion(settings, `Beneath this override, ${mode} is ${forced}.`);
   if (isEvery(settings)) return everyQuestion(...effects);
@@ -79,24 +87,44 @@ function unsetQuestion(settings, all) {
   return all.length > 1 && (releases || shared) && {title: `Remove ${format.plural(all.length, 'override')}?`, lines: [...effects, releases || shared], verb: 'Remove'};
 }
 
-function remove(all, {key, id}, done) {
+function remove(all, {key, id}, notes) {
   const before = state.settings;
-  const scope = scopeOf(before);
-  return send({scope, key, id}, () => ({
-    path: 'unset', body: {...scope, keys: all.map(s => s.key), seen: seenValues(all), temporary: state.temporary},
-    question: unsetQuestion(before, all), done, undo: undoer(before),
-  }));
+  const [scope, keys] = [scopeOf(before), all.map(s => s.key)];
+  const body = {...scope, keys, seen: seenValues(all), seen_overrides: seenOverrides(before, keys), temporary: state.temporary};
+  return send({scope, key, id}, () => ({question: unsetQuestion(before, all), post: posting('unset', body, notes)}));
 }
 
-export const unset = key => remove([find(state.settings, key)], {key}, outcome(key, state.settings));
+export const unset = key => sweeping(key) ? undo(sweeping(key), key) : remove([find(state.settings, key)], {key}, notesOn(key));
 
 export function unsetAll() {
   const all = state.settings.settings.filter(s => s.overridden);
-  const stays = after => forcedOpen(after) ? '; the circuit is still forced open' : '';
-  return remove(all, {id: 'unset-all'}, after => `removed ${format.some(all.map(s => s.key), 5)}${stays(after)}`);
+  if (all.length === 1 && sweeping(all[0].key)) return undo(sweeping(all[0].key), 'unset-all');
+  return remove(all, {id: 'unset-all'}, after => [
+    forcedOpen(after) && 'The circuit is still forced open.',
+    ...all.map(s => find(after, s.key)).map(s => s.differing && `${s.key} has another value in ${differing(s)}.`),
+  ]);
 }
 
-export const stopRetries = () => set('retry.enabled', 'false', {everywhere: true, id: 'stop-retries'});
+/** Removes one override, or one stored value, and nothing else. */
+export function removeHeld({scope, key, value, store}, id) {
+  const before = state.settings;
+  const s = find(before, key);
+  const uncoversForce = !store && sameScope(scope, before) && key === mode && s.uncovered === forced && value !== forced;
+  const question = uncoversForce ? forceQuestion(before, `Beneath this override, ${mode} is ${forced}.`) : {
+    title: `Remove this ${store ? 'stored value' : 'override'}?`, verb: 'Remove', lines: [`${key} ${value}, for ${scopeName(scope)}.`, 'What lies beneath it will apply.'],
+  };
+  return send({scope, id}, () => ({question, post: posting('unset', {...scope, keys: [key], temporary: !store, stored_only: Boolean(store)})}));
+}
+
+/** Reports whether somebody has stopped the retries of every command in every process. */
+export function retriesAreStopped() {
+  const s = find(state.settings, retry);
+  return s.value === 'false' && s.overridden && !s.differing && !s.variants;
+}
+
+export const stopRetries = () => set(retry, 'false', {everywhere: true, id: 'stop-retries'});
+
+export const allowRetries = () => sweeping(retry) ? undo(sweeping(retry), 'stop-retries') : remove([find(state.settings, retry)], {id: 'stop-retries'}, notesOn(retry));
 
 export const forceOpen = () => set(mode, forced, {scope: circuitScope(state.settings), id: 'force'});
 
@@ -106,21 +134,19 @@ export function release() {
   const s = find(before, mode);
   const holder = s.set_for;
   const temporary = state.temporary || s.level.includes('override'); // releasing an override stores nothing
-  const previous = holder && before.overrides?.find(o => o.key === mode && sameScope(o.scope, holder))?.previous;
+  const previous = holder && held(before).find(o => o.key === mode && o.value === forced && sameScope(o.scope, holder))?.previous;
   // What "*", a file or the code forces open is released for this group alone.
   if (!holder || isEvery(holder)) return set(mode, previous ?? 'auto', {scope: circuitScope(before), temporary, id: 'force'});
   if (previous) return set(mode, previous, {scope: scopeOf(holder), temporary, id: 'force'});
-  return send({scope: holder, id: 'force'}, () => ({
-    path: 'unset', body: {...holder, keys: [mode], seen: seenValues([s]), temporary}, done: outcome(mode, before), undo: undoer(before),
-  }));
+  return send({scope: holder, id: 'force'}, () => ({post: posting('unset', {...holder, keys: [mode], seen: seenValues([s]), temporary})}));
 }
 
-/** Counts the processes of a fleet whose circuit is forced open while that of most is not. */
+/** Counts the processes whose circuit is forced open while that of most is not. */
 export const forcedOnSome = () => find(state.settings, mode).variants?.slice(1).find(v => v.value === forced)?.processes.length ?? 0;
 
 export const releaseSome = () => set(mode, find(state.settings, mode).value, {scope: circuitScope(state.settings), temporary: true, id: 'release-some'});
 
 export function reset() {
-  const [scope, reached] = [scopeOf(state.settings), sharers(state.settings)];
-  return send({scope, id: 'reset'}, () => ({path: 'reset', body: scope, done: () => `the circuit of ${reached} is reset`}));
+  const scope = scopeOf(state.settings);
+  return send({scope, id: 'reset'}, () => ({post: posting('reset', scope)}));
 }

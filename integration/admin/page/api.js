@@ -1,7 +1,7 @@
 import {stored} from './state.js';
 
 // In milliseconds. A change is given longer, since giving up leaves its outcome unknown.
-const patience = {GET: 5000, POST: 20000};
+const patience = {GET: 5000, POST: 45000};
 
 export const token = stored('sessionStorage', `token ${location.pathname}`);
 
@@ -16,8 +16,9 @@ export class Refusal extends Error {
 /** A field of each answer, by which it is told from a gateway's. */
 const marks = {
   status: 'summary', command: 'totals', feed: 'events', access: 'can_change', check: 'value',
-  settings: 'settings', set: 'settings', unset: 'settings', undo: 'settings', reset: 'settings',
+  settings: 'settings', changes: 'changes', set: 'change', unset: 'change', reset: 'change', undo: 'change', repeat: 'change',
   jobs: 'kinds', 'jobs/pause': 'kinds', 'jobs/resume': 'kinds', 'jobs/list': 'jobs', 'jobs/get': 'id', 'jobs/retry': 'id', 'jobs/cancel': 'id',
+  'jobs/retry-all': 'changed', 'jobs/cancel-all': 'changed',
 };
 
 function parse(text) {
@@ -40,7 +41,7 @@ async function request(path, {method = 'GET', query = {}, signal, ...options}) {
   }
   if (response.ok && body[marks[path]] !== undefined) return body;
   if (response.ok || typeof body.error !== 'string') throw new Error(`something other than the dashboard answered, with status ${response.status}`);
-  throw response.status < 500 ? new Refusal(response.status, body.error) : new Error(`the answer was “${body.error}”, with status ${response.status}`);
+  throw response.status < 500 ? new Refusal(response.status, body.error) : Object.assign(new Error(body.error), {status: response.status});
 }
 
 // A header holds bytes, not characters.

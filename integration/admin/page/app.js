@@ -1,6 +1,7 @@
 // The frame of the page, and the way between its views.
 import {lock, readOnly, unlock} from './access.js';
 import * as banners from './banners.js';
+import {changesView} from './changes.js';
 import {detail} from './detail.js';
 import {byId, h, patch} from './dom.js';
 import {processCount, processesView} from './fleet.js';
@@ -10,7 +11,7 @@ import './load.js';
 import {overview} from './overview.js';
 import {tag} from './parts.js';
 import {letGo} from './pointer.js';
-import {currentRoute, everyCommand, isLive, isRecent, link, listIsCurrent, refresh, render, showsList, state, stored, update} from './state.js';
+import {currentRoute, everyCommand, isFleet, isLive, isRecent, link, linkTo, listIsCurrent, refresh, render, showsList, state, stored, update} from './state.js';
 
 const theme = stored('localStorage', 'theme');
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
@@ -24,7 +25,7 @@ function switchTheme() {
 
 function accessControl({access}) {
   if (!access) return null;
-  if (readOnly()) return tag('info', 'Read-only', access.reason);
+  if (readOnly()) return tag('info', 'Read-only');
   return access.uses_token && h('button', {id: 'access', onclick: access.can_change ? lock : unlock}, access.can_change ? 'Lock' : 'Unlock');
 }
 
@@ -33,10 +34,11 @@ function header(offline, failing) {
   const {started, time, fleet} = state.status ?? {};
   return [
     h('a.brand', {href: link('')}, h('img', {src: 'icon.svg', alt: ''}), h('span', {}, 'resilient')),
-    h('span.host.faint', {}, location.host, started && !fleet && ` · up ${format.span(format.secondsBetween(started, time))}`),
-    h('span.connection', {id: 'connection'}, h(`span.mark.${mark}`), connection),
-    fleet && processCount(fleet),
+    h('span.host.faint', {}, location.host, started && !isFleet() && ` · up ${format.span(format.secondsBetween(started, time))}`),
+    h('span.connection', {id: 'connection'}, h(`span.mark.${mark}`), h('span.word', {}, connection)),
+    isFleet() && processCount(fleet),
     h('span.alerts', {}, !showsList() && failing > 0 && tag('alarm', `${format.count(failing)} failing`)),
+    h('a.button', {id: 'changes', href: linkTo({view: 'changes'})}, 'Changes'),
     h('a.button', {id: 'all', href: link(everyCommand), title: 'Settings for all commands'}, h('span', {}, h('span.optional', {}, 'All '), 'settings')),
     accessControl(state),
     h('button.theme', {id: 'theme', 'data-key': 'theme', onclick: switchTheme, 'aria-label': 'Switch between light and dark', title: 'Light or dark'}),
@@ -53,7 +55,7 @@ addEventListener('render', () => {
   patch(byId('outage'), banners.outage());
   patch(byId('restart'), banners.restart());
   patch(byId('notice'), banners.notice());
-  patch(byId('main'), showsList() ? overview() : ({jobs: jobsView, processes: processesView}[state.route.view] ?? detail)());
+  patch(byId('main'), showsList() ? overview() : ({jobs: jobsView, changes: changesView, processes: processesView}[state.route.view] ?? detail)());
   if (offline) state.pending = []; // a key must not act long after it was pressed
   if (showsList() ? listIsCurrent() : state.settings || state.route.view) state.pending.splice(0).forEach(action => action());
 });
@@ -69,7 +71,7 @@ function leave(from) {
   if (showsList()) listLeft = state.answered;
   // Old rows are better than none only under the banner that gives their time.
   if (isLive() && !isRecent(listLeft)) state.list &&= {...state.list, commands: [], summary: null, page: -1};
-  Object.assign(state, {detail: null, settings: null, feed: null, jobs: {counts: state.jobs.counts}, missing: '', search: '', cursor: null, chosen: from.name});
+  Object.assign(state, {detail: null, settings: null, feed: null, members: null, missing: '', unknown: '', search: '', cursor: null, chosen: from.name});
   [state.drafts, state.refusals, state.expanded].forEach(map => map.clear());
   state.pending = [() => {
     if (document.activeElement.matches('input')) return;
@@ -81,8 +83,9 @@ function leave(from) {
 addEventListener('hashchange', () => {
   const [from, route] = [state.route, currentRoute()];
   if (Object.keys(route).some(part => route[part] !== from[part] && part !== 'filter' && part !== 'page')) leave(from);
-  update({route});
-  refresh();
+  state.route = route;
+  refresh(); // first, so that it drops the parts of the route that was left
+  render();
 });
 
 addEventListener('keydown', event => {

@@ -1,8 +1,9 @@
 // What the page must say above all else.
+import {changeButtons, reportOf} from './changes.js';
 import {h} from './dom.js';
 import * as format from './format.js';
-import {scopeName} from './scope.js';
-import {isLive, isRecent, showsList, state, update} from './state.js';
+import {sameScope, scopeName} from './scope.js';
+import {isLive, isRecent, linkTo, render, showsList, state, update} from './state.js';
 
 const opened = Date.now();
 
@@ -17,30 +18,52 @@ export function outage() {
     shown && ['What you see is from ', h('time', {datetime: shown}, format.clock(shown)), '. '], 'Still trying.');
 }
 
-function dropped(overrides) {
+const dismissed = new Set();
+const nameOfRestart = p => `${p.name} ${p.restarted}`;
+
+/** Returns the processes that have restarted, each with the overrides that it still lacks. */
+function restarts() {
+  const isBack = (p, o) => p.overrides?.some(now => now.key === o.key && sameScope(now.scope, o.scope));
+  return (state.status?.fleet.processes ?? [])
+    .map(p => p.name ? p : {...p, ...state.restart})
+    .filter(p => p.restarted && !dismissed.has(nameOfRestart(p)))
+    .map(p => ({...p, lost: p.lost?.filter(o => !isBack(p, o)) ?? []}))
+    .filter(p => !p.name || p.lost.length > 0); // the overview names the others
+}
+
+function describeLost(overrides) {
   const isForced = o => o.key === 'circuit.mode' && o.value === 'force_open';
   const lines = overrides.toSorted((a, b) => isForced(b) - isForced(a))
     .map(o => isForced(o) ? `${scopeName(o.scope)} is no longer forced open` : `${scopeName(o.scope)} has lost ${o.key} ${o.value}`);
-  return lines.length > 0 && `: ${format.some(lines, 4)}`;
+  return lines.length > 0 && ` There, ${format.some([...new Set(lines)], 4)}.`;
 }
 
 export function restart() {
-  if (!state.restart) return null;
-  const {time, isOlder, overrides} = state.restart;
+  const all = restarts();
+  if (!all.length) return null;
+  const dismiss = () => {
+    all.forEach(p => dismissed.add(nameOfRestart(p)));
+    state.restart = null;
+    render();
+  };
   return h('div', {},
-    isOlder
+    all[0].isOlder
       ? h('p', {}, h('strong', {}, 'Another process answers at this address. '),
         'Each has figures and overrides of its own. To see them all, run “resilient dashboard”.')
-      : h('p', {}, h('strong', {}, `The program restarted at ${format.clock(time)}. `),
-        'Its circuits and figures began anew, so this may not be a recovery. Every override is gone', dropped(overrides), '.'),
-    h('button', {onclick: () => update({restart: null})}, 'Dismiss'));
+      : h('p', {}, h('strong', {}, `${format.some(all.map(p => p.name || 'The program'), 2)} restarted at ${format.clock(all[0].restarted)}. `),
+        'Circuits and figures began anew, so this may not be a recovery.', describeLost(all.flatMap(p => p.lost)),
+        all[0].name && [' ', h('a', {href: linkTo({view: 'changes'})}, 'Repeat the changes')]),
+    h('button', {onclick: dismiss}, 'Dismiss'));
 }
 
 export function notice() {
-  if (!state.notice) return null;
-  const {text, undo, missed = [], tone = 'done'} = state.notice;
+  const {text, failure, change, notes = [], missed = [], busy} = state.notice ?? {};
+  if (!text && !failure && !change) return null;
+  const tone = busy ? 'busy' : failure ? 'failed' : missed.length || change?.complete === false ? 'partial' : 'done';
   return h(`div.${tone}`, {},
-    h('section', {}, [text, ...missed].map(line => h('p', {}, line))),
-    undo && h('button', {id: 'undo', onclick: undo}, 'Undo'),
+    h('section', {},
+      [failure, text, change?.title].map(line => line && h('p', {}, h('strong', {}, line))),
+      change && reportOf(change), [...notes, ...missed].map(line => h('p', {}, line))),
+    change && changeButtons(change, true),
     h('button', {'data-key': 'dismiss', onclick: () => update({notice: null}), 'aria-label': 'Dismiss'}, '×'));
 }

@@ -1,6 +1,6 @@
 import {h} from './dom.js';
 import * as format from './format.js';
-import {everyCommand, link, state} from './state.js';
+import {everyCommand, isFleet, link, state} from './state.js';
 import {describeKind} from './stats.js';
 
 const marks = {bad: 'failing', warn: 'degraded', good: 'healthy'};
@@ -47,5 +47,5 @@ export function feed() {
   return h('section.card.feed', {'aria-label': 'State changes', 'data-key': 'feed', tabindex: 0},
     lasting.length > 0 && [h('h2', {}, 'Going on now'), h('ol.lasting', {'data-key': 'lasting'}, lasting.map(item))],
     h('h2', {}, 'State changes'),
-    state.feed && h('ol', {}, over.map(item), !state.status.fleet && start(state.status.started)));
+    state.feed && h('ol', {}, over.map(item), !isFleet() && start(state.status.started)));
 }

@@ -4,7 +4,7 @@ import {fleetNotes, spreadTags} from './fleet.js';
 import * as format from './format.js';
 import {seconds, sparkline, trafficChart} from './graph.js';
 import {jobsNote} from './jobs.js';
-import {activityTags, circuitState, errorShare, errorTone, figure, healthMark, permits} from './parts.js';
+import {activityTags, circuitState, errorShare, errorTone, figure, healthMark, inFlight} from './parts.js';
 import {hold, steady} from './pointer.js';
 import {link, listIsCurrent, maxFilter, pageSize, refresh, replaceRoute, state, update} from './state.js';
 import {causeLine, reasons, troubleLine} from './trouble.js';
@@ -53,14 +53,14 @@ function row(c) {
   cell(`number${c.rate ? '' : '.faint'}`, 'Calls/s', format.rate(c.rate)),
   cell('number', 'Errors', errorShare(c)),
   latency('p50'), latency('p99'),
-  cell('number.permits', 'Permits', permits(c)),
-  cell(`number${c.cache_hit_rate === undefined ? '.faint' : ''}`, 'Cache', format.percent(c.cache_hit_rate)),
+  cell('number.in-flight', 'In flight', inFlight(c)),
+  cell(`number${c.cache_hit_rate === undefined ? '.faint' : ''}`, 'Cache hits', format.percent(c.cache_hit_rate)),
   h('td.trouble', {}, troubleLine(c, now), reasons(c), causeLine(c, now)));
 }
 
 function whyEmpty({summary, fleet}, filter) {
   if (summary.commands) return `No command or group matches “${filter}”.`;
-  return fleet?.processes.every(p => p.error) ? 'No process answers, so nothing is known of any command.' : 'The program has made no commands yet.';
+  return fleet.processes.every(p => p.error) ? 'No process answers, so nothing is known of any command.' : 'The program has made no commands yet.';
 }
 
 function table({list, status}) {
@@ -74,7 +74,7 @@ function table({list, status}) {
       heading('who', 'Command'), heading('circuit', 'Circuit'), heading('traffic', `Last ${format.span(seconds(list.summary.history))}`),
       heading('number', 'Calls/s'), heading('number', 'Errors', 'Calls that failed, were given up, or were answered by a fallback or stale entry'),
       heading('number.p50', 'p50'), heading('number.p99', 'p99'),
-      heading('number.permits', 'Permits', 'In use, and the limit in force'), heading('number', 'Cache', 'Hit rate'))),
+      heading('number.in-flight', 'In flight'), heading('number', 'Cache hits'))),
     h('tbody', {inert: !listIsCurrent()}, steady('commands', `${list.page} ${list.filter}`, list.commands, c => c.name).map(row)));
 }
 
@@ -111,7 +111,7 @@ function unknownName() {
 export const overview = () => h('div.overview', {'data-key': 'overview'},
   h('h1.unseen', {}, 'Commands'),
   // These come together, so that none is drawn where another will push it away.
-  h('div.summaries', {}, state.list?.summary?.history && [state.status.fleet && fleetNotes(state.status.fleet), totals(state.list.summary), state.status.has_jobs && jobsNote()]),
+  h('div.summaries', {}, state.list?.summary?.history && [fleetNotes(state.status.fleet), totals(state.list.summary), state.status.has_jobs && jobsNote()]),
   h('section.card.commands', {'aria-label': 'Commands', 'data-key': 'commands', onkeydown: onKey},
     state.missing && unknownName(),
     h('div.toolbar', {},

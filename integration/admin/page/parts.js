@@ -4,7 +4,7 @@ import {h} from './dom.js';
 import * as format from './format.js';
 import {meter} from './graph.js';
 import {link, state} from './state.js';
-import {notes} from './stats.js';
+import {inFlightKey, limitKey, notes, sheddingKey, whereOf} from './stats.js';
 
 export const tag = (tone, text, title) => h(`span.tag.${tone}`, {title}, text);
 
@@ -13,12 +13,12 @@ export const healthMark = health => h(`span.mark.${health}`, {role: 'img', 'aria
 export const circuitTag = circuit => tag({closed: 'plain', 'half-open': 'warn', open: 'alarm'}[circuit], circuit);
 
 export function circuitState(c) {
+  const shedding = c.stats[sheddingKey]?.value;
   if (c.circuit_mode === 'force_open') return tag('alarm', 'forced open');
   if (c.circuit_mode === 'off') return tag('plain', 'off');
-  if (c.circuit_mode === 'observe') return tag(c.circuit === 'closed' ? 'plain' : 'warn', `${c.circuit}, observing`, 'It rejects nothing');
-  if (c.unhealthy_partitions) return tag('warn', `${c.unhealthy_partitions} of ${c.partitions} unhealthy`, 'Partitions that are not closed, or are shedding');
-  if (c.shedding > 0) return tag('warn', `shedding ${format.percent(c.shedding)}`);
-  return circuitTag(c.circuit);
+  if (c.circuit_mode === 'observe') return tag(c.circuit === 'closed' ? 'plain' : 'warn', `${c.circuit}, rejecting nothing`);
+  if (c.stats['partitions.unhealthy']) return tag('warn', c.stats['partitions.unhealthy'].text);
+  return shedding > 0 ? tag('warn', `shedding ${format.percent(shedding)}`) : circuitTag(c.circuit);
 }
 
 export const errorTone = share => share >= 0.25 ? 'bad' : share >= 0.01 ? 'poor' : share > 0 ? 'some' : 'faint';
@@ -29,21 +29,22 @@ export function errorShare(c) {
   return h(`span.${tone}`, {}, c.rate || c.last_call ? format.percent(c.error_rate) : format.none);
 }
 
-export function permits(c) {
-  if (!c.limit) return h('span.faint.limit', {title: 'The bulkhead is off'}, 'no limit');
-  const limit = c.limit * (c.partitions || 1);
-  const title = c.partitions > 0 && `Up to ${format.count(c.limit)} in each of ${format.plural(c.partitions, 'partition')}`;
-  return [format.count(c.in_flight), h('span.faint.limit', {title}, ` / ${format.brief(limit)}`), meter(c.in_flight / limit)];
+/** Shows the runs in flight, and the limit while one applies. That is of one process and partition, so with several it says which. */
+export function inFlight({stats, spread}) {
+  const [runs, limit] = [stats[inFlightKey]?.value ?? 0, stats[limitKey]];
+  const several = spread || stats['partitions.all'];
+  return [h(runs ? 'span' : 'span.faint', {}, format.count(runs)), limit && [
+    h('span.faint.limit', {}, ` limit ${format.brief(limit.value)}`, several && ` ${whereOf(limit) || 'each'}`), !several && meter(runs / limit.value),
+  ]];
 }
 
 /** Says what each layer is doing just now. */
 export function activityTags(c, now) {
   const chaosIdle = c.features.includes('chaos') && !c.recent?.ChaosInjected;
   return [
-    notes(c).map(({tone, note, help}) => tag(tone, note, help)),
+    notes(c).filter(({key}) => key !== 'partitions.unhealthy').map(({tone, note, help}) => tag(tone, note, help)),
     chaosIdle && (state.status.allows_chaos ? tag('chaos', 'chaos on') : tag('info', 'chaos on, but not allowed')),
     c.last_call && tag('info', `last call ${format.ago(c.last_call, now)}`),
-    c.adaptive && tag('info', `adaptive limit ${format.count(c.limit)}`),
   ];
 }
 
@@ -54,14 +55,20 @@ export const actionButton = (spec, attributes, text) =>
   h(spec, {disabled: readOnly(), 'aria-busy': state.saving.has(attributes.id), ...attributes}, text);
 
 /** A card with a table, whose first column names its rows. */
-export const listing = (key, title, headings, rows, note) => h(`section.card.listing.${key}`, {'aria-label': title, 'data-key': key},
-  h('h2', {}, title),
+export const listing = (key, title, headings, rows, note, tools) => h(`section.card.listing.${key}`, {'aria-label': title, 'data-key': key},
+  h('div.toolbar', {}, h('h2', {}, title), tools),
   h('table', {},
-    h('thead', {}, h('tr', {}, headings.map(text => h('th', {scope: 'col'}, text)))),
+    headings.length > 0 && h('thead', {}, h('tr', {}, headings.map(text => h('th', {scope: 'col'}, text)))),
     h('tbody', {}, rows.map(([first, ...cells]) => h('tr', {},
       h('th', {scope: 'row'}, first), cells.map((cell, i) => h('td', {'data-label': headings[i + 1]}, cell)))))),
   note && h('p.empty', {}, note));
 
 export const backLink = () => h('a.back', {href: link('')}, '← Overview');
 
-export const viewHeading = title => h('div.heading', {}, backLink(), h('h1', {id: 'title', tabindex: -1}, title));
+export const viewHeading = (title, tools) => h('div.heading', {}, backLink(), h('h1', {id: 'title', tabindex: -1}, title), tools);
+
+export const timeOf = time => h('time', {datetime: time, title: format.date(time)}, format.moment(time, state.status?.time));
+
+/** Says why a part of the page is missing or old. */
+export const unreadable = (what, part) => part?.failure && h('p.problem', {role: 'alert'},
+  `${what} cannot be read: ${format.ends(part.failure, 300)}.`, part.value && ` What you see is from ${format.clock(part.value.time ?? part.at)}.`);

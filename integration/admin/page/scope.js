@@ -1,7 +1,7 @@
 // A scope is what an override applies to: a command, a group, or every command.
 // These functions take a scope's settings, and say whom its changes reach.
 import * as format from './format.js';
-import {everyCommand, state} from './state.js';
+import {everyCommand, isFleet, state} from './state.js';
 
 export const scopeOf = ({name, is_group = false}) => ({name, is_group});
 export const sameScope = (a, b) => a.name === b.name && !a.is_group === !b.is_group;
@@ -27,24 +27,16 @@ export function differing(s) {
 }
 
 /** Reports whether changes go to a fleet's store, and are no overrides. */
-export const isStoring = () => Boolean(state.status.fleet?.store) && !state.temporary;
+export const isStoring = () => Boolean(state.status.fleet.store) && !state.temporary;
 
 /** Says which kind of change the page makes: where it takes effect, and for how long. */
 export function extent() {
   const {fleet} = state.status;
-  if (!fleet) return 'A change acts at once, in this process only, until it restarts.';
+  if (!isFleet()) return 'A change acts at once, in this process only, until it restarts.';
   if (isStoring()) return `A change is stored in ${fleet.store} for the whole fleet, and also reaches processes that start later.`;
   const up = format.plural(fleet.processes.filter(p => !p.error).length, 'process', 'processes');
   return `A change is an override in the ${up} that can be reached now. One that restarts or starts later will not have it.`;
 }
 
-/** Says whom a change to a fleet has reached. */
-export function describeReach({store, reached, missed = []}) {
-  const all = reached.length + missed.length;
-  const whom = missed.length ? `${reached.length} of ${all} processes` : all === 1 ? reached[0] : `all ${all} processes`;
-  const lines = missed.slice(0, 4).map(miss => `${miss.uncertain ? 'Not sure of' : 'Missed'} ${miss.process}: ${format.ends(miss.error, 160)}`);
-  return {
-    summary: store ? `Stored in ${store}, and in force in ${whom}.` : `It reached ${whom}.`,
-    missed: missed.length > 4 ? [...lines, `Also missed ${format.some(missed.slice(4).map(miss => miss.process), 20)}.`] : lines,
-  };
-}
+/** Returns the overrides and the stored values that the settings list. */
+export const held = ({overrides = [], stored = []}) => [...overrides, ...stored];

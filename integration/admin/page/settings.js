@@ -4,7 +4,7 @@ import * as actions from './actions.js';
 import {byId, h} from './dom.js';
 import * as format from './format.js';
 import {actionButton, tag} from './parts.js';
-import {differing, extent, isEvery, isStoring, scopeName, siblings} from './scope.js';
+import {differing, extent, isEvery, isStoring, siblings} from './scope.js';
 import {render, state, update} from './state.js';
 
 const idOf = s => `setting-${s.key}`;
@@ -56,9 +56,9 @@ function field(s) {
 }
 
 const origin = s => h('div.origin', {},
-  tag(s.level.includes('override') ? 'override' : s.level === 'built-in' ? 'plain' : 'info', s.level, s.set_for ? `Set for ${scopeName(s.set_for)}` : 'The level that set it'),
+  tag(s.level.includes('override') ? 'override' : s.level === 'built-in' ? 'plain' : 'info', s.level),
   s.overridden && h('button.quiet', {
-    disabled: readOnly(), 'aria-label': `Remove the override of ${s.key}`, title: `Go back to ${s.uncovered}`,
+    disabled: readOnly(), 'aria-label': `Remove the value of ${s.key}`,
     onclick() {
       byId(idOf(s)).focus(); // this button is about to go
       actions.unset(s.key);
@@ -122,7 +122,7 @@ function meaning(scope) {
   return scope.is_group && 'These are the group’s own values. A change here reaches every member that has no override of its own. ';
 }
 
-const kindOfChange = () => state.status.fleet?.store && h('label', {},
+const kindOfChange = () => state.status.fleet.store && h('label', {},
   h('input', {id: 'temporary', type: 'checkbox', checked: state.temporary, onchange: event => update({temporary: event.target.checked})}),
   ` Make temporary overrides instead, as when ${state.status.fleet.store} is down`);
 
@@ -139,5 +139,6 @@ export function settingsEditor() {
       }),
       overrides > 0 && actionButton('button', {id: 'unset-all', onclick: actions.unsetAll}, `Remove ${format.plural(overrides, 'override')}`)),
     h('p.scope', {}, readOnly() ? `Changes are off: ${state.access?.reason ?? 'the program has restarted'}.` : [meaning(state.settings), h('strong', {}, extent()), kindOfChange()]),
+    state.settings.missed && h('p.scope.problem', {}, `No answer from ${format.some(state.settings.missed.map(miss => miss.process), 3)}, which may have other values.`),
     sections.length ? sections : h('p.empty', {}, `No setting matches “${state.search}”.`));
 }

@@ -3,16 +3,17 @@ export const state = {
   route: null,      // see currentRoute
   access: null,
   // The latest answers. Those about the route are null until they have come.
-  status: null, list: null, feed: null, detail: null, settings: null,
-  jobs: {},         // {counts, list, job, failure}
+  status: null, list: null, feed: null, detail: null, settings: null, members: null,
+  parts: {},        // what is loaded apart from the rest: its name to {value, at, failure, status}
   missing: '',      // the server's words, if the route's name is unknown
+  unknown: '',      // or if it cannot tell of the name just now
   answered: 0,      // when the last good answer came
   failure: '',      // why the last request brought none
-  restart: null,    // {time, overrides}, until it is dismissed
-  notice: null,     // {text, undo, tone}
+  restart: null,    // of the server itself: {restarted, lost}, until it is dismissed
+  notice: null,     // {text, change, notes, missed, failure, busy}
   saving: new Set(),   // the keys and buttons whose change is under way
   drafts: new Map(),   // key to {text, seen}: what has been typed, and over which value
-  refusals: new Map(), // key to {text, at, unsure}
+  refusals: new Map(), // key to {text, at}
   expanded: new Map(), // section of the settings to whether it is open
   temporary: false,    // a fleet that stores its changes is to make overrides instead
   search: '',          // among the settings
@@ -30,6 +31,9 @@ const liveFor = 5000;
 
 export const isRecent = time => Date.now() - time < liveFor;
 export const isLive = () => isRecent(state.answered);
+
+/** Reports whether the server speaks for other processes. One process is a fleet of one that has no name. */
+export const isFleet = () => Boolean(state.status) && !state.status.fleet.processes.some(p => !p.name);
 
 export const showsList = () => !state.route.name && !state.route.view || Boolean(state.missing);
 
@@ -59,10 +63,10 @@ const address = route => `#${new URLSearchParams(Object.entries(route).filter(([
 export function currentRoute() {
   const params = new URLSearchParams(location.hash.slice(1));
   const text = name => params.get(name) ?? '';
-  const view = ['jobs', 'processes'].includes(text('view')) ? text('view') : '';
+  const view = ['jobs', 'processes', 'changes'].includes(text('view')) ? text('view') : '';
   return {
     name: view ? '' : text('name'), group: params.has('group'),
-    view, kind: text('kind'), state: text('state'), job: text('job'), store: text('store'),
+    view, kind: text('kind'), state: text('state'), job: text('job'), store: text('store'), after: text('after'), all: params.has('all'),
     filter: text('filter').slice(0, maxFilter), page: Math.max(0, parseInt(text('page')) || 0),
   };
 }

@@ -1,6 +1,7 @@
 // Says since when a command is in trouble, what its callers notice, and why.
 import {h} from './dom.js';
 import * as format from './format.js';
+import {labelOf, present} from './stats.js';
 
 function impact({trouble, outcomes}) {
   const {covered, failed, gave_up} = outcomes;
@@ -18,12 +19,8 @@ export const errorLine = (error, now, most = Infinity) => h('p.error', {title: e
 
 export const isTroubled = ({health}) => health === 'failing' || health === 'degraded';
 
-/** Shows the error behind a command's trouble. The old admin API tells only the last one, which counts if it is recent. */
-export function causeLine(c, now) {
-  const isRecent = isTroubled(c) && c.last_error && format.secondsBetween(c.last_error.time, now) < 10;
-  const error = c.trouble ? c.trouble.error : isRecent && c.last_error;
-  return error && errorLine(error, now, 150);
-}
+/** Shows the error behind a command's trouble. */
+export const causeLine = (c, now) => c.trouble?.error && errorLine(c.trouble.error, now, 150);
 
 export function troubleLine(c, now) {
   const since = c.trouble?.since;
@@ -31,8 +28,5 @@ export function troubleLine(c, now) {
     ' since ', h('time', {datetime: since, title: format.date(since)}, format.moment(since, now)), ` (${format.span(format.secondsBetween(since, now))})`);
 }
 
-/** Returns the sentences by which the circuit and the limit explain what they are doing now. */
-export const reasons = ({stats, circuit, circuit_mode}) => [
-  circuit_mode !== 'force_open' && (circuit !== 'closed' || stats['circuit.held']?.value > 0) && ['Circuit', stats['circuit.reason']?.text],
-  stats['bulkhead.lowered']?.value > 0 && ['When lowered', stats['bulkhead.reason']?.text],
-].filter(reason => reason?.[1]).map(([who, text]) => h('p.why', {}, `${who}: ${text}`));
+/** Returns the sentences by which the layers explain what they are doing now. */
+export const reasons = c => present(c).filter(stat => stat.reason && stat.value > 0).map(stat => h('p.why', {}, `${labelOf(stat)}: ${stat.shown}`));

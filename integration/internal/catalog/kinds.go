@@ -48,6 +48,7 @@ type Kind struct {
 var Kinds = [events.NumKinds]Kind{
 	events.CallDegraded: {Log: "call answered by a fallback or a stale entry", Level: slog.LevelWarn},
 	events.CallFailed:   {Log: "call failed", Level: slog.LevelError},
+	events.CallPutOff:   {Note: "put off", Tone: adminapi.Info},
 
 	events.CacheHit:   {Expected: cacheUsed},
 	events.CacheStale: {Expected: cacheUsed, Note: "stale answers", Tone: adminapi.Info},
@@ -62,12 +63,12 @@ var Kinds = [events.NumKinds]Kind{
 	events.Panicked:         {Expected: always, Note: "panics", Tone: adminapi.Bad},
 	events.Retrying:         {Expected: retryOn, Note: "retries", Tone: adminapi.Info},
 	events.RetryDenied:      {Expected: retryOn, Note: "retries denied", Tone: adminapi.Warn},
-	events.Hedged:           {Expected: hedgeOn, Note: "hedges", Tone: adminapi.Info},
+	events.Hedged:           {Expected: hedgeOn, Note: "raced", Tone: adminapi.Info},
 	events.Throttled:        {Note: "throttled by the dependency", Tone: adminapi.Warn},
 	events.QuotaRejected:    {Note: "quota spent", Tone: adminapi.Warn},
 	events.FailedOver:       {Note: "failing over", Tone: adminapi.Warn},
 	events.RateLimited:      {Expected: rateLimitOn, Note: "rate-limited", Tone: adminapi.Warn},
-	events.BulkheadRejected: {Expected: always, Note: "bulkhead full", Tone: adminapi.Warn},
+	events.BulkheadRejected: {Expected: always, Note: "over the limit", Tone: adminapi.Warn},
 	events.CircuitRejected:  {Expected: always},
 	events.CircuitThrottled: {Expected: throttleOn},
 	events.ChaosInjected: {
@@ -80,7 +81,6 @@ var Kinds = [events.NumKinds]Kind{
 	events.CircuitOpened:      {Topic: Circuits, Tone: adminapi.Bad, Log: "circuit opened", Level: slog.LevelError},
 	events.CircuitHalfOpened:  {Topic: Circuits, Tone: adminapi.Warn, Title: "Circuit half-open"},
 	events.CircuitClosed:      {Topic: Circuits, Tone: adminapi.Good, Log: "circuit closed", Level: slog.LevelInfo},
-	events.CircuitHolding:     {Topic: Circuits, Tone: adminapi.Warn, Log: "circuit holding calls", Level: slog.LevelWarn},
 	events.LimitLowered:       {Topic: Limits, Tone: adminapi.Warn, Log: "limit lowered", Level: slog.LevelWarn},
 	events.LimitLifted:        {Topic: Limits, Tone: adminapi.Good, Log: "limit lifted", Level: slog.LevelInfo},
 	events.FleetLimitLost:     {Topic: Limits, Tone: adminapi.Warn, Log: "rate limit fell back to this process's share", Level: slog.LevelWarn},

@@ -5,6 +5,7 @@ package catalog
 
 import (
 	"math"
+	"time"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
@@ -36,10 +37,16 @@ type Stat struct {
 
 	AcrossPartitions, AcrossProcesses adminapi.Merge
 
-	// These say how the page and the tool show it: see [adminapi.Stat].
+	// These say how the page and the tool show it: see [adminapi.Stat]. One with
+	// neither a title nor a note is only a metric, and is not in the admin API.
 	Title, Note string
 	Tone        adminapi.Tone
+	Reason      bool
+	// NoMetric keeps a number out of the metrics, which have it in another form.
+	NoMetric bool
 }
+
+func (st *Stat) isShown() bool { return st.Title != "" || st.Note != "" }
 
 // Reading is a statistic's value, if it applies just now.
 type Reading struct {
@@ -51,10 +58,10 @@ type numeric interface {
 	~int | ~uint8 | ~uint64 | ~float64
 }
 
-// number is a reading that always applies, unless it is one that JSON cannot hold.
+// number is a reading that always applies, unless it is too large to add up, or no number.
 func number[N numeric](n N) Reading {
 	f := float64(n)
-	return Reading{adminapi.Value{Number: f}, !math.IsNaN(f) && !math.IsInf(f, 0)}
+	return Reading{adminapi.Value{Number: f}, math.Abs(f) < 1e18}
 }
 
 // positive is a reading for which zero means "off" or "not known yet".
@@ -64,6 +71,13 @@ func positive[N numeric](n N) Reading { return number(n).when(n > 0) }
 // keeps the one of the highest rank, such as the worst state or the latest time.
 func sentence[N numeric](text string, rank N) Reading {
 	return Reading{adminapi.Value{Number: float64(rank), Text: text}, text != ""}
+}
+
+// reason is a sentence that was given at some time. It explains the present while its rank is above zero.
+func reason[N numeric](text string, at time.Time, rank N) Reading {
+	r := sentence(text, rank)
+	r.Time = at
+	return r
 }
 
 func (r Reading) when(applies bool) Reading { return Reading{r.Value, r.Applies && applies} }
@@ -90,6 +104,7 @@ func (st *Stat) Read(s *Sample) Reading {
 	merged := st.OfPartition(s, &s.Unpartitioned)
 	for i := range s.Partitions {
 		r := st.OfPartition(s, &s.Partitions[i])
+		r.Partition = s.Partitions[i].Name
 		if !merged.Applies {
 			merged = r
 		} else if r.Applies {

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,45 +26,56 @@ var Stats = []Stat{
 	transitions("open", events.CircuitOpened),
 	{
 		Name: "circuit.shedding", Unit: adminapi.Share, Title: "Shedding",
-		Help: "Share of calls being shed in throttle mode: the greatest of the group's partitions.",
+		Help: "Share of calls that the circuit turns away, to spare the dependency.",
 		OfPartition: func(s *Sample, p *partition) Reading {
-			return number(p.Circuit.Shedding).when(s.Settings.Circuit.Mode == circuit.Throttle)
+			return number(p.Circuit.Shedding).when(s.Settings.Circuit.Mode == circuit.Throttle || p.Circuit.Shedding > 0)
+		},
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "circuit.shedding_reason", Unit: adminapi.Text, Title: "Shedding", Reason: true, Help: "Why calls are being shed.",
+		OfPartition: func(_ *Sample, p *partition) Reading {
+			if p.Circuit.Shedding == 0 {
+				return Reading{}
+			}
+			return sentence(fmt.Sprintf("%d of the last %d calls have failed, as they do when a dependency is overloaded", p.Circuit.Failures, p.Circuit.Calls), p.Circuit.Shedding)
 		},
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
 		Name: "circuit.usual_failure_rate", Unit: adminapi.Share, Title: "Usually failing",
-		Help:             "The learned share of calls that fail, outages apart: the greatest of the group's partitions.",
+		Help:             "The learned share of calls that fail even when all is well.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Circuit.UsualFailureRate).when(learns(p)) },
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "circuit.opens_after", Unit: "{failure}", Title: "Opens after, in a row",
-		Help:             "The learned run of failures that would open the circuit: the longest of the group's partitions.",
+		Name: "circuit.opens_after", Unit: "{failure}", Title: "Opens after",
+		Help:             "So many failures in a row would open the circuit.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Circuit.OpensAfter) },
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
 		Name: "circuit.opens_after_time", Unit: adminapi.Seconds, Title: "Opens after failing for",
-		Help:             "How long that run would have to last: the longest of the group's partitions.",
+		Help:             "The failures would also have to last this long.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Circuit.OpensAfterTime.Seconds()) },
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "circuit.reason", Unit: adminapi.Text, Title: "Circuit", Help: "Why the circuit last acted.",
-		OfPartition: func(_ *Sample, p *partition) Reading {
-			return sentence(p.Circuit.Reason, 2*int(p.Circuit.State))
+		Name: "circuit.reason", Unit: adminapi.Text, Title: "Circuit", Reason: true, Help: "Why the circuit last acted.",
+		OfPartition: func(s *Sample, p *partition) Reading {
+			rank := float64(p.Circuit.State) + p.Circuit.Shedding
+			return reason(p.Circuit.Reason, p.Circuit.ReasonAt, rank).when(s.Settings.Circuit.Mode != circuit.ForceOpen)
 		},
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "bulkhead.in_flight", Unit: "{run}", Help: "Runs that hold a permit, in all of the group's partitions.",
+		Name: adminapi.StatInFlight, Unit: "{run}", Title: "In flight", Help: "Runs of the whole group that are under way.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Bulkhead.InFlight) },
 		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Sum,
 	},
 	{
 		Name: "bulkhead.queued", Unit: "{call}", Note: "{} queued", Tone: adminapi.Warn,
-		Help:             "Callers that wait for a permit, in all of the group's partitions.",
+		Help:             "Callers of the whole group that wait because the limit is reached.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Bulkhead.Queued) },
 		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Sum,
 	},
@@ -73,20 +85,30 @@ var Stats = []Stat{
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Sum,
 	},
 	{
+		Name: adminapi.StatLimit, Unit: "{run}", Title: "Limit", NoMetric: true,
+		Help:             "The most runs that may be in flight in one process and partition, while a limit applies.",
+		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Bulkhead.Limit).when(p.Bulkhead.Limited) },
+		AcrossPartitions: adminapi.Min, AcrossProcesses: adminapi.Min,
+	},
+	{
 		Name: "bulkhead.lowered", Unit: "{partition}", Note: "limit lowered", Tone: adminapi.Warn,
-		Help:             "The group's partitions whose limit has been lowered by an overload.",
-		OfPartition:      func(_ *Sample, p *partition) Reading { return number(lowered(p)).when(p.Bulkhead.UsualLatency > 0) },
+		Help: "The group's partitions whose limit has been lowered by an overload.",
+		OfPartition: func(_ *Sample, p *partition) Reading {
+			return number(oneIf(p.Bulkhead.Lowered)).when(p.Bulkhead.UsualLatency > 0)
+		},
 		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Max,
 	},
 	{
 		Name: "bulkhead.usual_latency", Unit: adminapi.Seconds, Title: "Usual latency",
-		Help:             "The learned mean time of a success with no queue before it: the greatest of the group's partitions.",
+		Help:             "The learned time of a success when the dependency is not overloaded.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Bulkhead.UsualLatency.Seconds()) },
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "bulkhead.reason", Unit: adminapi.Text, Title: "Limit", Help: "Why the limit was last lowered or lifted.",
-		OfPartition:      func(_ *Sample, p *partition) Reading { return sentence(p.Bulkhead.Reason, lowered(p)) },
+		Name: "bulkhead.reason", Unit: adminapi.Text, Title: "Limit", Reason: true, Help: "Why the limit was last lowered or lifted.",
+		OfPartition: func(_ *Sample, p *partition) Reading {
+			return reason(p.Bulkhead.Reason, p.Bulkhead.ReasonAt, oneIf(p.Bulkhead.Lowered))
+		},
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
@@ -112,6 +134,17 @@ var Stats = []Stat{
 	partitions("closed", circuit.Closed),
 	partitions("half_open", circuit.HalfOpen),
 	partitions("open", circuit.Open),
+	{
+		Name: "partitions.all", Unit: "{partition}", Title: "Partitions", NoMetric: true,
+		Help:            "Parts of the group, such as hosts or endpoints, that each have a circuit and a limit.",
+		OfGroup:         func(s *Sample) Reading { return positive(len(s.Partitions)) },
+		AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "partitions.unhealthy", Unit: adminapi.Text, Note: "{}", Tone: adminapi.Warn,
+		Help:    "The partitions or endpoints whose circuit is not closed or is shedding, or that calls pass over.",
+		OfGroup: unhealthy, AcrossProcesses: adminapi.Max,
+	},
 	{
 		Name: "endpoints.drained", Unit: "{endpoint}", Note: "{} drained", Tone: adminapi.Info,
 		Help: "Endpoints that an operator has drained.",
@@ -148,9 +181,34 @@ var Stats = []Stat{
 		Name: "paused_quotas", Unit: "{quota}", Title: "Paused quotas", Note: "quotas spent: {}", Tone: adminapi.Warn,
 		Help: "Quotas on which the dependency has asked for a wait that has not passed.",
 		OfGroup: func(s *Sample) Reading {
-			return number(s.PausedQuotas).when(s.Count(events.Throttled) > 0 || s.PausedQuotas > 0)
+			return number(s.Quotas.Paused).when(s.Count(events.Throttled) > 0 || s.Quotas.Paused > 0)
 		},
 		AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "paced_quotas", Unit: "{quota}", Note: "slowed down", Tone: adminapi.Warn,
+		Help: "Quotas that keep to a pace which was learned from throttling.",
+		OfGroup: func(s *Sample) Reading {
+			return number(s.Quotas.Paced).when(s.Count(events.Throttled) > 0 || s.Quotas.Paced > 0)
+		},
+		AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "pace", Unit: "{run}/s", Title: "Learned pace", Help: "Runs a second that the slowest quota keeps to, since the dependency throttles it.",
+		OfGroup:         func(s *Sample) Reading { return positive(s.Quotas.Pace) },
+		AcrossProcesses: adminapi.Min,
+	},
+	{
+		Name: "pace.reason", Unit: adminapi.Text, Title: "Pace", Reason: true, Help: "Why the slowest quota is paced.",
+		OfGroup:         func(s *Sample) Reading { return reason(s.Quotas.Reason, s.Quotas.ReasonAt, s.Quotas.Paced) },
+		AcrossProcesses: adminapi.Max,
+	},
+	{
+		Name: "race.reason", Unit: adminapi.Text, Title: "Racing", Reason: true, Help: "Why an overdue call last got a further run.",
+		OfPartition: func(_ *Sample, p *partition) Reading {
+			return reason(p.Races.Reason, p.Races.ReasonAt, oneIf(time.Since(p.Races.ReasonAt) < recent))
+		},
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
 		Name: "hedge.delay", Unit: adminapi.Seconds, Title: "Hedge delay", Note: "hedging after {}", Tone: adminapi.Info,
@@ -158,6 +216,25 @@ var Stats = []Stat{
 		OfCommand:       func(s *Sample) Reading { return positive(s.HedgeDelay.Seconds()) },
 		AcrossProcesses: adminapi.Max,
 	},
+}
+
+// unhealthy counts endpoints if those are all the partitions there are.
+func unhealthy(s *Sample) Reading {
+	n, all, noun := 0, len(s.Partitions), "partitions"
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		doubted := slices.ContainsFunc(s.Endpoints, func(e command.EndpointStats) bool { return e.Doubted && e.Name == p.Name })
+		if p.Circuit.State != circuit.Closed || p.Circuit.Shedding > 0 || doubted {
+			n++
+		}
+	}
+	if n == 0 {
+		return Reading{}
+	}
+	if all <= len(s.Endpoints) {
+		all, noun = len(s.Endpoints), "endpoints"
+	}
+	return sentence(fmt.Sprintf("%d of %d %s unhealthy", n, all, noun), n)
 }
 
 func describeEndpoints(endpoints []command.EndpointStats) string {
@@ -169,6 +246,8 @@ func describeEndpoints(endpoints []command.EndpointStats) string {
 		}
 		if e.Drained {
 			text += ", drained"
+		} else if e.Doubted {
+			text += ", passed over, since its latest calls failed or are overdue"
 		}
 		each = append(each, text)
 	}
@@ -178,8 +257,11 @@ func describeEndpoints(endpoints []command.EndpointStats) string {
 // learns reports whether the partition's circuit learns its failure rate.
 func learns(p *partition) bool { return p.Circuit.OpensAfter > 0 }
 
-func lowered(p *partition) int {
-	if p.Bulkhead.Lowered {
+// recent is how long a race counts as going on.
+const recent = 10 * time.Second
+
+func oneIf(holds bool) int {
+	if holds {
 		return 1
 	}
 	return 0

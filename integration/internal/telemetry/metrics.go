@@ -84,10 +84,10 @@ func appendPoints(points []Point, source *catalog.Sample, withGroup bool) []Poin
 	return points
 }
 
-// metricsOf joins the rows of one name into a metric, and leaves out texts.
+// metricsOf joins the rows of one name into a metric, and leaves out those that are none.
 func metricsOf(rows []catalog.Stat) (all []Metric) {
 	for _, row := range rows {
-		if row.Unit == adminapi.Text {
+		if row.Unit == adminapi.Text || row.NoMetric {
 			continue
 		}
 		name := "resilient." + row.Name
@@ -114,13 +114,13 @@ func eventCounts() (rows []catalog.Stat) {
 		}
 		row := catalog.Stat{Label: "event", LabelValue: EventName(kind), Unit: "{event}", Counter: true}
 		switch {
-		case k.Topic == catalog.Circuits && kind != events.CircuitHolding: // circuit.transitions counts them
+		case k.Topic == catalog.Circuits: // circuit.transitions counts them
 			continue
 		case kind.IsFinal():
 			row.Name, row.Help, row.OfCommand = "calls", "Calls that have ended.", read
 			row.Label, row.LabelValue, row.Unit = "outcome", Outcome(kind), "{call}"
 		case k.Topic.Shared():
-			row.Name, row.Help, row.OfGroup = "group.events", "What has happened to a group's limits, and holds of its circuits.", read
+			row.Name, row.Help, row.OfGroup = "group.events", "What has happened to a group's limits.", read
 		default:
 			row.Name, row.Help, row.OfCommand = "events", "What has happened during calls, and to a command's settings.", read
 		}

@@ -37,14 +37,6 @@ func (f *FleetFlags) Add(cmd *cobra.Command) {
 	}
 }
 
-// ExcludeFleet refuses each of cmd's named flags beside --etcd or --redis.
-func ExcludeFleet(cmd *cobra.Command, names ...string) {
-	for _, name := range names {
-		cmd.MarkFlagsMutuallyExclusive(name, "etcd")
-		cmd.MarkFlagsMutuallyExclusive(name, "redis")
-	}
-}
-
 // Validate refuses a flag that would have no effect. An empty URL, as from an
 // unset shell variable, must not send the change to a single program.
 func (f *FleetFlags) Validate(cmd *cobra.Command) error {

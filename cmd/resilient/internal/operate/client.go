@@ -2,8 +2,8 @@ package operate
 
 import (
 	"context"
+	"math"
 	"slices"
-	"time"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/integration/admin/adminapi"
@@ -15,20 +15,8 @@ type adminClient struct{ cli.Processes }
 
 // status returns the commands that the filter keeps.
 func (c *adminClient) status(ctx context.Context, filter string) (adminapi.Status, error) {
-	status, err := cli.Ask(ctx, &c.Processes, func(f *fleet.Fleet) (adminapi.Status, error) { return f.Status(ctx) })
-	if err != nil {
-		return status, err
-	}
-	words := adminapi.ParseFilter(filter)
-	status.Commands = slices.DeleteFunc(status.Commands, func(c adminapi.Command) bool { return !words.Matches(c.Name, c.Group) })
-	status.Matched, status.Started = len(status.Commands), time.Time{}
-	if c.IsOne() && len(status.Fleet.Processes) == 1 {
-		status.Started, status.Fleet = status.Fleet.Processes[0].Started, nil
-		for i := range status.Commands {
-			status.Commands[i].Spread = nil
-		}
-	}
-	return status, nil
+	q := adminapi.StatusQuery{Filter: adminapi.ParseFilter(filter), Limit: math.MaxInt, Catalog: true}
+	return cli.Ask(ctx, &c.Processes, func(f *fleet.Fleet) (adminapi.Status, error) { return f.Status(ctx, q) })
 }
 
 // names returns those of the program's commands and groups.

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
-	"github.com/resilient/resilient/internal/setting"
+	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/internal/check"
 )
 
 // operandCompleter offers what may follow a name.
@@ -33,7 +34,7 @@ func completeOperands(names func(context.Context) ([]string, error), rest operan
 	}
 }
 
-func featureNames() []string { return setting.Features() }
+func featureNames() []string { return check.Strings(config.Features()) }
 
 func completeFeatures(string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	return featureNames(), 0
@@ -44,7 +45,7 @@ func completeKeys(string) ([]cobra.Completion, cobra.ShellCompDirective) {
 }
 
 func keyCompletions(suffix string) (completions []cobra.Completion) {
-	for _, key := range setting.Keys() {
+	for _, key := range config.Keys() {
 		completions = append(completions, cobra.CompletionWithDesc(key.Name+suffix, key.Help))
 	}
 	return completions
@@ -56,12 +57,12 @@ func completeAssignments(typed string) (completions []cobra.Completion, _ cobra.
 	if !hasValue {
 		return keyCompletions("="), cobra.ShellCompDirectiveNoSpace
 	}
-	key, err := setting.Lookup(name)
+	key, err := config.LookupKey(name)
 	if err != nil {
 		return nil, 0
 	}
 	values := key.Choices
-	if key.Type == setting.TypeSwitch {
+	if key.Type == config.TypeSwitch {
 		values = []string{"true", "false"}
 	}
 	if key.Auto {

@@ -12,7 +12,6 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/config/fileconfig"
 	"github.com/resilient/resilient/internal/check"
-	"github.com/resilient/resilient/internal/ops/settingsdoc"
 )
 
 func configCommand() *cobra.Command {
@@ -56,7 +55,7 @@ func loadDocument(stdin io.Reader, path string) (config.Document, error) {
 	if path != "-" {
 		return fileconfig.Load(path)
 	}
-	data, err := io.ReadAll(io.LimitReader(stdin, settingsdoc.MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(stdin, fileconfig.MaxSize+1))
 	if err != nil {
 		return config.Document{}, err
 	}
@@ -85,6 +84,6 @@ func noteUnknownSections(cmd *cobra.Command, client *adminClient, doc config.Doc
 }
 
 func printDocument(w io.Writer, doc config.Document) error {
-	_, err := io.WriteString(w, cli.EscapeLines(string(settingsdoc.Format(doc))))
+	_, err := io.WriteString(w, cli.EscapeLines(string(fileconfig.Format(doc))))
 	return err
 }

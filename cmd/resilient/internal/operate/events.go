@@ -3,7 +3,6 @@ package operate
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -48,7 +47,7 @@ reported and made again.`,
 
 func (s *eventStream) run(cmd *cobra.Command, args []string) error {
 	_, err := cli.Ask(cmd.Context(), &s.client.Processes, func(f *fleet.Fleet) (none struct{}, _ error) {
-		return none, f.Follow(cmd.Context(), url.Values{"name": args, "kind": s.kinds}, func(e adminapi.Event) error { return s.print(cmd, e) })
+		return none, f.Follow(cmd.Context(), strings.Join(args, ""), s.kinds, func(e adminapi.Event) error { return s.print(cmd, e) })
 	})
 	return err
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/integration/resilientredis"
-	"github.com/resilient/resilient/internal/testutil/oldadmin"
 	"github.com/resilient/resilient/internal/testutil/redistest"
 )
 
@@ -34,11 +33,9 @@ func addressFlags(programs ...*program) []string {
 
 func TestOperateSeveralProcesses(t *testing.T) {
 	a, b, c := startProgram(t), startProgram(t), startProgram(t)
-	c.server = httptest.NewServer(oldadmin.Wrap(c.server.Config.Handler))
-	defer c.server.Close()
 	all := addressFlags(a, b, c)
 
-	assert.Contains(t, operate(t, 0, "set mail timeout.limit=1s", all...), "reached 3 of 3 processes: ")
+	assert.Contains(t, operate(t, 0, "set mail timeout.limit=1s", all...), "In force in all 3 processes: timeout.limit 5s → 1s")
 	operate(t, 0, "enable users retry", all...)
 	for _, p := range []*program{a, b, c} {
 		assert.Equal(t, time.Second, p.settings("mail").Timeout.Limit)
@@ -49,11 +46,11 @@ func TestOperateSeveralProcesses(t *testing.T) {
 	b.trip("users.get", "down")
 	assert.Regexp(t, `timeout.limit +1s +override +2 of 3\n +2s +override +`+b.name()+"\n", operate(t, 0, "get mail timeout.limit", all...))
 	status := operate(t, 0, "status", all...)
-	for _, want := range []string{"3 of 3 processes", "failing on 1 of 3 (" + b.name() + ")", "processes differ in timeout.limit", "OLD API " + c.name()} {
+	for _, want := range []string{"3 of 3 processes", "failing on 1 of 3 (" + b.name() + ")", "processes differ in timeout.limit"} {
 		assert.Contains(t, status, want)
 	}
 
-	assert.Contains(t, operate(t, 0, "reset users", all...), "reached 3 of 3")
+	assert.Contains(t, operate(t, 0, "reset users", all...), "Done in all 3 processes")
 	assert.Equal(t, circuit.Closed, command.Must(b.reg.Stats("users.get")).Circuit)
 	t.Setenv("RESILIENT_ADDR", a.name()+", "+b.name()+","+c.name())
 	assert.Contains(t, operate(t, 0, "unset mail --wait=30s"), "timeout.limit  5s     built-in\n")
@@ -68,14 +65,14 @@ func TestOperateNamesTheProcessItMissed(t *testing.T) {
 	a, b := startProgram(t), startProgram(t)
 	both := addressFlags(a, b)
 	require.NoError(t, a.reg.Declare("rare", nil))
-	assert.Contains(t, operate(t, 1, "enable rare retry", both...), b.name()+" has no command or group")
+	assert.Contains(t, operate(t, 1, "enable rare retry", both...), "Missed in "+b.name()+": it has no command or group")
 	operate(t, 0, "unset rare", both...)
 
 	b.away.Store(true)
 	for _, line := range []string{"set mail timeout.limit=1s", "unset mail", "reset mail", "disable mail retry", "enable mail retry"} {
 		text := operate(t, 1, line, both...)
-		assert.Contains(t, text, "reached 1 of 2 processes: "+a.name()+"\n", line)
-		assert.Contains(t, text, "missed "+b.name()+": ", line)
+		assert.Contains(t, text, " in "+a.name(), line)
+		assert.Contains(t, text, "Missed in "+b.name()+": ", line)
 	}
 	assert.True(t, a.settings("mail").Retry.Enabled)
 	assert.Contains(t, operate(t, 0, "get mail", both...), b.name()+" is left out")
@@ -140,9 +137,41 @@ func TestDashboardStoresChangesInRedis(t *testing.T) {
 	require.NoError(t, redis.WatchSettings(t.Context(), a.reg))
 	address := startDashboard(t, []*program{a, b}, "--redis", server.URL)
 
-	assert.Contains(t, operate(t, 1, "set mail timeout.limit=1s --addr", address), "does it watch the document in redis?")
+	assert.Contains(t, operate(t, 1, "set mail timeout.limit=1s --addr", address), "does it watch this document in redis?")
 	require.NoError(t, redis.WatchSettings(t.Context(), later.reg))
 	require.Eventually(t, func() bool {
 		return a.settings("mail").Timeout.Limit == time.Second && later.settings("mail").Timeout.Limit == time.Second
 	}, 30*time.Second, 2*time.Millisecond)
+}
+
+// changeID returns the ID that the tool has offered to undo.
+func changeID(t *testing.T, output string) string {
+	t.Helper()
+	match := regexp.MustCompile(`resilient undo (\w+)`).FindStringSubmatch(output)
+	require.NotNil(t, match, output)
+	return match[1]
+}
+
+func TestOperateListsRepeatsAndUndoesChanges(t *testing.T) {
+	a, b := startProgram(t), startProgram(t)
+	both := addressFlags(a, b)
+	assert.Contains(t, operate(t, 0, "changes", both...), "No change has been made since")
+	require.NoError(t, b.reg.Set("mail", map[string]string{"timeout.limit": "200ms"}))
+	b.away.Store(true)
+	id := changeID(t, operate(t, 1, "set mail timeout.limit=1s", both...))
+	assert.Contains(t, operate(t, 0, "changes", both...), "Uncertain in "+b.name())
+
+	b.away.Store(false)
+	list := operate(t, 0, "changes", both...)
+	for _, want := range []string{id + "  mail: set timeout.limit to 1s", "through the tool", "Missed in " + b.name(), "The list goes back to"} {
+		assert.Contains(t, list, want)
+	}
+	assert.Contains(t, operate(t, 0, "changes repeat "+id, both...), "In force in "+b.name()+": timeout.limit 200ms → 1s")
+
+	b.away.Store(true)
+	assert.Contains(t, operate(t, 1, "undo "+id, both...), "Perhaps not undone in "+b.name())
+	b.away.Store(false)
+	assert.Contains(t, operate(t, 0, "undo "+id, both...), "Undone in "+b.name()+": timeout.limit 1s → 200ms")
+	assert.Equal(t, []time.Duration{5 * time.Second, 200 * time.Millisecond}, []time.Duration{a.settings("mail").Timeout.Limit, b.settings("mail").Timeout.Limit})
+	assert.Contains(t, operate(t, 1, "undo nosuch", both...), "unknown change")
 }

@@ -9,6 +9,7 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		statusCommand(), getCommand(), setCommand(), unsetCommand(),
 		switchCommand("enable", "on"), switchCommand("disable", "off"),
-		resetCommand(), eventsCommand(), dashboardCommand(), configCommand(),
+		resetCommand(), changesCommand(), undoCommand(),
+		eventsCommand(), dashboardCommand(), configCommand(),
 	}
 }

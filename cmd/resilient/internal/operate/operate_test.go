@@ -28,7 +28,6 @@ import (
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
-	"github.com/resilient/resilient/internal/setting"
 )
 
 // escapeSequences would retitle a terminal, clear it and reverse its text.
@@ -106,19 +105,19 @@ func operate(t *testing.T, status int, line string, more ...string) string {
 
 func TestOperateSetGetAndUnset(t *testing.T) {
 	p := startProgram(t)
-	assert.Equal(t, "KEY                 VALUE  LEVEL\ntimeout.limit       1.5s   override\nretry.max_attempts  5      override\n",
+	assert.Regexp(t, "^KEY                 VALUE  LEVEL\ntimeout.limit       1.5s   override\nretry.max_attempts  5      override\nresilient: to take it back, run resilient undo \\w+\n$",
 		operate(t, 0, "set users.get Retry.Max-Attempts=5 timeout.limit=1500ms"))
 	assert.Equal(t, 5, p.settings("users.get").Retry.MaxAttempts)
 
-	assert.Len(t, strings.Split(operate(t, 0, "get users.get"), "\n"), len(setting.Keys())+2)
+	assert.Len(t, strings.Split(operate(t, 0, "get users.get"), "\n"), len(config.Keys())+2)
 	assert.Equal(t, 3, strings.Count(operate(t, 0, "get users.get --changed"), "\n"))
 	var some adminapi.Settings
 	require.NoError(t, json.Unmarshal([]byte(operate(t, 0, "get users.get fallback timeout.limit --json")), &some))
 	require.Len(t, some.Settings, 2)
 	assert.Equal(t, "1.5s", some.Settings[0].Value)
 
-	assert.Equal(t, "KEY            VALUE  LEVEL\ntimeout.limit  5s     built-in\n", operate(t, 0, "unset users.get timeout.limit"))
-	assert.Contains(t, operate(t, 0, "unset users.get timeout.limit"), "nothing was set")
+	assert.Regexp(t, "^KEY            VALUE  LEVEL\ntimeout.limit  5s     built-in\n", operate(t, 0, "unset users.get timeout.limit"))
+	assert.Contains(t, operate(t, 1, "unset users.get timeout.limit"), "nothing was set")
 	assert.Contains(t, operate(t, 0, "unset users.get"), "retry.max_attempts  3")
 	assert.Equal(t, config.Default(), p.settings("users.get"))
 }
@@ -129,8 +128,8 @@ func TestOperateSwitchesAndReset(t *testing.T) {
 	assert.True(t, p.settings("mail").Retry.Enabled && p.settings("mail").Hedge.Enabled)
 	assert.Contains(t, operate(t, 0, "disable users.get bulkhead"), `every command of group "users"`)
 	assert.False(t, p.settings("users.put").Bulkhead.Enabled)
-	assert.Contains(t, operate(t, 0, "enable mail chaos"), "does not allow chaos")
-	assert.Contains(t, operate(t, 0, "enable mail cache"), "cache.enabled has no effect: the code must set Spec.CacheKey")
+	assert.Contains(t, operate(t, 1, "enable mail chaos"), "does not allow chaos")
+	assert.Contains(t, operate(t, 1, "enable mail cache"), "cache.enabled has no effect: the code must set Spec.CacheKey")
 	assert.NotContains(t, operate(t, 0, "disable mail cache"), "no effect")
 
 	p.trip("users.get", "down")
@@ -158,7 +157,8 @@ func TestOperateExplainsMistakesAndChangesNothing(t *testing.T) {
 		{2, "set mail timeout.limit=1s timeout.limit=2s", "given twice"},
 		{2, "set mail timeout.limit=1s --etcd=", "--etcd is empty"},
 		{2, "set mail timeout.limit=1s --etcd-document /a", "needs --etcd"},
-		{2, "set mail timeout.limit=1s --etcd a --addr b", "none of the others"},
+		{2, "set mail timeout.limit=1s --etcd a --redis b", "none of the others"},
+		{1, "set mail endpoints.drained=ue", `"ue"`},
 		{2, "get", "name a command"},
 		{2, "disable mail", "at least one feature"},
 		{2, "config chek file", "config check FILE"},
@@ -213,7 +213,7 @@ func TestOperateStatusPutsTheWorstFirstAndKeepsTextText(t *testing.T) {
 		return strings.Contains(lines[2], "error at")
 	}, 30*time.Second, 50*time.Millisecond)
 	assert.Contains(t, lines[0], "1 failing, 0 degraded, 0 healthy, 3 idle")
-	assert.Regexp(t, `^pay\\u202e +failing +\S*open .* 100% .* 0/16384 .* callers get errors since [\d:]+, .*error at [\d:]+: \\u001b`, lines[2])
+	assert.Regexp(t, `^pay\\u202e +failing +\S*open .* 100% .* 0 +- .* callers get errors since [\d:]+, .*error at [\d:]+: \\u001b`, lines[2])
 
 	var status adminapi.Status
 	require.NoError(t, json.Unmarshal([]byte(operate(t, 0, "status PAY --json")), &status))
@@ -271,11 +271,12 @@ func TestOperateAFleetThroughEtcd(t *testing.T) {
 		URL: c.URL, Key: "/svc", CAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile, Username: c.Username, Password: c.Password,
 	}))
 	t.Setenv("RESILIENT_ETCD_PASSWORD", c.Password)
+	t.Setenv("RESILIENT_ADDR", "")
 	etcd := []string{"--etcd", strings.TrimPrefix(c.URL, "etcd://"), "--etcd-document=/svc",
 		"--etcd-ca", c.CAFile, "--etcd-cert", c.CertFile, "--etcd-key", c.KeyFile, "--etcd-user", c.Username}
 
 	assert.Equal(t, "{}\n", operate(t, 0, "get", etcd...))
-	assert.Contains(t, operate(t, 0, "set mail timeout.limit=1s cache.ttl=1h", etcd...), "timeout.limit  1s      etcd\n")
+	assert.Contains(t, operate(t, 0, "set mail timeout.limit=1s cache.ttl=1h --create", etcd...), "timeout.limit  1s      etcd\n")
 	assert.Contains(t, operate(t, 0, "enable * retry", etcd...), "'*' is the defaults")
 	operate(t, 0, "disable users circuit", etcd...)
 	assert.Contains(t, operate(t, 0, "unset mail cache.ttl", etcd...), "cache.ttl  -      removed\n")
@@ -286,7 +287,9 @@ func TestOperateAFleetThroughEtcd(t *testing.T) {
 	assert.True(t, strings.HasPrefix(operate(t, 0, "__complete get", append(etcd, "")...), "mail\nusers\n:4\n"))
 
 	require.Eventually(t, func() bool { return !p.settings("users.put").Circuit.Enabled }, 30*time.Second, 2*time.Millisecond)
-	assert.Contains(t, operate(t, 0, "get mail timeout.limit"), "1s     etcd\n")
+	assert.Contains(t, operate(t, 0, "get mail timeout.limit --addr", p.name()), "1s     etcd\n")
+	id := changeID(t, operate(t, 0, "set mail timeout.limit=2s --addr="+p.name(), etcd...))
+	assert.Contains(t, operate(t, 0, "undo "+id+" --addr="+p.name(), etcd...), "timeout.limit 2s → 1s")
 }
 
 func TestOperateConfigCheck(t *testing.T) {
@@ -352,7 +355,7 @@ func TestOperateOnAMemberLeavesItsGroup(t *testing.T) {
 	assert.Equal(t, circuit.ForceOpen, p.settings("users.get").Circuit.Mode)
 
 	operate(t, 0, "enable mail retry --group")
-	assert.Contains(t, operate(t, 0, "unset mail"), `resilient unset "mail" --group retry.enabled`)
+	assert.Contains(t, operate(t, 1, "unset mail"), `resilient unset "mail" --group retry.enabled`)
 	operate(t, 0, "disable * retry --everywhere")
 	assert.False(t, p.settings("mail").Retry.Enabled)
 }

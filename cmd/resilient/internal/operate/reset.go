@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,13 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
-	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin/adminapi"
-	"github.com/resilient/resilient/integration/admin/fleet"
 )
 
 func resetCommand() *cobra.Command {
-	client := new(adminClient)
+	t := new(target)
 	cmd := &cobra.Command{
 		Use:   "reset NAME",
 		Short: "Close a circuit now",
@@ -22,21 +21,19 @@ func resetCommand() *cobra.Command {
 The token comes from $RESILIENT_TOKEN.`,
 		Example:           "  resilient reset payments",
 		Args:              cli.Operands(1, 1, "give one name"),
-		ValidArgsFunction: completeOperands(client.names, nil),
+		ValidArgsFunction: completeOperands(t.names, nil),
 		RunE: cli.EscapeErrors(func(cmd *cobra.Command, args []string) error {
-			all, err := cli.Ask(cmd.Context(), &client.Processes, func(f *fleet.Fleet) (adminapi.Settings, error) {
-				return f.Reset(cmd.Context(), adminapi.ResetRequest{Scope: config.Scope{Name: args[0]}})
-			})
+			after, err := t.change(cmd.Context(), adminapi.Reset, adminapi.Intent{Scope: t.scope(args[0])})
 			if err != nil {
 				return err
 			}
-			if err = forcedOpen(all.Find("circuit.mode")); err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "closed the circuits of %s\n", cli.Escape(all.Group))
+			if err = forcedOpen(after.Find("circuit.mode")); err == nil && after.Change.Has(adminapi.Arrived) {
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "closed the circuits of %s\n", cli.Escape(cmp.Or(after.Group, args[0])))
 			}
-			return errors.Join(err, client.report(cmd, all.Reach, false))
+			return errors.Join(err, t.report(cmd, after.Change))
 		}),
 	}
-	client.Add(cmd)
+	t.Add(cmd)
 	return cmd
 }
 

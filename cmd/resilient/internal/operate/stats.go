@@ -19,15 +19,15 @@ func statusNotes(c adminapi.Command, catalog *adminapi.Catalog) string {
 	if t := c.Trouble; t != nil {
 		notes = append(notes, fmt.Sprintf("%s since %s", impactText(c), t.Since.Local().Format(time.TimeOnly)))
 	}
-	if c.UnhealthyPartitions > 0 {
-		notes = append(notes, fmt.Sprintf("%d of %d partitions unhealthy", c.UnhealthyPartitions, c.Partitions))
-	}
-	if c.Shedding > 0 {
-		notes = append(notes, "shedding "+percentText(c.Shedding))
+	if v, ok := c.Stats[adminapi.StatShedding]; ok {
+		notes = append(notes, "shedding "+percentText(v.Number))
 	}
 	for _, st := range catalog.Stats {
-		if v := c.Stats[st.Key]; st.Note != "" && (v.Number > 0 || v.Text != "") {
+		switch v, ok := c.Stats[st.Key]; {
+		case ok && st.Note != "":
 			notes = append(notes, strings.ReplaceAll(st.Note, "{}", valueText(st.Unit, v)))
+		case st.Reason && v.Number > 0:
+			notes = append(notes, fmt.Sprintf("%s%s: %s", strings.ToLower(st.Title), whereText(v), v.Text))
 		}
 	}
 	for _, kind := range catalog.Kinds {
@@ -61,7 +61,7 @@ func printDetails(w io.Writer, commands []adminapi.Command, catalog *adminapi.Ca
 	for _, c := range commands {
 		for _, st := range catalog.Stats {
 			if v, ok := c.Stats[st.Key]; ok && st.Title != "" {
-				rows = append(rows, []string{c.Name, st.Title, valueText(st.Unit, v)})
+				rows = append(rows, []string{c.Name, st.Title + whereText(v), valueText(st.Unit, v)})
 			}
 		}
 	}
@@ -70,6 +70,20 @@ func printDetails(w io.Writer, commands []adminapi.Command, catalog *adminapi.Ca
 	}
 	fmt.Fprintln(w)
 	return cli.PrintRows(w, rows)
+}
+
+// whereText says when a value is from, and from where if there are several places.
+func whereText(v adminapi.Value) (text string) {
+	if v.Partition != "" {
+		text += " for " + v.Partition
+	}
+	if v.Process != "" {
+		text += " on " + v.Process
+	}
+	if !v.Time.IsZero() {
+		text += " at " + v.Time.Local().Format(time.TimeOnly)
+	}
+	return text
 }
 
 func valueText(unit adminapi.Unit, v adminapi.Value) string {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/admin/adminapi"
-	"github.com/resilient/resilient/internal/eventbus"
 )
 
 func TestOperateShowsAStatisticFromItsRowAlone(t *testing.T) {
@@ -33,7 +32,7 @@ func TestOperateEventsShowTheirReason(t *testing.T) {
 	p := startProgram(t)
 	o := beginOperation(t, "events")
 	o.notes.Await(t, "connected", 1)
-	eventbus.Of(p.reg.Events()).Publish(t.Context(), events.Event{Kind: events.CircuitOpened, Command: "mail", Reason: "17 failures in a row"})
+	p.reg.Events().Publish(t.Context(), events.Event{Kind: events.CircuitOpened, Command: "mail", Reason: "17 failures in a row"})
 	o.out.Await(t, ` mail CircuitOpened reason="17 failures in a row"`, 1)
 	o.interrupt()
 	o.end(t, 0)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
@@ -112,7 +111,7 @@ func (v *statusView) print(w io.Writer, status adminapi.Status) error {
 	heading := fmt.Sprintf("%s  %d failing, %d degraded, %d healthy, %d idle  %.1f calls/s, %s errors",
 		status.Time.Local().Format(time.TimeOnly), all.Health[adminapi.Failing], all.Health[adminapi.Degraded],
 		all.Health[adminapi.Healthy], all.Health[adminapi.Idle], all.Rate, percentText(all.ErrorRate))
-	if status.Fleet == nil {
+	if v.client.IsOne() && len(status.Fleet.Processes) == 1 {
 		fmt.Fprintln(w, heading)
 	} else {
 		fmt.Fprintln(w, heading+"  "+countProcesses(status.Fleet))
@@ -123,7 +122,7 @@ func (v *statusView) print(w io.Writer, status adminapi.Status) error {
 		return err
 	}
 	described := status.Catalog
-	rows := [][]string{{"COMMAND", "HEALTH", "CIRCUIT", "CALLS/S", "ERRORS", "P50", "P99", "PERMITS", "CACHE", "NOTES"}}
+	rows := [][]string{{"COMMAND", "HEALTH", "CIRCUIT", "CALLS/S", "ERRORS", "P50", "P99", "IN FLIGHT", "LIMIT", "CACHE", "NOTES"}}
 	for _, c := range status.Commands {
 		rows = append(rows, append(statusRow(c), statusNotes(c, described)))
 	}
@@ -134,7 +133,7 @@ func (v *statusView) print(w io.Writer, status adminapi.Status) error {
 }
 
 func statusRow(c adminapi.Command) []string {
-	state, p50, p99, permits, cache := c.Circuit, "-", "-", strconv.Itoa(c.InFlight), "-"
+	state, p50, p99, limit, cache := c.Circuit, "-", "-", "-", "-"
 	switch c.CircuitMode {
 	case "auto":
 	case "observe":
@@ -145,13 +144,17 @@ func statusRow(c adminapi.Command) []string {
 	if c.Latency != nil {
 		p50, p99 = millisText(c.Latency.P50), millisText(c.Latency.P99)
 	}
-	if c.Limit > 0 {
-		permits += "/" + strconv.Itoa(c.Limit)
+	if v, applies := c.Stats[adminapi.StatLimit]; applies {
+		limit = valueText("", v) + whereText(v)
+		if c.Spread != nil && v.Process == "" {
+			limit += " each"
+		}
 	}
 	if c.CacheHitRate != nil {
 		cache = percentText(*c.CacheHitRate)
 	}
-	return []string{c.Name, string(c.Health), state, fmt.Sprintf("%.1f", c.Rate), percentText(c.ErrorRate), p50, p99, permits, cache}
+	inFlight := valueText("", c.Stats[adminapi.StatInFlight])
+	return []string{c.Name, string(c.Health), state, fmt.Sprintf("%.1f", c.Rate), percentText(c.ErrorRate), p50, p99, inFlight, limit, cache}
 }
 
 // percentText never rounds a few errors to none, or a few successes.

@@ -2,6 +2,7 @@ package operate
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -11,56 +12,77 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin/adminapi"
 	"github.com/resilient/resilient/integration/admin/fleet"
-	"github.com/resilient/resilient/internal/setting"
 )
 
-// settingsTarget is where settings are read and changed: the processes of a
-// program, or the document that they watch.
-type settingsTarget struct {
-	admin               adminClient
-	fleet               cli.FleetFlags
-	isGroup, everywhere bool
+// target is where settings are read and changed: the processes of a program, the
+// document that they watch, or both.
+type target struct {
+	adminClient
+	store                       cli.FleetFlags
+	isGroup, everywhere, create bool
 }
 
-func (t *settingsTarget) addFlags(cmd *cobra.Command) {
-	t.admin.Add(cmd)
-	cmd.Flags().BoolVar(&t.isGroup, "group", false, "NAME is a group, even if a command has the same name")
-	t.fleet.Add(cmd)
-	cli.ExcludeFleet(cmd, "addr", "wait", "group")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return t.fleet.Validate(cmd) }
+// targetCommand gives cmd the flags of a target, and runs it with that open.
+func targetCommand(cmd *cobra.Command, run func(*cobra.Command, *target, []string) error) *cobra.Command {
+	return new(target).complete(cmd, run)
 }
 
-// request returns what the flags say about a change for name in one program.
-func (t *settingsTarget) request(name string) adminapi.ChangeRequest {
-	return adminapi.ChangeRequest{Scope: config.Scope{Name: name, IsGroup: t.isGroup}, Everywhere: t.everywhere}
+func (t *target) complete(cmd *cobra.Command, run func(*cobra.Command, *target, []string) error) *cobra.Command {
+	t.Add(cmd)
+	t.store.Add(cmd)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return t.store.Validate(cmd) }
+	cmd.RunE = cli.EscapeErrors(func(cmd *cobra.Command, args []string) error {
+		return t.open(func() error { return run(cmd, t, args) })
+	})
+	return cmd
 }
 
-// editDocument runs edit, unless it is nil, and returns the document as it then is.
-func (t *settingsTarget) editDocument(ctx context.Context, edit func(config.Editor) error) (config.Document, error) {
-	editor, closeEditor, err := t.fleet.Editor()
+// open runs use with the document's editor, if the flags name one.
+func (t *target) open(use func() error) error {
+	if !t.store.Given() {
+		return use()
+	}
+	editor, closeEditor, err := t.store.Editor()
 	if err != nil {
-		return config.Document{}, err
+		return err
 	}
 	defer closeEditor()
-	if edit != nil {
-		if err := edit(editor); err != nil {
-			return config.Document{}, err
-		}
-	}
-	return editor.Get(ctx)
+	_, level := t.store.Levels()
+	t.Editor, t.Store = editor, level.String()
+	return use()
 }
 
-// editSection is editDocument for the keys in name's section.
-func (t *settingsTarget) editSection(ctx context.Context, name string, edit func(config.Editor) error) (adminapi.Settings, error) {
-	doc, err := t.editDocument(ctx, edit)
-	defaults, level := t.fleet.Levels()
+// sameFlags words what a later command needs to reach the same target. It repeats no URL, which may hold a password.
+func (t *target) sameFlags() string {
+	switch {
+	case t.store.Given() && t.Given():
+		return ", with the same --addr and --" + t.Store
+	case t.store.Given():
+		return ", with the same --" + t.Store
+	case t.Given():
+		return ", with the same --addr"
+	}
+	return ""
+}
+
+func (t *target) scope(name string) config.Scope { return config.Scope{Name: name, IsGroup: t.isGroup} }
+
+// inForce returns the settings that the processes have.
+func (t *target) inForce(ctx context.Context, name string) (adminapi.Settings, error) {
+	return cli.Ask(ctx, &t.Processes, func(f *fleet.Fleet) (adminapi.Settings, error) { return f.Settings(ctx, t.scope(name)) })
+}
+
+// section returns what the document says of name.
+func (t *target) section(ctx context.Context, name string) (adminapi.Settings, error) {
+	doc, err := t.Editor.Get(ctx)
+	defaults, level := t.store.Levels()
 	values := doc.Commands[name]
-	if name == "*" {
+	if name == adminapi.EveryCommand {
 		values, level = doc.Defaults, defaults
 	}
 	section := adminapi.Settings{Scope: config.Scope{Name: name}}
 	for name, value := range values.All() {
-		key, _ := setting.Lookup(name)
+		key, _ := config.LookupKey(name)
 		section.Settings = append(section.Settings, adminapi.Setting{
 			Key: name, Value: value, Level: level.String(), Overridden: true,
 			Type: string(key.Type), Choices: key.Choices, Auto: key.Auto, Help: key.Help, Shared: key.Shared,
@@ -69,41 +91,52 @@ func (t *settingsTarget) editSection(ctx context.Context, name string, edit func
 	return section, err
 }
 
-func (t *settingsTarget) get(ctx context.Context, name string) (adminapi.Settings, error) {
-	if !t.fleet.Given() {
-		return cli.Ask(ctx, &t.admin.Processes, func(f *fleet.Fleet) (adminapi.Settings, error) { return f.Settings(ctx, t.request(name).Scope) })
+// change makes a change, and returns it with the settings that it has left. If no
+// process tells those, they are the document's.
+func (t *target) change(ctx context.Context, action adminapi.Action, in adminapi.Intent) (adminapi.Changed, error) {
+	if err := t.checkWatched(ctx, action); err != nil {
+		return adminapi.Changed{}, err
 	}
-	return t.editSection(ctx, name, nil)
+	in.Everywhere = t.everywhere
+	c, err := cli.Ask(ctx, &t.Processes, func(f *fleet.Fleet) (adminapi.Change, error) {
+		return f.Change(ctx, action, adminapi.ChangeRequest{Intent: in})
+	})
+	if err != nil {
+		return adminapi.Changed{}, err
+	}
+	// The change stands, and its report says whom it missed, even if these fail.
+	after, err := t.inForce(ctx, in.Name)
+	if err != nil && t.store.Given() {
+		after, _ = t.section(ctx, in.Name)
+	}
+	return adminapi.Changed{Settings: after, Change: c}, nil
 }
 
-func (t *settingsTarget) set(ctx context.Context, name string, values map[string]string) (adminapi.Settings, error) {
-	if !t.fleet.Given() { // the program judges: it may know keys that this tool does not
-		return cli.Ask(ctx, &t.admin.Processes, func(f *fleet.Fleet) (adminapi.Settings, error) {
-			return f.Set(ctx, adminapi.SetRequest{ChangeRequest: t.request(name), Values: values})
-		})
+// checkWatched refuses to begin a document that no process can confirm, since a
+// forgotten prefix or key looks just like that.
+func (t *target) checkWatched(ctx context.Context, action adminapi.Action) error {
+	if !t.store.Given() || t.create || t.HasAddress() || action != adminapi.Set {
+		return nil
 	}
-	if _, err := config.ParseValues(values); err != nil {
-		return adminapi.Settings{}, cli.Failure{Err: err}
+	doc, err := t.Editor.Get(ctx)
+	if err != nil || doc.Defaults.Len() > 0 || len(doc.Commands) > 0 {
+		return err
 	}
-	return t.editSection(ctx, name, func(e config.Editor) error { return e.Set(ctx, name, values) })
+	if earlier, _ := t.Editor.Changes(ctx); len(earlier) > 0 { // without the list, the document counts as new
+		return nil
+	}
+	return cli.Failure{Err: errors.New("nothing is stored there yet, so perhaps no process watches it: check --redis-prefix or --etcd-document, " +
+		"and add --addr to have the change confirmed, or --create to begin the document")}
 }
 
-func (t *settingsTarget) unset(ctx context.Context, name string, keys []string) (adminapi.Settings, error) {
-	if !t.fleet.Given() {
-		return cli.Ask(ctx, &t.admin.Processes, func(f *fleet.Fleet) (adminapi.Settings, error) {
-			return f.Unset(ctx, adminapi.UnsetRequest{ChangeRequest: t.request(name), Keys: keys})
-		})
+func (t *target) names(ctx context.Context) (names []string, _ error) {
+	if !t.store.Given() {
+		return t.adminClient.names(ctx)
 	}
-	if _, err := setting.Without(config.Values{}, keys...); err != nil {
-		return adminapi.Settings{}, cli.Failure{Err: err}
-	}
-	return t.editSection(ctx, name, func(e config.Editor) error { return e.Unset(ctx, name, keys...) })
-}
-
-func (t *settingsTarget) names(ctx context.Context) ([]string, error) {
-	if !t.fleet.Given() {
-		return t.admin.names(ctx)
-	}
-	doc, err := t.editDocument(ctx, nil)
-	return slices.Sorted(maps.Keys(doc.Commands)), err
+	err := t.open(func() error {
+		doc, err := t.Editor.Get(ctx)
+		names = slices.Sorted(maps.Keys(doc.Commands))
+		return err
+	})
+	return names, err
 }
