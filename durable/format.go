@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 	"unicode/utf8"
-
-	"github.com/resilient/resilient/internal/lossless"
 )
 
 // format is the version of the stored form. A change that an older release
@@ -121,7 +119,7 @@ func (r *record) encode() ([]byte, error) {
 	if f := r.Failure; f != nil {
 		s.Failure = &storedFailure{f.Reason, e.store(f.Last), f.GiveUpError}
 	}
-	return lossless.Marshal(&s)
+	return s.marshal(), nil
 }
 
 // parse reads what a store holds under id. It returns nil for a missing record.

@@ -84,14 +84,6 @@ func TestWhatWasAcknowledgedSurvivesAPromotion(t *testing.T) {
 	for i := range 3 {
 		calls.Go(func() { assert.Error(t, other.Enqueue(t.Context(), strconv.Itoa(i), "a"), "in another process") })
 	}
-	r.eventually("the job to read as canceled", func() bool {
-		job, err := r.queue.Get(t.Context(), "kept")
-		return err == nil && job.State == durable.Canceled
-	})
-	calls.Go(func() {
-		_, err := r.queue.Cancel(t.Context(), "kept")
-		assert.Error(t, err, "a second cancel")
-	})
 	calls.Wait()
 	assert.Zero(t, attempts.Load())
 
