@@ -48,8 +48,7 @@ const (
 	CircuitOpened
 	CircuitHalfOpened
 	CircuitClosed
-	CircuitHolding // calls are overdue, and new ones wait
-	LimitLowered   // a learned limit has come into force
+	LimitLowered // a learned limit has come into force
 	LimitLifted
 	FleetLimitLost // the rate limit's store failed, so the process keeps to its share
 	FleetLimitRestored
@@ -95,7 +94,6 @@ var names = [NumKinds]string{
 	CircuitOpened:      "CircuitOpened",
 	CircuitHalfOpened:  "CircuitHalfOpened",
 	CircuitClosed:      "CircuitClosed",
-	CircuitHolding:     "CircuitHolding",
 	LimitLowered:       "LimitLowered",
 	LimitLifted:        "LimitLifted",
 	FleetLimitLost:     "FleetLimitLost",
