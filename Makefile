@@ -65,6 +65,7 @@ bench-postgres-backlog:
 
 drills:
 	cd bench && go run ./drills
+	cd bench && go test ./drills -count=1 -run Postgres -postgres -v
 
 # Random incidents in virtual time. SEED is the number of the first draw.
 DRAWS ?= 150

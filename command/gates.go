@@ -36,6 +36,18 @@ func (l *lease) patience(how manner) time.Duration {
 	return l.deadline - l.now
 }
 
+// isSureRefused gives s the rejection of an attempt that its circuit is sure to
+// refuse. That spares a flood of them the lease and the clock.
+func (c *call[In, Out]) isSureRefused(t *try, s *status) bool {
+	reason := t.home.Circuit.Refusal()
+	if reason == nil {
+		return false
+	}
+	s.verdict, s.err, s.took = rejected, c.cmd.entry.rejection(c.partition, reason), t.home.Circuit.RefusalDelay()
+	c.tell(events.CircuitRejected, t.number, 0, s.err)
+	return true
+}
+
 func (l *lease) passCircuit(ctx context.Context, how manner) (err error) {
 	l.gate = events.CircuitRejected
 	if how&mayProbe == 0 {

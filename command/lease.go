@@ -94,17 +94,17 @@ func (c *call[In, Out]) directTo(t *try) place {
 
 // beginLease starts the time of a run that is about to ask the gates. l is vacant.
 func (c *call[In, Out]) beginLease(l *lease, t *try, at place) {
-	at.part.Retain()
-	l.stage, l.entry, l.partition, l.number = asking, c.cmd.entry, at.partition, t.number
-	l.part, l.quota, l.visit = at.part, at.quota, at.visit
-	l.request, l.limit, l.until = c.request, c.limit(), t.until
-	l.startTime()
+	l.part, l.partition, l.quota, l.visit = at.part, at.partition, at.quota, at.visit
+	c.beginPlaced(l, t)
 }
 
-// limit returns the time limit of an attempt, which history may yet shorten.
-func (c *call[In, Out]) limit() time.Duration {
-	limit, _ := c.settings.Timeout.LimitFor(c.ctx, timeout.Attempt{})
-	return limit
+// beginPlaced is beginLease for a lease that has been given its place.
+func (c *call[In, Out]) beginPlaced(l *lease, t *try) {
+	l.part.Retain()
+	l.stage, l.entry, l.number, l.request = asking, c.cmd.entry, t.number, c.request
+	l.limit, _ = c.settings.Timeout.LimitFor(c.ctx, timeout.Attempt{}) // history may yet shorten it
+	l.until = t.until
+	l.startTime()
 }
 
 // startTime lets the time limit run from now.
@@ -125,16 +125,18 @@ func (l *lease) send() {
 
 // report tells the limit how the run's attempt ended, at l.now.
 func (l *lease) report(ctx context.Context, end attempt.End, s *status) {
-	outcome := bulkhead.Succeeded
+	var outcome bulkhead.Outcome
 	switch {
+	case end == attempt.Returned && s.health == circuit.Success:
+		outcome = bulkhead.Succeeded
+	case end == attempt.Returned:
+		outcome = bulkhead.Failed
 	case end == attempt.Lost:
 		return
-	case end == attempt.Expired || end == attempt.Interrupted && errors.Is(errs.Reason(ctx), context.DeadlineExceeded):
+	case end == attempt.Expired || errors.Is(errs.Reason(ctx), context.DeadlineExceeded):
 		outcome = bulkhead.TimedOut
-	case end == attempt.Interrupted:
+	default:
 		outcome = bulkhead.Canceled
-	case s.health != circuit.Success:
-		outcome = bulkhead.Failed
 	}
 	l.permit.Report(ctx, outcome, l.now)
 }
@@ -159,10 +161,8 @@ func (l *lease) takePermit() (p bulkhead.Permit) {
 
 // releasePermit gives the permit back, or leaves it with a stream's source that still runs.
 func (l *lease) releasePermit() {
-	if l.stage == open && l.permit.Held() {
-		if source := l.stream.Source(); source.Running() {
-			source.After(l.leaveBehind())
-		}
+	if l.stage == open && l.permit.Held() && l.stream.Source().Running() {
+		l.stream.Source().After(l.leaveBehind())
 	}
 	l.takePermit().Release()
 }
@@ -222,7 +222,9 @@ func (l *lease) settle(health circuit.Outcome, took time.Duration) {
 	if stage == open {
 		l.entry.streams.Add(-1)
 	}
-	defer l.part.Leave()
+	if l.partition != "" {
+		defer l.part.Leave()
+	}
 	l.ticket.DoneAt(health, took, l.now)
 }
 

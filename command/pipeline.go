@@ -93,15 +93,24 @@ func (c *call[In, Out]) attempt(t *try, o, held *outcome[Out]) {
 	case c.cacheKey != "" && c.ctx.Err() != nil: // it ended during a slow lookup
 		o.verdict = interrupted
 	case c.collapseKey != "" && c.share(t, o):
+	case c.cmd.endpoints == nil && c.isSureRefused(t, &o.status):
 	default:
-		var l lease
-		defer l.release() // if a user's function ends the goroutine
-		c.run(t, &l, o, held)
-		l.finish(c.ctx, &o.status)
+		c.attemptAlone(t, o, held)
 	}
 	if o.isFailure() && errs.Reason(c.ctx) != nil {
 		c.interrupt(o)
 	}
+}
+
+func (c *call[In, Out]) attemptAlone(t *try, o, held *outcome[Out]) {
+	var l lease
+	defer func() {
+		if l.stage != vacant { // a user's function has ended the goroutine
+			l.release()
+		}
+	}()
+	c.run(t, &l, o, held)
+	l.finish(c.ctx, &o.status)
 }
 
 // run chooses an endpoint, takes the lease l through the gates, and runs Run
@@ -109,7 +118,8 @@ func (c *call[In, Out]) attempt(t *try, o, held *outcome[Out]) {
 func (c *call[In, Out]) run(t *try, l *lease, o, held *outcome[Out]) {
 	var refusal error
 	if c.cmd.endpoints == nil {
-		c.beginLease(l, t, c.directTo(t))
+		l.part, l.partition, l.quota = t.home, c.partition, c.quota
+		c.beginPlaced(l, t)
 		refusal = l.admit(c.ctx, c.settings, c.cost, waiting)
 	} else {
 		refusal = c.admitToEndpoint(l, t)
@@ -121,7 +131,11 @@ func (c *call[In, Out]) run(t *try, l *lease, o, held *outcome[Out]) {
 	if held != nil && held.scope != nil && !c.letGo(held, l, &o.status) {
 		return
 	}
-	c.runUnder(t, l, o)
+	if c.learns() {
+		c.runWatched(t, l, o)
+	} else {
+		c.runOnce(l, o)
+	}
 	if l.stream != nil && o.verdict == succeeded {
 		c.handOver(l, o, held)
 	}

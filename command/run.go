@@ -15,17 +15,14 @@ import (
 
 var errDidNotReturn = errors.New("the function panicked or ended its goroutine")
 
-// runUnder runs Run under an admitted lease. If that becomes a race, l is
+// runWatched is runOnce for a run that its route's history may cut or race. If that becomes a race, l is
 // afterwards the lease of the run whose outcome o is.
-func (c *call[In, Out]) runUnder(t *try, l *lease, o *outcome[Out]) {
+func (c *call[In, Out]) runWatched(t *try, l *lease, o *outcome[Out]) {
 	var call hedge.Call
-	overdue := clock.Never
-	if c.learns() {
-		overdue = c.consultHistory(t, l, &call)
-	}
-	if overdue == clock.Never && c.isInline() {
-		c.runInline(l, o)
-	} else if r := c.start(l, overdue); overdue != clock.Never && r.Overdue() {
+	overdue := c.consultHistory(t, l, &call)
+	if overdue == clock.Never {
+		c.runOnce(l, o)
+	} else if r := c.start(l, overdue); r.Overdue() {
 		c.race(t, l, r, call, o)
 		return
 	} else {
@@ -33,6 +30,15 @@ func (c *call[In, Out]) runUnder(t *try, l *lease, o *outcome[Out]) {
 	}
 	if call.Route != nil && o.verdict <= answered {
 		l.entry.hedger.Record(o.took)
+	}
+}
+
+// runOnce runs Run under an admitted lease, with no race.
+func (c *call[In, Out]) runOnce(l *lease, o *outcome[Out]) {
+	if c.isInline() {
+		c.runInline(l, o)
+	} else {
+		c.await(l, c.start(l, clock.Never), o)
 	}
 }
 

@@ -31,7 +31,7 @@ func (c *call[In, Out]) share(t *try, o *outcome[Out]) bool {
 	run.call.background = true
 	run.try.until = clock.Never // it belongs to all its waiters, so one caller's total does not bound it
 	t.home.Retain()
-	limit := c.limit()
+	limit, _ := c.settings.Timeout.LimitFor(c.ctx, timeout.Attempt{})
 	share := c.cmd.flights.Join(c.ctx, c.collapseKey, limit, run)
 	if !share.Started {
 		t.home.Leave()

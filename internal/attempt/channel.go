@@ -20,18 +20,16 @@ type channelContext struct {
 	close sync.Once
 }
 
-func newChannelContext(c *Context) *realContext {
-	cc := &channelContext{realContext: realContext{attempt: c}}
-	cc.ctx = cc
+// init leaves it to the caller to give an inline attempt its alarm.
+func (cc *channelContext) init(c *Context) {
+	cc.attempt, cc.ctx = c, cc
 	if c.watched {
 		cc.own = make(chan struct{})
 		cc.done = cc.own
-		return &cc.realContext
+		return
 	}
 	child, cancel := context.WithCancel(c.parent)
 	cc.done, cc.cancel = child.Done(), cancel
-	cc.alarm = c.watch()
-	return &cc.realContext
 }
 
 func (cc *channelContext) end() {

@@ -5,8 +5,6 @@ package attempt
 
 import (
 	"context"
-	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,13 +36,6 @@ type Limits struct {
 	Number   int           // what [Number] reports inside the attempt
 }
 
-// Timer makes the contexts for the attempts of one function.
-type Timer struct {
-	Clock    *clock.Clock
-	alarms   sync.Pool
-	doesMore atomic.Bool // the function has done more with a context than wait for its end
-}
-
 // Context behaves like the result of context.WithDeadline, but builds a real
 // context only once somebody asks for Done or sees it end.
 //
@@ -62,15 +53,6 @@ type Context struct {
 	discarded bool
 	real      atomic.Pointer[realContext]
 	kept      atomic.Pointer[kept]
-}
-
-// Inline returns the context for a function that is about to run on this
-// goroutine. The caller must call its Finish.
-func (t *Timer) Inline(parent context.Context, l Limits) *Context {
-	return &Context{
-		parent: parent, timer: t, anchor: t.Clock.Anchor(l.Now), deadline: int64(l.Deadline),
-		number: uint16(min(l.Number, math.MaxUint16)),
-	}
 }
 
 // Parent returns the context of the attempt's caller.
@@ -95,9 +77,11 @@ func (c *Context) Finish(now time.Duration) {
 	for ; k != nil; k = k.next {
 		c.unwatch(k.alarm)
 	}
-	if r := c.real.Load(); r != nil {
+	r := c.real.Load()
+	if r != nil {
 		c.unwatch(r.alarm)
 	}
+	c.timer.learn(r != nil)
 }
 
 // watch returns an alarm that expires an inline attempt at its deadline, though
@@ -106,7 +90,10 @@ func (c *Context) watch() *alarm {
 	if c.watched || c.Due() == clock.Never {
 		return nil
 	}
-	now := c.anchor.Now()
+	return c.watchFrom(c.anchor.Now())
+}
+
+func (c *Context) watchFrom(now time.Duration) *alarm {
 	if now >= c.Due() {
 		c.stop(c.reason(now))
 		return nil
@@ -250,7 +237,7 @@ func (c *Context) String() string { return "resilient.attempt" }
 func (c *Context) current() context.Context {
 	r := c.real.Load()
 	if r == nil {
-		r = c.install(newReal(c))
+		r = c.install(c.newReal())
 	}
 	if c.watched && c.End() == running && c.parent.Err() != nil {
 		c.stop(Interrupted)

@@ -71,6 +71,7 @@ func TestContextActsLikeWithDeadline(t *testing.T) {
 			r := newRunner()
 			for range 12 { // later attempts reuse frames and alarms
 				r.doesMore.Store(rapid.Bool().Draw(t, "has done more than wait"))
+				r.needsReal.Store(rapid.Bool().Draw(t, "has needed a real context"))
 				compareWithOracle(t, r, errWhy)
 			}
 		})
@@ -133,7 +134,7 @@ func TestChildrenNeedNoGoroutineAfterTheFirstAttempt(t *testing.T) {
 	for _, inline := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRunner()
-			for n := range 2 * eagerJobs {
+			for n := range 2 * lazyEvery {
 				ctx, finish := begin(t.Context(), r, time.Second, inline)
 				before := runtime.NumGoroutine()
 				var cancels [20]context.CancelFunc

@@ -16,13 +16,22 @@ type realContext struct {
 	alarm   *alarm // expires the channelContext of an inline attempt
 }
 
-// newReal leaves an inline attempt to the standard library, since nobody else
-// is there to watch its deadline and its parent.
-func newReal(c *Context) *realContext {
-	if !c.timer.doesMore.Load() {
-		return newChannelContext(c)
+func (c *Context) newReal() *realContext {
+	if c.timer.doesMore.Load() {
+		r := new(realContext)
+		r.init(c)
+		return r
 	}
-	r := &realContext{attempt: c}
+	cc := new(channelContext)
+	cc.init(c)
+	cc.alarm = c.watch()
+	return &cc.realContext
+}
+
+// init leaves an inline attempt to the standard library, since nobody else is
+// there to watch its deadline and its parent.
+func (r *realContext) init(c *Context) {
+	r.attempt = c
 	switch {
 	case c.watched || c.End() != running:
 		r.ctx, r.cancel = context.WithCancel((*relay)(r))
@@ -31,7 +40,6 @@ func newReal(c *Context) *realContext {
 	default:
 		r.ctx, r.cancel = context.WithDeadline(c.parent, c.anchor.Time(c.Due()))
 	}
-	return r
 }
 
 // settle ends ctx once its attempt has ended. It may be called again, and concurrently.

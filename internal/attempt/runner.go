@@ -55,17 +55,11 @@ type Run[J any] struct {
 	alarm   *alarm
 	overdue atomic.Int64 // when to wake a caller that waits in Overdue
 	parted  atomic.Bool
-	eager   int
 
 	ctx       *Context
 	ended     time.Duration
 	afterLate func()
 }
-
-// eagerJobs is for how many jobs, after one that needed a real context, the
-// caller builds it ahead. On the job's new, small stack, building it would cost
-// more in stack growth than all the rest of the call.
-const eagerJobs = 256
 
 // Get returns a run whose Job is the zero value.
 func (r *Runner[J]) Get() *Run[J] {
@@ -86,13 +80,7 @@ func (r *Runner[J]) Get() *Run[J] {
 
 // Start starts the job, and returns its context. overdue is for [Run.Overdue].
 func (r *Run[J]) Start(parent context.Context, l Limits, overdue time.Duration) *Context {
-	ctx := r.runner.Inline(parent, l)
-	ctx.watched = true
-	if r.eager > 0 {
-		built := newReal(ctx)
-		built.ctx.Done() // makes the channel
-		ctx.real.Store(built)
-	}
+	ctx := r.runner.begin(parent, l, true)
 	r.ctx = ctx
 	if r.overdue.Load() != int64(overdue) {
 		r.overdue.Store(int64(overdue))
@@ -164,13 +152,11 @@ func (r *Run[J]) Wait(grace time.Duration) (ended time.Duration, returned bool) 
 			return stopped, false
 		}
 	}
-	if built := ctx.real.Load(); built != nil {
+	built := ctx.real.Load()
+	if built != nil {
 		built.settle()
-		r.eager--
-		if r.eager < 0 {
-			r.eager = eagerJobs
-		}
 	}
+	r.runner.learn(built != nil)
 	return r.ended, true
 }
 

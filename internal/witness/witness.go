@@ -40,6 +40,13 @@ func Of(ctx context.Context) *Witness {
 
 // Enter returns the witness of ctx, or nil, after its Begin.
 func Enter(ctx context.Context) *Witness {
+	if !used.Load() {
+		return nil
+	}
+	return enter(ctx)
+}
+
+func enter(ctx context.Context) *Witness {
 	w := Of(ctx)
 	w.Begin()
 	return w
