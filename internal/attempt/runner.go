@@ -68,13 +68,10 @@ func (r *Runner[J]) Get() *Run[J] {
 	}
 	run := &Run[J]{runner: r, wake: make(chan struct{}, 1)}
 	run.alarm = clock.NewAlarm(r.Clock, run.look)
-	run.work = func() {
-		if r.Deep {
-			growStack(false)
-		}
+	run.work = entry(r.Deep, func() {
 		defer run.finish()
 		r.Work(&run.Job, run.ctx)
-	}
+	})
 	return run
 }
 

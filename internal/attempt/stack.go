@@ -21,3 +21,16 @@ func growStack(use bool) {
 
 //go:noinline
 func hold([]byte) {}
+
+// entry returns the first function of a job's goroutine. It is not generic, since
+// the runtime reads that function's whole name at the goroutine's start and end.
+//
+//go:noinline
+func entry(deep bool, work func()) func() {
+	return func() {
+		if deep {
+			growStack(false)
+		}
+		work()
+	}
+}
