@@ -10,7 +10,7 @@ import (
 
 // This file is the path of a job through a process:
 //
-//	submit.go, worker.go  a new job is stored, or a due one is found; it gets a driver
+//	submit.go, worker.go  a new job is stored, or a due one is found, and gets a driver
 //	driver.begin          it is decoded, gets a ticket from the gate, and is stored as running
 //	driver.attempt        its handler runs, and the outcome is stored
 //
@@ -23,6 +23,14 @@ type shift struct {
 	// keeps is for Do: a job stays this process's own between its attempts.
 	keeps  bool
 	parent *ticket // of the handler inside which the call was made, if any
+	// attempting is the job of a Do, while its handler may be running.
+	attempting atomic.Pointer[record]
+}
+
+func (sh *shift) noteAttempt(r *record) {
+	if sh.keeps {
+		sh.attempting.Store(r)
+	}
 }
 
 // driver is the one goroutine of this process that works on a job.
@@ -141,6 +149,7 @@ func (d *driver) nextOwner() string {
 // reports whether that was applied.
 func (d *driver) attempt() bool {
 	q, r := d.q, d.job()
+	d.shift.noteAttempt(r) // before the look at the shift, which Do ends before it looks here
 	if d.onDuty() {
 		q.events.job(AttemptStarted, r)
 	}
@@ -154,6 +163,7 @@ func (d *driver) attempt() bool {
 
 	ctx, endSpan := q.tracing.attempt(withAttempt(d.shift.handlers, q, r, ticket), r.Trace)
 	e := d.callHandler(ctx, t, ticket)
+	d.shift.noteAttempt(nil)
 	c := r.concluded(t, e, d.nextOwner(), q.options.MaxCrashes)
 	endSpan(c.event())
 	return d.save(change{c.next, func(applied bool) {

@@ -32,7 +32,7 @@ var (
 	// ErrSetAside is the error of a job whose process died under it too often.
 	ErrSetAside = errors.New("set aside, since its process keeps dying")
 	// ErrInterrupted is the error of an attempt that was cut off: its process died,
-	// lost its lease or shut down, or the context of its Do ended.
+	// lost its lease or shut down.
 	ErrInterrupted = errors.New("attempt interrupted")
 	// ErrTimedOut is the error of an attempt that passed [Spec.Timeout]. It
 	// matches [context.DeadlineExceeded].

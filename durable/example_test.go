@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/retrypolicy"
 )
@@ -219,4 +220,29 @@ func ExampleRegister_changedType() {
 	result, err := charge.Do(ctx, "order-17", Charge{Amount: 1250, Retired: json.RawMessage("true")})
 	fmt.Println(string(result.Input), result.Value, err)
 	// Output: {"Cents":1250,"DryRun":true} 1250 <nil>
+}
+
+func ExampleSpec_command() {
+	type Order struct{ Cents int }
+	queue, err := durable.New(durable.NewMemoryStore(), durable.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer queue.Close()
+	bank := command.Must(command.New(command.NewRegistry(), command.Spec[Order, string]{
+		Name: "bank",
+		Run:  func(_ context.Context, o Order) (string, error) { return fmt.Sprint("charged ", o.Cents), nil },
+	}))
+
+	charge, err := durable.Register(queue, durable.Spec[Order, string]{
+		Kind:    "charge",
+		Command: bank,
+		Policy:  retrypolicy.New[string]().MaxAttempts(1),
+	})
+	if err != nil {
+		panic(err)
+	}
+	result, err := charge.Do(context.Background(), "order-17", Order{1250})
+	fmt.Println(result.Value, err)
+	// Output: charged 1250 <nil>
 }

@@ -63,10 +63,10 @@ func (k *Kind[In, Out]) Name() string { return k.spec.Kind }
 // Do returns the stored result, waits for the process that owns the job, or goes
 // on from the stored attempt count and schedule.
 //
-// If ctx ends, so does the handler's context, and that attempt counts. The job
-// stays stored, for a later Do or for Run. It also stays if the store is out of
-// reach for longer than the lease, which is an error. [Queue.Close] lets the attempt
-// finish. If the job fails, the error wraps [Job.Err].
+// If ctx ends, Do returns and the job stays stored, for a later Do or for Run. An
+// attempt under way goes on, and [Queue.Close] waits for it; [Queue.Cancel] ends it.
+// The job also stays if the store is out of reach for longer than the lease, which
+// is an error. If the job fails, the error wraps [Job.Err].
 func (k *Kind[In, Out]) Do(ctx context.Context, id string, in In) (Result[Out], error) {
 	sub, err := k.submit(ctx, Item[In]{ID: id, Input: in})
 	if err != nil {

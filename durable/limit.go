@@ -3,7 +3,6 @@ package durable
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/resilient/resilient/internal/attempt"
@@ -50,7 +49,7 @@ func (c *caller) call(ctx context.Context, limit time.Duration, lc limitedCall) 
 	// The error says why the context ended, and keeps the markers of the user's.
 	cause := ErrTimedOut
 	if run.End() == attempt.Interrupted {
-		cause, end.interrupted = interruption(ctx), true
+		cause, end.interrupted = context.Cause(ctx), true
 	}
 	if errors.Is(end.err, run.Err()) {
 		end.err = canceledError{cause, end.err}
@@ -58,14 +57,6 @@ func (c *caller) call(ctx context.Context, limit time.Duration, lc limitedCall) 
 		end.err = errs.After(cause, end.err)
 	}
 	return end, returned
-}
-
-// interruption returns why ctx has ended, as an error that matches [ErrInterrupted].
-func interruption(ctx context.Context) error {
-	if cause := context.Cause(ctx); errors.Is(cause, ErrInterrupted) {
-		return cause
-	}
-	return fmt.Errorf("%w: its caller stopped waiting: %w", ErrInterrupted, errs.Ended(ctx))
 }
 
 func (c *caller) work(lc *limitedCall, ctx *attempt.Context) {

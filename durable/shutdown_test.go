@@ -167,21 +167,30 @@ func TestOutcomeThatCloseCannotStoreStillCounts(t *testing.T) {
 	}
 }
 
-func TestAttemptThatItsCallerCutsOffCounts(t *testing.T) {
-	permanent := func(ctx context.Context, _ string) (string, error) {
-		<-ctx.Done()
-		return "", retrypolicy.Permanent(fmt.Errorf("it may have been paid: %w", ctx.Err()))
-	}
-	for _, s := range []spec{{Run: blocking, Policy: every(0, 1)}, {Run: permanent}} {
-		bubble(t, func(t *testing.T, store *durable.MemoryStore) {
-			n := plain(t, store, s)
-			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			defer cancel()
-			_, err := n.kind.Do(ctx, "a", "x")
-			require.ErrorIs(t, err, context.DeadlineExceeded)
-			_, err = n.kind.Do(t.Context(), "a", "x")
-			require.ErrorIs(t, err, durable.ErrInterrupted)
-			require.EqualValues(t, 1, n.runs.Load())
-		})
-	}
+func TestAttemptOutlastsTheCallerOfDo(t *testing.T) {
+	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
+		n := plain(t, store, spec{Run: sleeping(10 * time.Second), Policy: every(0, 1)})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		began := time.Now()
+		left, err := n.kind.Do(ctx, "a", "x")
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.Equal(t, durable.Running, left.State)
+		require.Equal(t, time.Second, time.Since(began))
+		require.NoError(t, n.Close())
+		require.Equal(t, 10*time.Second, time.Since(began))
+		require.Equal(t, durable.Succeeded, plain(t, store, spec{Run: echo}).get("a").State)
+	})
+}
+
+func TestHandlerThatIsCutOffCanForbidAnotherAttempt(t *testing.T) {
+	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
+		n := plain(t, store, spec{Run: func(ctx context.Context, _ string) (string, error) {
+			<-ctx.Done()
+			return "", retrypolicy.Permanent(fmt.Errorf("it may have been paid: %w", ctx.Err()))
+		}})
+		done := n.start(t.Context(), "a", "x")
+		require.NoError(t, n.Abort())
+		require.Equal(t, durable.Failed, (<-done).State)
+	})
 }

@@ -54,7 +54,7 @@ func (w *worker) work(ctx context.Context) error {
 	defer cutOff(nil)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	w.shift, w.woken = shift{ctx: ctx, handlers: handlers}, make(chan struct{}, 1)
+	w.ctx, w.handlers, w.woken = ctx, handlers, make(chan struct{}, 1)
 	if !q.worker.CompareAndSwap(nil, w) {
 		return errors.New("durable: Run or Drain is at work already: raise Options.Concurrency instead")
 	}

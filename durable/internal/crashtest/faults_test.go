@@ -110,10 +110,25 @@ func TestWriteThatTimedOutButCommittedIsNeitherDoubledNorLost(t *testing.T) {
 	})
 }
 
-func TestTerminatedWorkerHandsItsJobBack(t *testing.T) {
+func TestTerminatedWorkerKeepsItsLeaseUntilItsAttemptHasFinished(t *testing.T) {
 	onEachStore(t, 1, func(r *rig) {
-		r.enqueue("a", input{Attempts: 1})
-		first := r.spawn(setup{Name: "first", Hold: true, Options: durable.Options{Grace: time.Millisecond}})
+		r.enqueue("a", input{Attempts: 2, Takes: lease + time.Second})
+		first := r.spawn(setup{Name: "first"})
+		r.await("first", "run")
+		first.signal(syscall.SIGTERM)
+		r.spawn(setup{Name: "second"})
+		<-first.exited
+
+		require.Len(r, r.succeeds("a").History, 1)
+		require.Len(r, r.entries("run"), 1)
+		require.Empty(r, r.entries(string(durable.TakenOver)))
+	})
+}
+
+func TestTerminatedWorkerCutsOffAnAttemptThatTakesTooLong(t *testing.T) {
+	onEachStore(t, 1, func(r *rig) {
+		r.enqueue("a", input{Attempts: 2})
+		first := r.spawn(setup{Name: "first", Hold: true, Options: durable.Options{ShutdownTimeout: time.Millisecond, Grace: time.Millisecond}})
 		r.await("first", "run")
 		first.signal(syscall.SIGTERM)
 		<-first.exited
@@ -122,7 +137,7 @@ func TestTerminatedWorkerHandsItsJobBack(t *testing.T) {
 		require.Empty(r, sessions)
 
 		r.spawn(setup{Name: "second"})
-		require.Len(r, r.succeeds("a").History, 1)
+		require.ErrorIs(r, r.succeeds("a").History[0].Err(), durable.ErrInterrupted)
 		require.Empty(r, r.entries(string(durable.TakenOver)))
 	})
 }

@@ -35,7 +35,8 @@ func TestJobsWorkBesideARunningJob(t *testing.T) {
 	assert.Contains(t, p.exits(2), "job a was canceled")
 	assert.Contains(t, shell.run(2, args...), "was canceled earlier")
 
-	shell.run(0, "jobs", "retry", "a")
+	assert.Contains(t, shell.run(2, "jobs", "cancel", "a"), "was canceled already")
+	assert.Contains(t, shell.run(0, "jobs", "retry", "a"), "`resilient work`")
 	assert.Contains(t, shell.run(0, "work"), "done: 1 job succeeded")
 	assert.Equal(t, 200, shell.job("a").Status)
 }
@@ -62,16 +63,18 @@ func TestJobsShowOtherProgramsJobsAsText(t *testing.T) {
 	assert.NotContains(t, out, "private")
 	assert.Contains(t, shell.run(0, "jobs", "show", "failed", "--payload"), `"private"`)
 	shell.run(0, "work")
-	assert.Equal(t, durable.Waiting, shell.job("waiting").State)
+	assert.Equal(t, "waiting", shell.job("waiting").State)
 
 	assert.Equal(t, "kind mail is paused\n", shell.run(0, "jobs", "pause", "mail"))
 	assert.Regexp(t, `\nmail +1 +0 +0 +1 +0 +\S+ ago +yes\n$`, shell.run(0, "jobs", "stats"))
-	assert.Contains(t, shell.run(0, "jobs", "pause", "mial"), "no job of that kind")
-	assert.Contains(t, shell.run(2, "jobs", "pause", "a/b"), "without a slash")
-	assert.Equal(t, "kind mail is resumed\nkind sms was not paused\n", shell.run(0, "jobs", "resume", "mail", "sms"))
-	assert.Contains(t, shell.run(0, "jobs", "stats", "--json"), `{"kind":"mail","paused":false,`)
+	assert.Contains(t, shell.run(2, "jobs", "pause", "mial"), `unknown kind "mial"`)
+	assert.Contains(t, shell.run(1, "jobs", "pause", "mail"), "was paused already")
+	assert.Contains(t, shell.run(2, "jobs", "pause", "a/b"), "unknown kind")
+	assert.Regexp(t, `^kind mail is resumed\n.*unknown kind "sms"`, shell.run(2, "jobs", "resume", "sms", "mail"))
+	assert.Contains(t, shell.run(1, "jobs", "resume", "mail"), "was not paused")
+	assert.Contains(t, shell.run(0, "jobs", "stats", "--json"), `"paused":0`)
 
-	_, err = store.Commit(t.Context(), []durable.Write{{ID: "damaged", Data: []byte("{"), Key: "mail/x"}})
+	_, err = store.Commit(t.Context(), []durable.Write{{ID: "damaged", Data: []byte("{"), Key: "mail/e/0000000000000001/damaged"}})
 	require.NoError(t, err)
 	assert.Regexp(t, `(?s)waiting +waiting.*"damaged": unreadable.*1 job could not be read`, shell.run(2, "jobs", "list"))
 }

@@ -1,7 +1,7 @@
 package jobs
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"text/tabwriter"
 	"time"
@@ -10,11 +10,12 @@ import (
 
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
 func jobsStatsCommand() *cobra.Command {
 	var (
-		store  jobStoreFlags
+		from   sourceFlags
 		asJSON bool
 	)
 	cmd := &cobra.Command{
@@ -23,28 +24,28 @@ func jobsStatsCommand() *cobra.Command {
 		Long:    "Show for each kind how many jobs are in each state, how long the oldest due job\nhas waited for a worker, and whether the kind is paused.",
 		Example: "  resilient jobs stats",
 		Args:    cli.Operands(0, 0, "it takes no argument"),
-		RunE: store.run(func(cmd *cobra.Command, _ []string, s *jobStore) error {
-			stats, err := s.queue.Stats(cmd.Context())
+		RunE: from.run(func(cmd *cobra.Command, _ []string, s source) error {
+			all, err := s.Jobs(cmd.Context())
 			if err != nil {
 				return err
 			}
 			if !asJSON {
-				return printStats(cmd, s, stats)
+				return errors.Join(printStats(cmd, s, all.Kinds), missed(all.Missed))
 			}
-			for _, kind := range stats {
+			for _, kind := range all.Kinds {
 				if err := cli.PrintJSONLine(cmd.OutOrStdout(), kind); err != nil {
 					return err
 				}
 			}
-			return nil
+			return missed(all.Missed)
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each kind")
-	store.add(cmd)
+	from.add(cmd)
 	return cmd
 }
 
-func printStats(cmd *cobra.Command, s *jobStore, stats []durable.KindStats) error {
+func printStats(cmd *cobra.Command, s source, stats []adminapi.JobKind) error {
 	if len(stats) == 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "no jobs found in", s.name)
 		return nil
@@ -54,13 +55,15 @@ func printStats(cmd *cobra.Command, s *jobStore, stats []durable.KindStats) erro
 	for _, kind := range stats {
 		cells, oldest, paused := []string{kind.Kind}, "-", "no"
 		for _, state := range []durable.State{durable.Waiting, durable.Running, durable.Succeeded, durable.Failed, durable.Canceled} {
-			cells = append(cells, fmt.Sprint(kind.Jobs[state]))
+			cells = append(cells, fmt.Sprint(kind.Counts[string(state)]))
 		}
 		if !kind.OldestDue.IsZero() {
 			oldest = jobDuration(time.Since(kind.OldestDue)) + " ago"
 		}
-		if kind.Paused {
+		if kind.Paused == kind.Stores {
 			paused = "yes"
+		} else if kind.Paused > 0 {
+			paused = fmt.Sprintf("in %d of %d stores", kind.Paused, kind.Stores)
 		}
 		fmt.Fprintln(table, jobCells(append(cells, oldest, paused)...))
 	}
@@ -74,12 +77,7 @@ func jobsPauseCommand() *cobra.Command {
 		Long: `Pause kinds of job in every process that shares the store. Within a second no
 new attempt begins. Attempts under way run to their end, and new jobs are stored.`,
 		Example: "  resilient jobs pause charge",
-	}, (*durable.Queue).Pause, func(before durable.KindStats) string {
-		if before.Kind == "" {
-			return "is paused, but the store has no job of that kind: `resilient jobs stats` has the names"
-		}
-		return "is paused"
-	})
+	}, adminapi.Pause)
 }
 
 func jobsResumeCommand() *cobra.Command {
@@ -87,35 +85,44 @@ func jobsResumeCommand() *cobra.Command {
 		Use:     "resume KIND...",
 		Short:   "Let workers start jobs of a paused kind again",
 		Example: "  resilient jobs resume charge",
-	}, (*durable.Queue).Resume, func(before durable.KindStats) string {
-		if !before.Paused {
-			return "was not paused"
-		}
-		return "is resumed"
-	})
+	}, adminapi.Resume)
 }
 
-// jobsKindCommand applies change to each kind. done words the outcome, so that a misspelt kind shows.
-func jobsKindCommand(cmd *cobra.Command, change func(*durable.Queue, context.Context, string) error, done func(before durable.KindStats) string) *cobra.Command {
-	var store jobStoreFlags
+// jobsKindCommand goes on to the other kinds if one cannot be changed.
+func jobsKindCommand(cmd *cobra.Command, action adminapi.Action) *cobra.Command {
+	var from sourceFlags
 	cmd.Args = cli.Operands(1, cli.AnyNumber, "give a kind: `resilient jobs stats` has them")
-	cmd.RunE = store.run(func(cmd *cobra.Command, kinds []string, s *jobStore) error {
-		stats, err := s.queue.Stats(cmd.Context())
+	cmd.RunE = from.run(func(cmd *cobra.Command, kinds []string, s source) error {
+		before, err := s.Jobs(cmd.Context())
 		if err != nil {
 			return err
 		}
-		before := map[string]durable.KindStats{}
-		for _, kind := range stats {
-			before[kind.Kind] = kind
-		}
+		var problems []error
 		for _, kind := range kinds {
-			if err := change(s.queue, cmd.Context(), kind); err != nil {
-				return err
-			}
-			fmt.Fprintln(cmd.OutOrStdout(), "kind", kind, done(before[kind]))
+			problems = append(problems, changeKind(cmd, s, action, kind, kindOf(before, kind)))
 		}
-		return nil
+		return errors.Join(problems...)
 	})
-	store.add(cmd)
+	from.add(cmd)
 	return cmd
+}
+
+func changeKind(cmd *cobra.Command, s source, action adminapi.Action, kind string, before adminapi.JobKind) error {
+	after, err := s.ChangeKind(cmd.Context(), action, adminapi.KindRequest{Kind: kind})
+	if err == nil {
+		err = missed(after.Missed)
+	}
+	switch {
+	case err != nil:
+		return err
+	case action == adminapi.Pause && before.Paused == before.Stores && before.Paused > 0:
+		return cli.Failure{Err: fmt.Errorf("kind %s was paused already", kind)}
+	case action == adminapi.Pause:
+		fmt.Fprintln(cmd.OutOrStdout(), "kind", kind, "is paused")
+	case before.Paused == 0:
+		return cli.Failure{Err: fmt.Errorf("kind %s was not paused", kind)}
+	default:
+		fmt.Fprintln(cmd.OutOrStdout(), "kind", kind, "is resumed")
+	}
+	return nil
 }

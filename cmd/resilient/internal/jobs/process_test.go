@@ -99,7 +99,7 @@ func (s toolShell) run(status int, args ...string) string {
 	return s.start(args...).exits(status)
 }
 
-func (s toolShell) job(id string) (view jobView) {
+func (s toolShell) job(id string) (view shownJob) {
 	s.t.Helper()
 	require.NoError(s.t, json.Unmarshal([]byte(s.run(0, "jobs", "show", id, "--json")), &view))
 	return view

@@ -114,7 +114,7 @@ func (f *repeatFlags) run(cmd *cobra.Command, url string) error {
 	p := &repeatProgress{log: newJobLog(cmd, f.json), id: id, plan: plan, messages: len(notifiers) > 0}
 	stop := p.watch(ctx, s.queue, before)
 	defer s.abortAtSecondSignal(ctx, p.log)()
-	// The end of Do's context would cancel a request under way. Close lets it finish.
+	// Stopped by Close, Do waits for a request under way, and so has its outcome to print.
 	defer context.AfterFunc(ctx, func() { s.queue.Close() })()
 	result, err := repeater.Do(context.WithoutCancel(ctx), id, plan)
 	stop(result.Job)

@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
@@ -109,9 +108,9 @@ func killAndResume(t *testing.T, shell toolShell, resumer string) {
 		require.Len(t, c.sites[1].got(), 3, c.id)
 		assert.Equal(t, "header-"+canary, c.sites[1].got()[2].Header.Get("X-Key"))
 		job := shell.job(c.id)
-		assert.Equal(t, durable.Failed, job.State)
+		assert.Equal(t, "failed", job.State)
 		interrupted := []int{1, 4, 6}[c.step]
-		if before, after := job.History[interrupted], job.History[interrupted+1]; c.waits {
+		if before, after := job.Attempts[interrupted], job.Attempts[interrupted+1]; c.waits {
 			assert.GreaterOrEqual(t, after.Started.Sub(before.Ended), asked, c.id)
 		} else {
 			assert.Contains(t, before.Error, "its process died", c.id)

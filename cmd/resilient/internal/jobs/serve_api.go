@@ -185,7 +185,7 @@ func serveParameters(r *http.Request) (url.Values, error) {
 func writeJob(w http.ResponseWriter, job durable.Job, err error) {
 	switch {
 	case err == nil:
-		writeJSON(w, http.StatusOK, viewJob(job))
+		writeJSON(w, http.StatusOK, showJob(job).withoutPayloads())
 	case errors.Is(err, repeat.ErrNotAllowed):
 		writeError(w, http.StatusForbidden, err)
 	case errors.Is(err, durable.ErrNotFound):

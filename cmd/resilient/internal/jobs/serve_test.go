@@ -58,12 +58,12 @@ func (s serveProcess) call(status int, method, path, body string) string {
 }
 
 // finish polls the job that an answer names.
-func (s serveProcess) finish(answer string) (job jobView) {
+func (s serveProcess) finish(answer string) (job shownJob) {
 	s.t.Helper()
 	require.NoError(s.t, json.Unmarshal([]byte(answer), &job))
-	for deadline := time.Now().Add(processWait); !job.State.Finished(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(processWait); !durable.State(job.State).Finished(); time.Sleep(10 * time.Millisecond) {
 		require.True(s.t, time.Now().Before(deadline), s.output())
-		answer, job = s.call(200, "GET", "/jobs/"+job.ID, ""), jobView{}
+		answer, job = s.call(200, "GET", "/jobs/"+job.ID, ""), shownJob{}
 		require.NoError(s.t, json.Unmarshal([]byte(answer), &job))
 	}
 	return job
@@ -76,7 +76,7 @@ func TestServeRunsJobsGivenAsQueryFormOrJSON(t *testing.T) {
 	form := url.Values{"link": {link.secretURL()}, "finalLink": {final.secretURL()}, "maxAttempts": {"2"}}.Encode()
 
 	job := s.finish(s.call(202, "POST", "/jobs?"+form, ""))
-	assert.Equal(t, []any{durable.Failed, "then", 2, "500 Internal Server Error"}, []any{job.State, job.Step, job.Attempt, job.Error})
+	assert.Equal(t, []any{"failed", "then", 2, "500 Internal Server Error"}, []any{job.State, job.Step, job.Attempt, job.Error})
 	assert.Len(t, slack.got(), 1)
 	assert.Equal(t, "token="+canary, final.got()[0].URL.RawQuery)
 
@@ -160,7 +160,7 @@ func TestServedJobsFollowNoRedirectOffTheListInAnyWorker(t *testing.T) {
 	s := startServe(shell, "--allow", site.host(), "--allow", inside.host(), "--lease", "2s")
 	refused := `302 Found, not followed: "` + outside.URL + `" is not on the allow-list`
 
-	assert.Equal(t, durable.Succeeded, s.finish(s.call(202, "POST", "/jobs", "link="+site.URL)).State)
+	assert.Equal(t, "succeeded", s.finish(s.call(202, "POST", "/jobs", "link="+site.URL)).State)
 	assert.Equal(t, refused, s.finish(s.call(202, "POST", "/jobs", "maxAttempts=1&link="+site.URL)).Error)
 
 	s.call(202, "POST", "/jobs", "id=a&maxAttempts=2&link="+site.URL)
@@ -183,7 +183,7 @@ func TestServeOverTLSOutlastsItsStore(t *testing.T) {
 	assert.Contains(t, s.call(503, "POST", "/jobs", "id=a&link="+site.URL), "etcd at")
 	cluster.Restart(0)
 	cluster.WaitReady()
-	assert.Equal(t, durable.Succeeded, s.finish(s.call(202, "POST", "/jobs", "id=a&link="+site.URL)).State)
+	assert.Equal(t, "succeeded", s.finish(s.call(202, "POST", "/jobs", "id=a&link="+site.URL)).State)
 }
 
 func TestServeNeedsATokenAnAllowListAndAFreePort(t *testing.T) {

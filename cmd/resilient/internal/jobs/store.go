@@ -73,18 +73,6 @@ type closableStore interface {
 	Close() error
 }
 
-// run makes a command's RunE of fn.
-func (f *jobStoreFlags) run(fn func(*cobra.Command, []string, *jobStore) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		s, err := f.open(cmd.Context(), mustExist)
-		if err != nil {
-			return err
-		}
-		defer s.close()
-		return fn(cmd, args, s)
-	}
-}
-
 func (f *jobStoreFlags) open(ctx context.Context, use storeUse) (_ *jobStore, err error) {
 	if err := check.AtLeast("--lease", f.lease, 100*time.Millisecond); err != nil {
 		return nil, err
