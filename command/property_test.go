@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -27,15 +28,16 @@ import (
 
 // flips are settings and the values that they are flipped between.
 var flips = [][]string{
-	{"timeout.enabled", "on", "off"}, {"timeout.inline", "on", "off"}, {"timeout.limit", "20ms", "200ms"},
+	{"timeout.enabled", "on", "off"}, {"timeout.inline", "on", "off"}, {"timeout.limit", "20ms", "200ms", "auto"},
 	{"timeout.total", "0s", "60ms"}, {"timeout.grace", "0s", "10ms"},
 	{"circuit.enabled", "on", "off"}, {"circuit.mode", "auto", "auto", "observe", "force_open", "throttle"},
-	{"circuit.min_calls", "2", "5"}, {"circuit.open_for", "5ms", "50ms"}, {"circuit.probes", "1", "2"},
-	{"bulkhead.limit", "1", "2", "4"}, {"bulkhead.queue", "0", "3"}, {"bulkhead.adaptive", "on", "off"},
+	{"circuit.min_calls", "2", "5"}, {"circuit.open_for", "5ms", "50ms", "auto"}, {"circuit.probes", "1", "2"},
+	{"circuit.failure_rate", "0.5", "auto"},
+	{"bulkhead.limit", "1", "2", "4", "auto"}, {"bulkhead.queue", "0", "3", "auto"}, {"bulkhead.adaptive", "on", "off"},
 	{"collapser.enabled", "on", "off"}, {"collapser.window", "0s", "20ms"},
 	{"cache.enabled", "on", "off"}, {"cache.ttl", "5ms", "50ms"}, {"cache.stale_if_error", "0s", "1s"},
 	{"retry.enabled", "on", "off"}, {"retry.delay", "0s", "5ms"}, {"fallback.enabled", "on", "off"},
-	{"hedge.enabled", "on", "off"}, {"hedge.delay", "2ms", "15ms"},
+	{"hedge.enabled", "on", "off"}, {"hedge.delay", "2ms", "15ms"}, {"hedge.overdue", "all", "off"},
 	{"ratelimit.enabled", "on", "off"}, {"ratelimit.burst", "1", "50"}, {"ratelimit.max_wait", "0s", "20ms"},
 	{"chaos.enabled", "on", "off"}, {"chaos.error_rate", "0", "0.3"}, {"partitions.max", "1", "5"},
 	{"endpoints.drained", "none", "none", "x", "x,y"},
@@ -46,6 +48,7 @@ type ledger struct {
 	key, partition string
 	do             action
 	finals, runs   atomic.Int64
+	effects        atomic.Int64 // runs that did not say that they had none
 }
 
 type ledgerKey struct{}
@@ -55,6 +58,8 @@ type audit struct {
 	*command.Command[*ledger, int]
 	reg  *command.Registry
 	load map[string]*gauge // by partition
+
+	unbounded atomic.Bool // bulkhead.limit has been auto
 
 	mu       sync.Mutex
 	issued   int
@@ -81,7 +86,11 @@ func (a *audit) close(l *ledger, v int) {
 
 func (a *audit) run(ctx context.Context, l *ledger) (int, error) {
 	l.runs.Add(1)
+	l.effects.Add(1)
 	sign, err := a.load[l.partition].around(l.do)(ctx)
+	if errors.Is(err, errNoEffect) {
+		l.effects.Add(-1)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -128,6 +137,15 @@ func newAudit(atMostOnce bool, endpoints ...command.Endpoint[*ledger]) *audit {
 	return a
 }
 
+// set changes settings, given as keys and values in turn.
+func (a *audit) set(name string, settings ...string) error {
+	values := pairs(settings...)
+	if values["bulkhead.limit"] == "auto" {
+		a.unbounded.Store(true)
+	}
+	return a.reg.Set(name, values)
+}
+
 // call makes one call, whose caller leaves after patience unless that is zero.
 func (a *audit) call(l *ledger, patience time.Duration, cancels bool) {
 	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), ledgerKey{}, l))
@@ -158,13 +176,32 @@ func (a *audit) settled(t require.TestingT, calls int) {
 	require.Empty(t, a.unclosed, "results that were neither received nor discarded")
 	require.EqualValues(t, calls, st.Calls)
 	require.Equal(t, []int{0, 0, 0}, []int{st.InFlight, st.Queued, st.Abandoned})
-	require.LessOrEqual(t, a.load[""].highest(), 4*max(len(st.Endpoints), 1))
+	if !a.unbounded.Load() {
+		require.LessOrEqual(t, a.load[""].highest(), 4*max(len(st.Endpoints), 1))
+	}
 	for _, e := range st.Endpoints {
 		require.Zero(t, e.InFlight)
 	}
 }
 
-var endings = []action{returns(1), returns(1), returns(1), returns(-1), fails(errDown), fails(errDown), fails(errNotFound), throttles(5 * ms), panics, exits}
+var errNoEffect = errors.New("nothing was done")
+
+var endings = []action{
+	returns(1), returns(1), returns(1), returns(1), returns(-1), fails(errDown), fails(errDown), fails(errNotFound),
+	fails(command.NotSent(errNoEffect)), fails(command.Refused(errNoEffect)), fails(command.Classified(errNoEffect, command.Denied)),
+	throttles(5 * ms), fails(command.Classified(errDown, command.Throttled)), panics, exits,
+}
+
+// auditedEndpoints are one that calls probe, and one with a health check that mostly passes.
+func auditedEndpoints() []command.Endpoint[*ledger] {
+	var checks atomic.Int64
+	return []command.Endpoint[*ledger]{{Name: "x"}, {Name: "y", Rank: 1, HealthCheck: func(context.Context) error {
+		if checks.Add(1)%3 == 0 {
+			return errDown
+		}
+		return nil
+	}}}
+}
 
 func TestInvariantsHoldUnderRandomCallsAndChanges(t *testing.T) {
 	quiet.Capture(t)
@@ -172,7 +209,7 @@ func TestInvariantsHoldUnderRandomCallsAndChanges(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			atMostOnce := rapid.Bool().Draw(t, "at most once")
-			a := newAudit(atMostOnce, []command.Endpoint[*ledger]{{Name: "x"}, {Name: "y", Rank: 1}}[:rapid.IntRange(0, 2).Draw(t, "endpoints")]...)
+			a := newAudit(atMostOnce, auditedEndpoints()[:rapid.IntRange(0, 2).Draw(t, "endpoints")]...)
 			defer time.Sleep(time.Hour)
 			var ledgers []*ledger
 			for range rapid.IntRange(20, 150).Draw(t, "steps") {
@@ -190,7 +227,7 @@ func TestInvariantsHoldUnderRandomCallsAndChanges(t *testing.T) {
 					flip := rapid.SampledFrom(flips).Draw(t, "flip")
 					value := rapid.SampledFrom(flip[1:]).Draw(t, "value")
 					unknown := slices.Index([]string{"x", "x,y"}, value) >= len(a.Stats().Endpoints)
-					err := a.reg.Set("dep", pairs(flip[0], value))
+					err := a.set("dep", flip[0], value)
 					require.Equal(t, unknown, err != nil, "only an endpoint that is not there is refused: %v", err)
 				case step < 11:
 					time.Sleep(durations.Draw(t, "pause"))
@@ -202,7 +239,7 @@ func TestInvariantsHoldUnderRandomCallsAndChanges(t *testing.T) {
 			synctest.Wait()
 			a.settled(t, len(ledgers))
 			for _, l := range ledgers {
-				require.False(t, atMostOnce && l.runs.Load() > 1)
+				require.False(t, atMostOnce && l.effects.Load() > 1)
 			}
 		})
 	})
@@ -234,7 +271,7 @@ func TestFlippingEverySettingAndSubscribingDuringCalls(t *testing.T) {
 		for random := rand.New(rand.NewPCG(7, 7)); !finished.Load(); runtime.Gosched() {
 			flip := flips[random.IntN(len(flips))]
 			if flip[0] != "retry.delay" && flip[0] != "ratelimit.max_wait" { // these would only make it wait
-				assert.NoError(t, a.reg.Set([]string{"dep", "*"}[random.IntN(2)], pairs(flip[0], flip[1+random.IntN(len(flip)-1)], "retry.delay", "0s")))
+				assert.NoError(t, a.set([]string{"dep", "*"}[random.IntN(2)], flip[0], flip[1+random.IntN(len(flip)-1)], "retry.delay", "0s"))
 			}
 		}
 	})

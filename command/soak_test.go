@@ -52,7 +52,7 @@ func TestSoak(t *testing.T) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	defer slog.SetDefault(old)
 
-	a := newAudit(false, command.Endpoint[*ledger]{Name: "x"}, command.Endpoint[*ledger]{Name: "y", Rank: 1})
+	a := newAudit(false, auditedEndpoints()...)
 	// The streams are in the audited command's group, so they share its changing settings.
 	streams := command.Must(command.NewStream(a.reg, command.Spec[*ledger, items]{
 		Name: "streams", Group: "dep", Classify: classify,
@@ -79,7 +79,7 @@ func TestSoak(t *testing.T) {
 		random, tick := rand.New(rand.NewPCG(1, 0)), time.Tick(10*ms)
 		for ; ctx.Err() == nil; <-tick {
 			flip := flips[random.IntN(len(flips))]
-			assert.NoError(t, a.reg.Set("dep", pairs(flip[0], flip[1+random.IntN(len(flip)-1)])))
+			assert.NoError(t, a.set("dep", flip[0], flip[1+random.IntN(len(flip)-1)]))
 		}
 	})
 	spans := []time.Duration{0, 0, 0, 0, 0, 0, ms, ms, 10 * ms, 250 * ms}
