@@ -53,8 +53,6 @@ type Stats struct {
 	Calls, Failures, Slow int
 	// Shedding is the share of calls being shed in Throttle mode.
 	Shedding float64
-	// Held is always 0.
-	Held int
 
 	// The next three are learned, and are zero unless FailureRate is auto.
 
