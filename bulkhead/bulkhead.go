@@ -10,7 +10,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/refusal"
 	"github.com/resilient/resilient/internal/serial"
 )
 
@@ -20,19 +22,19 @@ var ErrFull = errors.New("bulkhead full: too many calls are running")
 const unlimited = math.MaxInt64
 
 // Bulkhead hands out permits. It is safe for concurrent use.
-//
-// Permits are a counter, so taking a free one is one atomic step and the limit
-// can move. Callers that must wait do so on a semaphore: see queue.go.
 type Bulkhead struct {
+	// Permits are a counter, so taking a free one is one atomic step, and the limit
+	// can move.
 	count counter
 	meter meter
+	delay refusal.Delay
+
 	// These change under mu.
-	open    atomic.Int64 // calls that may run before a caller's priority matters
-	limit   atomic.Int64 // calls that may run
+	limit   atomic.Int64 // calls that may run, whatever has been learned
 	total   atomic.Int64 // calls and streams together: the number that the user gave
 	queued  atomic.Int64
-	tuned   atomic.Bool // the limit is learned
-	watched atomic.Bool // and none is in force
+	learns  atomic.Bool
+	engaged atomic.Bool // the learned limit looks at each call
 
 	options Options
 	changes serial.Queue[Change]
@@ -40,80 +42,94 @@ type Bulkhead struct {
 
 	mu       sync.Mutex
 	settings Settings
-	tuner    *tuner              // nil unless the limit is learned
-	line     *semaphore.Weighted // nil until somebody waits
-	granted  int64               // tokens put into line whose takers have not left the queue yet
-	hollow   int64               // those among them that carry no permit, and turn their takers away
-	refused  int64               // callers ever turned away
-	usual    usualTime
+	learned  *state              // nil unless the limit is learned
+	taken    int64               // permits ever taken, at the latest look
+	recent   recentTime          // at a fixed limit
+	turn     *semaphore.Weighted // held by the first who waits; nil until somebody has
+	nudge    chan struct{}       // tells that caller to look again
+	reason   string
+	reasonAt time.Time
 	changed  bool // changes has something to deliver
 }
 
-func (b *Bulkhead) configure(s Settings) {
+// Options are the parts of a bulkhead that do not change.
+type Options struct {
+	// OnChange gets each change, in order, one at a time and with no lock held.
+	OnChange func(Change)
+	// Epoch is the origin of the times that [Bulkhead.Admit] and [Permit.Report]
+	// are given. The default is when the bulkhead was made.
+	Epoch time.Time
+}
+
+// Change says that a learned limit has come into force, or has been lifted.
+type Change struct {
+	Lowered bool   // it has come into force
+	Reason  string // as in [Stats]
+}
+
+// New returns a bulkhead with every permit free. It refuses settings that are
+// switched off, unless they are otherwise the defaults: they would do nothing.
+func New(s Settings) (*Bulkhead, error) {
+	off := DefaultSettings()
+	off.Enabled = false
+	if err := errors.Join(s.Validate(), check.Acts("bulkhead", s.Enabled, s == off)); err != nil {
+		return nil, err
+	}
+	return NewWith(s, Options{})
+}
+
+// NewWith is [New] with options. It accepts any valid settings.
+func NewWith(s Settings, o Options) (*Bulkhead, error) {
+	if o.Epoch.IsZero() {
+		o.Epoch = time.Now()
+	}
+	b := &Bulkhead{options: o}
+	if err := b.Configure(s); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Configure changes the settings at once. A higher limit wakes waiters; under
+// a lower one, the calls that are running finish first.
+func (b *Bulkhead) Configure(s Settings) error {
+	if err := s.Validate(); err != nil {
+		return err
+	}
 	b.mu.Lock()
 	defer b.unlock()
-	if s.Queue == AutoQueue {
-		s.Queue = 1024
+	learns := s.Enabled && (s.Limit == AutoLimit || s.Adaptive)
+	if b.learned != nil && (!learns || (b.settings.Mode == Observe) != (s.Mode == Observe)) {
+		if b.learned.stage == shedding {
+			b.announce(false, "no longer learned: the settings have changed")
+		}
+		b.learned = nil
 	}
-	if s.MaxWait == AutoWait {
-		s.MaxWait = time.Second
+	if learns && b.learned == nil {
+		b.learned = &state{last: b.gauges(b.now())}
 	}
-	old := b.settings
 	b.settings = s
-	learns := s.Enabled && (s.Limit == 0 || s.Adaptive)
-	if b.tuner != nil && (!learns || (old.Mode == Observe) != (s.Mode == Observe)) {
-		b.tuner.lift("limit lifted: the settings have changed")
-		b.apply()
-	}
-	switch {
-	case !learns:
-		b.tuner = nil
-	case b.tuner == nil:
-		b.meter.collect()
-		b.tuner = newTuner(b.gauges(b.now()))
-		fallthrough
-	default:
-		b.tuner.observing = s.Mode == Observe
-	}
-	b.apply()
+	b.publish()
+	return nil
 }
 
-// ceiling returns the limit while no lower one has been learned. The lock is held.
+// ceiling returns the limit, whatever has been learned. The lock is held.
 func (b *Bulkhead) ceiling() int64 { return int64(cmp.Or(b.settings.Limit, Ceiling)) }
 
-// apply puts the settings and the tuner's decisions into force. The lock is held.
-func (b *Bulkhead) apply() {
-	s, t := &b.settings, b.tuner
+// enforces reports whether callers may be delayed or refused. The lock is held.
+func (b *Bulkhead) enforces() bool { return b.settings.Enabled && b.settings.Mode != Observe }
+
+// publish shows the settings and the stage to calls that take no lock. The lock is held.
+func (b *Bulkhead) publish() {
 	limit, total := int64(unlimited), int64(unlimited)
-	if s.Enabled && s.Mode != Observe {
-		limit, total = b.ceiling(), cmp.Or(int64(s.Limit), unlimited)
-	}
-	open := limit
-	if c := b.control(); c != nil {
-		c.limit = min(c.limit, limit)
-		limit, open = min(c.limit+c.answers.hung, limit), min(c.open()+c.answers.hung, limit)
+	if b.enforces() {
+		limit, total = b.ceiling(), cmp.Or(int64(b.settings.Limit), unlimited)
 	}
 	b.limit.Store(limit)
-	b.open.Store(open)
 	b.total.Store(total)
-	b.tuned.Store(t != nil)
-	b.watched.Store(t != nil && t.control == nil)
-	if t != nil && t.news != nil {
-		if b.options.OnChange != nil {
-			b.changes.Push(*t.news)
-			b.changed = true
-		}
-		t.news = nil
-	}
-	b.grant()
-}
-
-// control returns the learned limit that is in force, if any. The lock is held.
-func (b *Bulkhead) control() *control {
-	if b.tuner == nil {
-		return nil
-	}
-	return b.tuner.control
+	b.learns.Store(b.learned != nil)
+	b.engaged.Store(b.learned != nil && b.learned.stage != watching)
+	b.nudgeFirst()
 }
 
 // unlock releases the lock and delivers the changes made under it.
@@ -128,60 +144,13 @@ func (b *Bulkhead) unlock() {
 
 func (b *Bulkhead) now() time.Duration { return time.Since(b.options.Epoch) }
 
-// gauges reads what the tuner needs to know. The lock is held.
-func (b *Bulkhead) gauges(now time.Duration) gauges {
-	g := gauges{now: now, count: b.count.load(), waiting: b.waiting(), refused: b.refused, ceiling: b.ceiling()}
-	if c := b.control(); c != nil {
-		g.hung = c.answers.hung
+// RefusalTime returns how long a refusal should take in all, from when its caller
+// came, so that it does not speed up a loop. That is as long as a usual success or
+// a recent failure, whichever is shorter, and at most a second. At a fixed limit it
+// is zero.
+func (b *Bulkhead) RefusalTime() time.Duration {
+	if !b.learns.Load() {
+		return 0
 	}
-	return g
-}
-
-// TryAcquire takes a permit if one is free for a caller of any priority, and
-// nobody is waiting for it.
-func (b *Bulkhead) TryAcquire() bool {
-	return b.queued.Load() == 0 && b.count.take(b.open.Load(), b.total.Load())
-}
-
-// Release gives back a permit. Call it once for each one taken.
-func (b *Bulkhead) Release() {
-	if b.count.sub(oneRunning).running() == fieldMax {
-		b.count.add(oneRunning)
-		panic("bulkhead: Release without a permit")
-	}
-	b.wake()
-}
-
-// Load returns, without a lock, how many calls run, stream or wait, and whether
-// another would get a permit at once.
-func (b *Bulkhead) Load() (calls int, free bool) {
-	n, queued := b.count.load(), b.queued.Load()
-	return int(n.running() + n.streams() + queued), queued == 0 && n.below(b.limit.Load(), b.total.Load())
-}
-
-// Stats returns the current counts and what has been learned.
-func (b *Bulkhead) Stats() Stats {
-	b.mu.Lock()
-	defer b.unlock()
-	b.age(b.now())
-	n := b.count.load()
-	st := Stats{InFlight: int(n.running()), Streams: int(n.streams()), Queued: int(b.queued.Load())}
-	if b.settings.Enabled {
-		st.Limit = int(b.ceiling())
-	}
-	if t := b.tuner; t != nil {
-		st.UsualLatency, st.Reason = seconds(t.calm.latency), t.reason
-		if limit, lowered := t.limit(); lowered {
-			st.Limit, st.Lowered = min(st.Limit, int(limit)), true
-		}
-	}
-	return st
-}
-
-// age lets the tuner drop what has outlived its use. The lock is held.
-func (b *Bulkhead) age(now time.Duration) {
-	if b.tuner != nil {
-		b.tuner.age(b.gauges(now))
-		b.apply()
-	}
+	return b.delay.Get()
 }

@@ -1,196 +1,143 @@
 package bulkhead
 
-import (
-	"math"
-	"time"
-)
+import "math"
 
-// queued is the multiple of the calm latency above which calls have had to queue.
-const queued = 1.2
-
-// fairShare is added to the limit in each round. The rest of the change is in
-// proportion to the limit, so this makes replicas that share a dependency converge
-// on equal limits.
-const fairShare = 0.5
-
-// control is a learned limit in force. After each round of calls it moves towards
-// the limit at which latency is on target. By Little's law that is the rate at
-// which calls are served, times the target.
+// control is the limit while shedding. It is the limit at which latency would be
+// on target: by Little's law, the limit that recent calls were sent under, times
+// the target over their latency.
 type control struct {
-	limit int64
-	exact float64 // the limit before it is rounded down
-	firm  bool    // its trial is over: callers beyond it and the slack are refused at once
-	slack int64   // callers who are kept beyond a firm limit, to bridge the lulls
+	from   float64
+	base   float64 // the latency with no queue; 0 until a call has been answered
+	proved float64 // the budget for which the backlog was too long
+	speed  float64
+	muted  bool
+	seen   float64 // the latency at that time
 
-	trial   trial
-	round   round
-	lulls   lulls
-	answers answers
+	// These are averages over recent calls.
+	limit, load, latency float64
 
-	share    float64 // of callers, those who would succeed if there were no overload
-	capacity float64 // successes a second while the dependency is saturated
-	debt     float64 // the backlog that there would be with no limit, up to a bound
-	latest   reading
-	before   reading // the latest round before the limit began to fall
-	frozen   bool    // the limit is not lowered until the next dip
-	resume   int64   // while calls only time out, the limit to go back to
-
-	drained   bool          // the backlog that the limit found is gone
-	drainFrom time.Duration // the first success under the limit
-
-	dip      *dip // the one under way
-	dippedAt time.Time
-	dipCost  float64 // of the latest, in seconds of capacity
-	measured reading // the round before the latest
-	doubted  bool    // the calm latency is a guess, which a dip should check soon
-
-	counted   gauges // when callers were last counted
-	sampledAt time.Duration
-	pressedAt time.Duration // when a caller last met the limit, or timed out
-	shedAt    time.Duration // when a caller above Low priority last met it
+	hung   hung
+	check  timing
+	review review
 }
 
-// mostDebt bounds the debt, so that the limit lifts soon after a long overload too.
-func (c *control) mostDebt() float64 { return 20 + float64(c.limit+c.slack) + c.capacity/4 }
-
-// steer takes a sample while a limit is in force.
-func (t *tuner) steer(s sample, g gauges) {
-	c := t.control
-	t.calm.allow(s.budget())
-	t.countArrivals(g)
-	c.sampledAt = g.now
-	if s.TimedOut || g.running() > c.limit {
-		c.pressedAt = g.now
+func (s *state) beginShedding(x *sample, proved float64) {
+	d, c := &s.dependency, &s.control
+	s.stage, s.cause = shedding, tooSlow
+	if d.mute {
+		s.cause = unanswered
 	}
-	c.answers.add(s, &t.calm)
-	c.round.add(s, max(min(g.running()+1, c.limit), g.running()), c.limit, &t.calm)
-	if c.resume > 0 && !s.TimedOut && s.Took.Seconds() < t.calm.target() {
-		c.set(float64(c.resume))
-		c.resume = 0
-		c.round.unsettle()
-		c.firm, c.trial = c.trial.crowded, trial{began: g.now, crowded: c.trial.crowded, slow: c.trial.slow, high: g}
+	*c = control{
+		from: x.now, proved: proved, seen: x.event.spent,
+		base:   min(d.usual.value(), mostBase*s.callers.budget()),
+		hung:   hung{from: x.now, boundary: x.taken, earlier: x.running},
+		review: review{from: x.now},
 	}
-	c.drained = c.drained || c.round.fitAt > 0
-	if !c.drained && !s.TimedOut {
-		c.drain(t, g)
+	if pace := d.pace.value(); pace > 0 {
+		c.speed = 1 / pace
 	}
-	if !c.firm {
-		t.judge(s, g)
+	if s.proof.workers {
+		c.review.tried = -Ceiling*c.speed - 1
 	}
-	if t.control != nil && c.round.complete(&t.calm, c.limit, c.dip != nil, g.now) {
-		t.conclude(g)
-	}
-	if t.control != nil && c.firm && c.dip == nil && c.resume == 0 && c.dipDue(&t.calm) {
-		c.beginDip(t)
-	}
-	t.age(g)
+	c.restart()
+	s.beginDip(x)
 }
 
-// drain learns from the backlog that the limit found. Until that is gone the
-// dependency is saturated, so what it serves meanwhile is its capacity.
-func (c *control) drain(t *tuner, g gauges) {
-	if c.round.successes == 1 { // a pause before that says nothing of it
-		c.drainFrom = g.now
-	}
-	lasted := (g.now - c.drainFrom).Seconds()
-	if c.round.successes < 16 || lasted < t.calm.latency {
+// restart puts the limit where the speed at the time of the proof asks for it. A
+// limit that has fallen for the wrong reason would take long to grow back.
+func (c *control) restart() {
+	c.latency = max(c.base, leastQueue/few)
+	c.load = max(c.speed*c.latency, 1)
+	c.limit, c.muted = c.load, false
+}
+
+// shed is a step while shedding.
+func (s *state) shed(x *sample) {
+	c, e := &s.control, x.event
+	if x.now-s.callers.lulls.cameAt > s.idleAfter() {
+		s.stage, s.cause = watching, unused
 		return
 	}
-	c.capacity = (c.round.successes - 1) / lasted
-	c.before.flow, c.before.rate = c.capacity, c.capacity
-	t.calm.workers = c.capacity * t.calm.latency
-	c.set(min(c.capacity*t.calm.target()+1, float64(g.ceiling)))
-}
-
-// conclude ends a round and moves the limit.
-func (t *tuner) conclude(g gauges) {
-	c, r, old := t.control, t.control.round, t.control.limit
-	elapsed := max((g.now - t.last.now).Seconds(), 1e-6)
-	offered := g.offeredSince(t.last)
-	t.last = g
-	if r.n == 0 {
-		c.resume = max(c.resume, c.limit)
-		c.set(c.exact / 2)
-		c.dip, c.round = nil, round{unsettled: true}
-		return
-	}
-	c.resume = 0
-	t.calm.widen(r.variation())
-	now := r.reading(&t.calm, g.now)
-	if c.dip != nil {
-		c.dipped(t, now, (g.now - r.fitAt).Seconds())
-	} else {
-		if now.latency > 0.85*t.calm.target() || now.rate > c.capacity {
-			c.capacity += (now.rate - c.capacity) * min(r.n/100, 0.5)
-			t.calm.workers = c.capacity * t.calm.latency
-		}
-		if now.latency > 0.85*t.calm.target() && c.measured.flow == 0 {
-			c.measured = now
-		}
-		c.aim(t, now)
-	}
-	c.set(min(c.exact, c.most(&t.calm), float64(g.ceiling)+fairShare))
-	change := float64(c.limit) / float64(old)
-	c.round = round{unsettled: c.dip != nil || change < 0.85 || change > 1.18, began: g.now}
-
-	most := c.mostDebt()
-	c.debt = min(c.debt+max(offered*c.share-c.capacity*elapsed, -most/3), most)
-	if c.debt < 0 && g.waiting == 0 {
-		t.lift("limit lifted: the dependency keeps up with its callers again")
-	}
-}
-
-// most bounds the limit for calls that vary little. One that waits for each worker
-// keeps it busy, and a second would add the whole time of a call.
-func (c *control) most(calm *calm) float64 {
-	if c.frozen && !c.trial.founded() || calm.variation() > 0.05 || calm.workers < 1.5 || c.latest.latency < queued*calm.latency {
-		return fieldMax
-	}
-	return 2*math.Round(calm.workers) + fairShare
-}
-
-// aim moves the limit towards where latency would be on target.
-func (c *control) aim(t *tuner, now reading) {
-	if now.latency*(1.2+3*math.Sqrt(now.doubt)) < t.calm.latency {
-		t.calm.latency, c.doubted = now.latency, true // what was taken for calm had a queue in it
-	}
-	target := t.calm.target()
-	if now.latency < 0.75*c.trial.latency && !now.fell(c.before, 0.8) {
-		c.trial.confirmed = true
-	}
-	unqueued := c.latest.latency > 0 && max(now.latency, c.latest.latency)*(1+2*math.Sqrt(now.doubt)) < queued*t.calm.latency
-	c.latest = now
-	wanted := c.exact*now.flow/float64(c.limit)*target + fairShare
-	gain := 1 / (1 + 10*now.doubt)
-	if wanted > 0.7*c.exact && wanted < 1.4*c.exact {
-		gain /= 2 // a small move is not given time to settle, so it must not overshoot
-	}
-	wanted = c.exact + gain*(wanted-c.exact)
-	if unqueued && now.load > 0.8*float64(c.limit) {
-		wanted = 2 * c.exact // two rounds found no queue, so the capacity may be far off
-	}
-	noFaster := now.load < 0.8*c.before.load && now.fell(c.before, 0.8)
+	s.callers.lulls.learn(x, c.flow())
+	c.hung.learn(x, s.dependency.front.number, hungAfter*s.target())
 	switch {
-	case now.latency <= target:
-		c.before, c.frozen = now, false
-		c.set(max(c.exact, min(wanted, 2*c.exact)))
-	case c.frozen && !c.firm:
-		c.set(max(1.25*c.before.flow*now.latency+fairShare, c.exact))
-	case c.frozen:
-	case noFaster:
-		// Fewer calls were no faster. The dependency has become slower, or others
-		// keep it busy. Only a dip can tell which, and until then lowering is useless.
-		c.frozen, c.doubted = true, true
-		c.set(max(min(c.before.load, 1.25*c.before.flow*now.latency)+fairShare, c.exact))
-	default:
-		if now.load > 0.9*c.before.load {
-			c.before = now
-		}
-		c.set(min(c.exact, max(wanted, c.exact/2)))
+	case s.dependency.mute && !c.muted:
+		c.muted = true
+	case c.muted && e.kind == answered && e.took < s.target():
+		c.restart()
+	case e.limit == 0 || c.check.timed(e):
+	case e.kind == answered:
+		s.steer(x, min(e.took, outlier*s.target()))
+	case e.ended() && e.kind != failed && e.number > s.dependency.front.number:
+		s.steer(x, min(e.took, timedOutFor*s.target()))
+	}
+	s.check(x)
+	s.reviewCallers(x)
+}
+
+// steer takes the latency of a call that was sent under the limit.
+func (s *state) steer(x *sample, took float64) {
+	c, spread := &s.control, s.dependency.spread.value()
+	weight := 1 / (max(c.limit, checkCalls) + tailCalls*spread*spread)
+	c.limit += weight * (x.event.limit - c.limit)
+	c.load += weight * (max(x.running-c.hung.count, 1) - c.load)
+	c.latency += weight * (took - c.latency)
+	if c.latency*changed < c.base {
+		c.base, c.check.doubted = c.latency, true // what was taken for the base had a queue in it
 	}
 }
 
-func (c *control) set(exact float64) {
-	c.exact = min(max(exact, 1), fieldMax)
-	c.limit = int64(c.exact)
+// flow returns how many calls a second the dependency serves.
+func (c *control) flow() float64 { return c.load / max(c.latency, 1e-6) }
+
+// target returns the latency at which to hold the dependency.
+func (s *state) target() float64 {
+	c, budget, spread := &s.control, s.callers.budget(), s.dependency.spread.value()
+	workers := max(c.flow()*c.base, 2)
+	wanted := c.base * (headroom + fewRoom/workers + tailRoom*spread*spread/math.Sqrt(workers))
+	return max(min(wanted, mostQueue*budget), slower(c.base, budget), c.base+leastQueue)
+}
+
+// limit returns how many calls may run while shedding, apart from those that hang.
+func (s *state) limit() float64 {
+	c := &s.control
+	if c.check.sending {
+		return c.check.level
+	}
+	return s.usualLimit()
+}
+
+// usualLimit is the limit between dips.
+func (s *state) usualLimit() float64 {
+	c := &s.control
+	least := 2.0 // one call that is served and one that is ready, if there is time for both
+	if c.latency > mostQueue*s.callers.budget() {
+		least = 1
+	}
+	wanted := min(c.limit, overUse*c.load+1) * s.target() / max(c.latency, 1e-6)
+	return math.Floor(min(max(wanted+fairShare, least), Ceiling))
+}
+
+// hung counts the calls that hang. They put no load on a dependency that answers
+// later ones, but would soon hold all of a low limit's permits. A call hangs if it
+// has run through a whole period, and one that was sent in that period is answered.
+type hung struct {
+	count    float64
+	from     float64 // of the period
+	boundary int64   // the newest call before it
+	earlier  float64 // calls up to that one that have not ended
+}
+
+func (h *hung) learn(x *sample, front int64, period float64) {
+	if x.event.ended() && x.event.number <= h.boundary {
+		h.earlier--
+	}
+	h.count = max(min(h.count, h.earlier), 0)
+	if x.now-h.from >= period && front > h.boundary {
+		earlier := x.running
+		if x.event.ended() {
+			earlier-- // its permit is about to come back
+		}
+		*h = hung{count: max(min(h.earlier, earlier), 0), from: x.now, boundary: x.taken, earlier: earlier}
+	}
 }

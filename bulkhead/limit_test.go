@@ -70,7 +70,7 @@ func TestTheCountSurvivesItsWrapAndConcurrentStreams(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	assert.Equal(t, bulkhead.Stats{Limit: 4}, b.Stats())
+	assert.Equal(t, bulkhead.Stats{Limit: 4, Limited: true}, b.Stats())
 }
 
 // overloaded returns a bulkhead that has learned, alone, the limit of one worker at 10 ms.
@@ -80,7 +80,9 @@ func overloaded(t *testing.T) *bulkhead.Bulkhead {
 	offer := func(calls int, gap time.Duration) {
 		for range calls {
 			callers.Go(func() {
-				_, _ = bulkhead.Do(t.Context(), b, func(context.Context) (int, error) {
+				ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+				defer cancel()
+				_, _ = bulkhead.Do(ctx, b, func(context.Context) (int, error) {
 					worker <- struct{}{}
 					time.Sleep(10 * ms)
 					<-worker
@@ -91,47 +93,49 @@ func overloaded(t *testing.T) *bulkhead.Bulkhead {
 		}
 	}
 	offer(200, 20*ms)
-	offer(2000, 3*ms)
+	offer(5000, 3*ms)
 	callers.Wait()
 	st := b.Stats()
 	require.True(t, st.Lowered)
 	require.LessOrEqual(t, st.Limit, 2)
-	require.Equal(t, 10*ms, st.UsualLatency)
+	require.InEpsilon(t, 10*ms, st.UsualLatency, 0.2)
 	return b
 }
 
-func TestALearnedLimitAndTheLatencyAreForgotten(t *testing.T) {
+func TestALearnedLimitIsLiftedOnceCallsHaveStopped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := overloaded(t)
-		time.Sleep(3 * time.Second)
-		assert.Equal(t, bulkhead.Stats{Limit: bulkhead.Ceiling, UsualLatency: 10 * ms, Reason: "limit lifted: no call has needed it for 2 s"}, b.Stats())
-		time.Sleep(6 * time.Minute)
-		assert.Zero(t, b.Stats().UsualLatency)
+		time.Sleep(6 * time.Second)
+		st := b.Stats()
+		assert.False(t, st.Limited)
+		assert.Equal(t, "no longer overloaded: the calls have stopped", st.Reason)
 	})
 }
 
 func TestRunsThatNeverReturnDoNotKeepALearnedLimitFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := overloaded(t)
-		for b.Acquire(t.Context()) == nil {
+		for b.TryAcquire() {
 		}
 		began := time.Now()
-		for b.Acquire(t.Context()) != nil {
+		for !b.TryAcquire() {
 			require.Less(t, time.Since(began), 8*time.Second)
 			time.Sleep(10 * ms)
 		}
 	})
 }
 
-func TestOnlyHighPriorityWaitsAtAFirmLimit(t *testing.T) {
+func TestOnlyHighPriorityWaitsWhileShedding(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := overloaded(t)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
 		began := time.Now()
-		for b.Acquire(t.Context()) == nil {
+		for b.Acquire(ctx) == nil {
 		}
-		assert.Zero(t, time.Since(began))
+		assert.Equal(t, b.RefusalTime(), time.Since(began))
 		time.AfterFunc(ms, b.Release)
-		assert.NoError(t, b.Acquire(bulkhead.WithPriority(t.Context(), bulkhead.High)))
+		assert.NoError(t, b.Acquire(bulkhead.WithPriority(ctx, bulkhead.High)))
 	})
 }
 
@@ -139,7 +143,9 @@ func TestANumberEndsALearnedLimitAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := overloaded(t)
 		b.Configure(settings(100))
-		assert.Equal(t, bulkhead.Stats{Limit: 100}, b.Stats())
+		st := b.Stats()
+		assert.Equal(t, 100, st.Limit)
+		assert.False(t, st.Lowered)
 	})
 }
 
@@ -150,5 +156,5 @@ func TestObserveModeEnforcesNoNumber(t *testing.T) {
 	for range 2 {
 		assert.True(t, b.TryAcquire())
 	}
-	assert.Equal(t, bulkhead.Stats{InFlight: 2, Limit: 1}, b.Stats())
+	assert.Equal(t, bulkhead.Stats{InFlight: 2, Limit: 1, Limited: true}, b.Stats())
 }

@@ -2,73 +2,10 @@ package bulkhead
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"github.com/resilient/resilient/internal/check"
 	"github.com/resilient/resilient/internal/clock"
 )
-
-// Options are the parts of a bulkhead that do not change.
-type Options struct {
-	// OnChange gets each change, in order, one at a time and with no lock held.
-	OnChange func(Change)
-	// Epoch is the origin of the times that Admit and Report are given.
-	Epoch time.Time
-}
-
-// Change says that a learned limit has come into force, or has been lifted.
-type Change struct {
-	Lowered bool
-	Reason  string
-}
-
-// Stats is a bulkhead at one moment.
-type Stats struct {
-	InFlight int // permits in use
-	Streams  int // open streams, which count only against a limit that the user gave
-	Queued   int // callers waiting
-	Limit    int // the limit in force, or in Observe mode the one that would be; 0 if off
-	// Lowered says that Limit has been learned from an overload.
-	Lowered bool
-	// Limited says that a limit applies: the user's number, or a learned one.
-	Limited bool
-	// ReasonAt is when Reason was given.
-	ReasonAt time.Time
-	// UsualLatency is the mean time of a success with no queue before it.
-	UsualLatency time.Duration
-	// Reason says why the limit was last lowered or lifted.
-	Reason string
-}
-
-// New returns a bulkhead with every permit free. It refuses settings that are
-// switched off, unless they are otherwise the defaults: they would do nothing.
-func New(s Settings) (*Bulkhead, error) {
-	off := DefaultSettings()
-	off.Enabled = false
-	if err := errors.Join(s.Validate(), check.Acts("bulkhead", s.Enabled, s == off)); err != nil {
-		return nil, err
-	}
-	return NewWith(s, Options{Epoch: time.Now()})
-}
-
-// NewWith is New with options. It accepts any valid settings.
-func NewWith(s Settings, o Options) (*Bulkhead, error) {
-	b := &Bulkhead{options: o}
-	if err := b.Configure(s); err != nil {
-		return nil, err
-	}
-	return b, nil
-}
-
-// Configure changes the settings at once.
-func (b *Bulkhead) Configure(s Settings) error {
-	err := s.Validate()
-	if err == nil {
-		b.configure(s)
-	}
-	return err
-}
 
 // NoDeadline is the deadline of a call that has none.
 const NoDeadline time.Duration = clock.Never
@@ -81,38 +18,78 @@ const (
 	Succeeded Outcome = iota // it was answered
 	Failed                   // it ended in an error of its own
 	TimedOut                 // its deadline passed
-	Canceled                 // its caller gave up
+	Canceled                 // its caller gave up, which shows how patient callers are
 )
 
-// A Permit is the right of one call to run. The zero value is no permit.
+// A Permit is the right of one call to run. Call Report when the call's outcome is
+// known, and then Release when it has stopped running. The zero value is no permit,
+// and does nothing.
 type Permit struct {
 	b            *Bulkhead
 	at, deadline time.Duration
-	number       uint32
-	stream       bool
+	terms        terms
 }
 
-// Admit takes a permit, and may wait for it.
+// terms are apart so that a Permit has few enough fields to stay in registers.
+type terms struct {
+	number number
+	waited float32 // seconds
+	limit  uint16  // the learned one under which it was given; 0 if none
+	stream bool
+}
+
+// Admit takes a permit, and may wait for it. now and deadline count from
+// [Options.Epoch]; ctx may have an earlier deadline. The error is [ErrFull] or
+// ctx's. Admit does not wait out [Bulkhead.RefusalTime]: that is for its caller,
+// who may have another way to answer.
 func (b *Bulkhead) Admit(ctx context.Context, now, deadline time.Duration) (Permit, error) {
-	if p, ok := b.TryAdmit(now, deadline); ok {
-		return p, nil
+	if n, ok := b.takeFree(); ok {
+		if n.running() > few && b.meter.due(now) {
+			b.glance(ctx, now, deadline)
+		}
+		return Permit{b, now, deadline, terms{number: n.taken()}}, nil
 	}
-	if err := b.acquire(ctx, deadline-now); err != nil {
-		return Permit{}, err
-	}
-	return Permit{b: b, at: b.now(), deadline: deadline}, nil
+	return b.admitSlowly(ctx, now, deadline)
 }
 
-// TryAdmit is Admit for a call that must not wait.
+// TryAdmit is [Bulkhead.Admit] for a call that must not wait.
 func (b *Bulkhead) TryAdmit(now, deadline time.Duration) (Permit, bool) {
-	if !b.TryAcquire() {
+	n, ok := b.takeFree()
+	if ok && n.running() > few && b.meter.due(now) {
+		b.glance(context.Background(), now, now)
+	}
+	if !ok && b.engaged.Load() {
+		return b.trySlowly(now, deadline)
+	}
+	if !ok {
 		return Permit{}, false
 	}
-	return Permit{b: b, at: now, deadline: deadline}, true
+	return Permit{b, now, deadline, terms{number: n.taken()}}, true
 }
 
-// RefusalTime returns how long a refusal should take.
-func (b *Bulkhead) RefusalTime() time.Duration { return 0 }
+// takeFree takes a permit if one is free, and there is nothing to decide.
+func (b *Bulkhead) takeFree() (count, bool) {
+	if b.engaged.Load() || b.queued.Load() > 0 {
+		return 0, false
+	}
+	return b.count.take(b.limit.Load(), b.total.Load())
+}
+
+// glance lets a caller make the step that is due, if nobody holds the lock. While
+// no answers come, nothing else would.
+func (b *Bulkhead) glance(ctx context.Context, now, deadline time.Duration) {
+	if b.learns.Load() {
+		e := event{kind: arrived, budget: timeLeft(ctx, now, deadline).Seconds()}
+		if b.mu.TryLock() {
+			defer b.unlock()
+			b.step(now, e, nil)
+		}
+	}
+}
+
+func timeLeft(ctx context.Context, now, deadline time.Duration) time.Duration {
+	return min(deadline-now, clock.Left(ctx))
+}
 
 // Held reports whether p is a permit, and not the zero value.
 func (p Permit) Held() bool { return p.b != nil }
@@ -120,62 +97,92 @@ func (p Permit) Held() bool { return p.b != nil }
 // At returns when the permit was given.
 func (p Permit) At() time.Duration { return p.at }
 
-// Report tells the limit how the call ended.
+// Report tells the limit how the call ended. Call it at most once, with the context
+// that Admit was given, and not for a call that was never sent.
 func (p Permit) Report(ctx context.Context, o Outcome, now time.Duration) {
-	if p.b != nil && (o == Succeeded || o == TimedOut) {
-		p.b.report(ctx, sample{Took: now - p.at, Now: now, Deadline: p.deadline, TimedOut: o == TimedOut})
+	b, took := p.b, now-p.at
+	switch {
+	case b == nil:
+	case !b.learns.Load():
+		if o == Succeeded {
+			b.noteFixed(took, now)
+		}
+	case o != Succeeded || b.engaged.Load():
+		e := p.event(ctx, now)
+		b.mu.Lock()
+		defer b.unlock()
+		b.ended(p.terms.number, o, e, now)
+	case took >= quick:
+		p.count(ctx, now, 1)
+	case p.terms.number%quickStride == 0:
+		p.count(ctx, now, quickStride)
 	}
 }
 
-// OpenStream turns the permit into that of an open stream.
+// count adds a success to the meter, and makes a step if one is due.
+func (p Permit) count(ctx context.Context, now time.Duration, weight uint64) {
+	b := p.b
+	if b.meter.add(p.terms.number, now-p.at, weight) >= leastBatch && b.meter.due(now) {
+		e := p.event(ctx, now)
+		if b.mu.TryLock() {
+			defer b.unlock()
+			b.step(now, e, &p.terms.number)
+		}
+	}
+}
+
+// event describes the call, as one that was answered.
+func (p Permit) event(ctx context.Context, now time.Duration) event {
+	took := (now - p.at).Seconds()
+	e := event{kind: answered, mark: mark{took: took}, limit: float64(p.terms.limit), spent: took + float64(p.terms.waited)}
+	if p.deadline != p.at { // which says that it is unknown
+		e.budget = e.spent + timeLeft(ctx, now, p.deadline).Seconds()
+	}
+	return e
+}
+
+// ended makes the step for one call. A failure that took about as long as the
+// newest answer has been through the same queue, so it is an answer too. The lock
+// is held.
+func (b *Bulkhead) ended(n number, o Outcome, e event, now time.Duration) {
+	if b.learned == nil {
+		return
+	}
+	switch {
+	case o == TimedOut:
+		e.kind = timedOut
+	case o == Canceled:
+		e.kind = gaveUp
+	case o == Failed && b.learned.dependency.quick(e.took):
+		e.kind = failed
+	default:
+		b.meter.add(n, seconds(e.took), 1)
+	}
+	if o == Failed || o == TimedOut {
+		b.delay.Failed(seconds(e.took))
+	}
+	b.step(now, e, &n)
+	b.nudgeFirst()
+}
+
+// OpenStream turns the permit into that of an open stream, which counts only against
+// a limit that the user gave. Release the result in place of p.
 func (p Permit) OpenStream() Permit {
-	p.b.count.add(oneStream - oneRunning)
-	p.b.wake()
-	p.stream = true
+	if p.b != nil && !p.terms.stream {
+		p.b.count.add(oneStream - oneRunning)
+		p.b.wake()
+		p.terms.stream = true
+	}
 	return p
 }
 
-// Release gives the permit back.
+// Release gives the permit back. Call it once.
 func (p Permit) Release() {
 	switch {
-	case p.stream:
-		p.b.CloseStream()
+	case p.terms.stream:
+		p.b.count.sub(oneStream)
+		p.b.wake()
 	case p.b != nil:
 		p.b.Release()
 	}
-}
-
-// CloseStream is temporary: use Permit.Release.
-func (b *Bulkhead) CloseStream() {
-	b.count.sub(oneStream)
-	b.wake()
-}
-
-// OpenStream is temporary: use Permit.OpenStream.
-func (b *Bulkhead) OpenStream() { Permit{b: b}.OpenStream() }
-
-// Acquire takes a permit.
-func (b *Bulkhead) Acquire(ctx context.Context) error { return b.acquire(ctx, clock.Never) }
-
-// Observe tells the bulkhead that a call succeeded after took, or timed out.
-func (b *Bulkhead) Observe(took time.Duration, timedOut bool) {
-	b.report(context.Background(), sample{Took: took, Now: b.now(), Deadline: clock.Never, TimedOut: timedOut})
-}
-
-// Do calls fn while holding a permit, which comes back even if fn panics.
-func Do[T any](ctx context.Context, b *Bulkhead, fn func(context.Context) (T, error)) (value T, err error) {
-	if err := b.Acquire(ctx); err != nil {
-		return value, err
-	}
-	began, returned := b.now(), false
-	defer func() {
-		b.Release()
-		if returned && (err == nil || errors.Is(err, context.DeadlineExceeded)) {
-			now := b.now()
-			b.report(ctx, sample{Took: now - began, Now: now, Deadline: clock.Never, TimedOut: err != nil})
-		}
-	}()
-	value, err = fn(ctx)
-	returned = true
-	return value, err
 }

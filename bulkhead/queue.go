@@ -2,181 +2,183 @@ package bulkhead
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 )
 
-// The queue is a semaphore that is otherwise empty. It keeps the waiters in
-// order, wakes them, and lets them leave when their context ends. Each token put
-// into it is a permit that has been taken for the first waiter.
+// The queue is a semaphore with one token, the turn. It keeps the waiters in order,
+// and lets them leave when their time is up. The one who has the turn is nudged
+// whenever something changes, and asks for a verdict again.
 //
 // Invariant: a waiter announces itself in queued before it looks at the count,
 // and a release lowers the count before it looks at queued, so one of the two
 // always sees the other.
 
-// acquire takes a permit for a call that has at most left to finish in.
-// The error is ErrFull or ctx's.
-func (b *Bulkhead) acquire(ctx context.Context, left time.Duration) error {
-	if ctx.Err() != nil {
-		return errs.Ended(ctx)
-	}
-	if b.TryAcquire() {
-		return nil
-	}
-	p := PriorityOf(ctx)
-	left = min(left, clock.Left(ctx))
-	wait, took := b.enqueue(p, left)
-	if took {
-		return nil
-	}
-	if wait <= 0 {
-		return ErrFull
-	}
-	waiting, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	gotToken := b.line.Acquire(waiting, 1) == nil
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	switch {
-	case b.dequeue(gotToken):
-		return nil
-	case ctx.Err() != nil:
-		b.refused++
-		return errs.Ended(ctx)
-	case b.overflow(p, left-wait, b.now()):
-		return nil
-	}
-	return ErrFull
+// A waiter is a caller that found no free permit, or met a learned limit.
+type waiter struct {
+	caller
+	deadline time.Duration
+	queued   bool // it counts in queued
+	first    bool // it has the turn
 }
 
-// enqueue takes a permit that is free for this caller, or else joins the queue
-// and returns how long to wait, or else does neither.
-func (b *Bulkhead) enqueue(p Priority, left time.Duration) (wait time.Duration, took bool) {
-	now := b.now()
+func (b *Bulkhead) admitSlowly(ctx context.Context, now, deadline time.Duration) (Permit, error) {
+	if ctx.Err() != nil {
+		return Permit{}, errs.Ended(ctx)
+	}
+	w := waiter{deadline: deadline}
+	w.priority, w.came, w.allowed = PriorityOf(ctx), now.Seconds(), timeLeft(ctx, now, deadline).Seconds()
+	defer b.leave(&w)
+	p, v := b.ask(&w, now, event{kind: arrived, budget: w.allowed})
+	for v.action == wait || v.action == putOff {
+		b.await(ctx, &w, v)
+		now = b.now()
+		if ctx.Err() != nil {
+			b.abandon(&w, now, errs.Canceled(ctx))
+			return Permit{}, errs.Ended(ctx)
+		}
+		p, v = b.ask(&w, now, event{})
+	}
+	if v.action == refuse {
+		return Permit{}, ErrFull
+	}
+	return p, nil
+}
+
+// trySlowly asks the learned limit about a call that must not wait.
+func (b *Bulkhead) trySlowly(now, deadline time.Duration) (Permit, bool) {
 	b.mu.Lock()
 	defer b.unlock()
-	b.age(now)
-	limit, room, c, g := b.limit.Load(), int64(b.settings.Queue), b.control(), b.gauges(now)
-	if c != nil {
-		var learned int64
-		learned, room = c.admit(p, room, g)
-		limit = min(limit, learned+g.hung)
+	b.step(now, event{kind: arrived}, nil)
+	w := waiter{caller: caller{came: now.Seconds(), allowed: (deadline - now).Seconds()}, deadline: deadline}
+	if b.learned != nil {
+		w.allowed = min(w.allowed, b.learned.callers.budget())
 	}
-	took = b.waiting() == 0 && b.count.take(limit, b.total.Load())
-	if took {
-		return 0, true
+	p, v := b.judge(&w, now)
+	if v.action != send {
+		b.step(now, event{kind: refused}, nil)
 	}
-	if c != nil {
-		b.tuner.press(p, g)
-	}
-	usual := b.usual.at(now)
-	wait = min(left/2, left-usual-usual/4, b.settings.MaxWait)
-	if wait <= 0 || !mayJoin(p, b.waiting(), room) {
-		return 0, b.overflow(p, left, now)
-	}
-	if b.line == nil {
-		b.line = semaphore.NewWeighted(math.MaxInt64)
-		b.line.TryAcquire(math.MaxInt64)
-	}
-	b.queued.Add(1)
-	b.grant()
-	return wait, false
+	return p, v.action == send
 }
 
-// mayJoin reports whether a caller may wait behind queued others, in a queue
-// that holds room callers of normal priority.
-func mayJoin(p Priority, queued, room int64) bool {
-	if p == High {
-		queued /= 2
+// ask returns the verdict on a waiter, and puts it into the queue if it must wait.
+func (b *Bulkhead) ask(w *waiter, now time.Duration, e event) (Permit, verdict) {
+	b.mu.Lock()
+	defer b.unlock()
+	b.step(now, e, nil)
+	p, v := b.judge(w, now)
+	if v.action == wait && !w.queued {
+		if b.turn == nil {
+			b.turn, b.nudge = semaphore.NewWeighted(1), make(chan struct{}, 1)
+		}
+		w.queued = true
+		b.queued.Add(1)
+		w.first = b.turn.TryAcquire(1)
+		p, v = b.judge(w, now)
 	}
-	return p != Low && queued < room
+	if v.action == refuse {
+		b.step(now, event{kind: refused, spent: now.Seconds() - w.came, low: w.priority == Low}, nil)
+	}
+	return p, v
 }
 
-// overflow decides on a caller that can wait no longer, and reports whether it
-// has a permit. A learned limit may send it anyway. The lock is held.
-func (b *Bulkhead) overflow(p Priority, left, now time.Duration) bool {
-	spared := b.control() != nil && b.tuner.spares(p, left, b.gauges(now))
-	took := spared && b.count.take(b.ceiling(), b.total.Load())
-	if !took {
-		b.refused++
+// judge returns the verdict on a waiter, with a permit if that is to send it. The
+// lock is held.
+func (b *Bulkhead) judge(w *waiter, now time.Duration) (Permit, verdict) {
+	g, limit, total := b.gauges(now), b.limit.Load(), b.total.Load()
+	c := w.caller
+	c.queued, c.others = w.queued, g.waiting
+	c.first = w.first || g.waiting == 0
+	if w.queued {
+		c.others--
 	}
-	return took
+	// A call that takes no lock may win the last permit, and then the verdict is another.
+	for free := b.count.load().below(limit, total); ; free = false {
+		v := b.decide(c, g, free)
+		if v.action != send {
+			return Permit{}, v
+		}
+		if n, ok := b.count.take(limit, total); ok {
+			return Permit{b, now, w.deadline, terms{number: n.taken(), waited: float32(g.now - w.came), limit: b.learnedLimit()}}, v
+		}
+	}
 }
 
-// waiting returns how many callers have no token yet. The lock is held.
-func (b *Bulkhead) waiting() int64 { return max(b.queued.Load()-b.granted, 0) }
+// decide applies the settings to a caller. The lock is held.
+func (b *Bulkhead) decide(c caller, g gauges, free bool) verdict {
+	room, longest := b.settings.waiting()
+	c.room, c.leaveAt = float64(room), c.came+longest.Seconds()
+	switch {
+	case !b.enforces():
+		return verdict{action: send}
+	case b.learned != nil:
+		return b.learned.decide(c, g, free)
+	}
+	return decideFixed(c, g.now, free, b.recent.at(seconds(g.now)).Seconds())
+}
 
-// dequeue leaves the queue, and reports whether with a permit. The lock is held.
-func (b *Bulkhead) dequeue(gotToken bool) bool {
-	queued := b.queued.Add(-1)
-	// One who gave up takes back a token that nobody else is left to take.
-	if !gotToken && (b.granted <= queued || !b.line.TryAcquire(1)) {
-		return false
+// learnedLimit returns the limit while shedding, and otherwise 0. The lock is held.
+func (b *Bulkhead) learnedLimit() uint16 {
+	if b.learned == nil || b.learned.stage != shedding || !b.enforces() {
+		return 0
 	}
-	b.granted--
-	if b.hollow > 0 {
-		b.hollow--
-		return false
+	return uint16(min(b.learned.limit(), float64(b.ceiling())))
+}
+
+// await returns when the waiter should ask again.
+func (b *Bulkhead) await(ctx context.Context, w *waiter, v verdict) {
+	ctx, cancel := context.WithTimeout(ctx, max(seconds(v.until)-b.now(), 1)) // never 0, which rounding may give
+	defer cancel()
+	switch {
+	case v.action == putOff:
+		b.leave(w)
+		<-ctx.Done()
+	case w.first:
+		select {
+		case <-b.nudge:
+		case <-ctx.Done():
+		}
+	default:
+		w.first = b.turn.Acquire(ctx, 1) == nil
 	}
-	if !gotToken {
-		b.count.sub(oneRunning)
+}
+
+// abandon tells the learned limit of a waiter whose context has ended.
+func (b *Bulkhead) abandon(w *waiter, now time.Duration, canceled bool) {
+	e := event{kind: timedOut, spent: now.Seconds() - w.came}
+	if canceled {
+		e.kind = gaveUp
 	}
-	return gotToken
+	b.mu.Lock()
+	defer b.unlock()
+	b.step(now, e, nil)
+}
+
+// leave takes a waiter out of the queue, if it is in it.
+func (b *Bulkhead) leave(w *waiter) {
+	if w.queued {
+		b.queued.Add(-1)
+	}
+	if w.first {
+		b.turn.Release(1)
+	}
+	w.queued, w.first = false, false
 }
 
 // wake follows the return of a permit.
 func (b *Bulkhead) wake() {
 	if b.queued.Load() > 0 {
-		b.mu.Lock()
-		b.grant()
-		b.mu.Unlock()
+		b.nudgeFirst()
 	}
 }
 
-// grant passes free permits to waiters. The lock is held.
-func (b *Bulkhead) grant() {
-	for b.waiting() > 0 && b.count.take(b.limit.Load(), b.total.Load()) {
-		b.granted++
-		b.line.Release(1)
+// nudgeFirst makes the first waiter look again. The lock is held, or somebody waits.
+func (b *Bulkhead) nudgeFirst() {
+	select {
+	case b.nudge <- struct{}{}:
+	default:
 	}
-}
-
-// dismiss turns away those who wait, but for the slack: once overload has proved
-// to last, they would only delay everybody behind them. The lock is held.
-func (b *Bulkhead) dismiss() {
-	n := b.waiting() - b.control().slack
-	if n <= 0 {
-		return
-	}
-	b.granted += n
-	b.hollow += n
-	b.line.Release(n)
-}
-
-// usualTime is how long successes have lately taken. A caller does not wait for
-// so long that less than this would be left.
-type usualTime struct{ took, seenAt time.Duration }
-
-// usualLasts is for how long a usualTime is believed after its latest sample.
-const usualLasts = 10 * time.Second
-
-func (u *usualTime) at(now time.Duration) time.Duration {
-	if now-u.seenAt > usualLasts {
-		return 0
-	}
-	return u.took
-}
-
-func (u *usualTime) add(took, now time.Duration) {
-	if u.at(now) == 0 {
-		u.took = took
-	}
-	u.took += (took - u.took) / 8
-	u.seenAt = now
 }

@@ -16,8 +16,8 @@ const (
 	AutoWait  time.Duration = math.MinInt64
 )
 
-// Ceiling bounds the calls that run at once while the limit is auto. It is above
-// what 5,000 calls a second need at 3 s each.
+// Ceiling bounds the calls that run, and those that wait, while the limit is auto.
+// It is above what 5,000 calls a second need at 3 s each.
 const Ceiling = 1 << 14
 
 // Mode is what a bulkhead does with its limit.
@@ -33,12 +33,15 @@ const (
 type Settings struct {
 	// Enabled turns the limit on. Calls are counted either way. Default true.
 	Enabled bool
-	// Limit is how many calls run at once. Default [AutoLimit]: up to 16,384,
-	// until a queue is seen to grow at the dependency; then what it can serve.
+	// Limit is how many calls run at once. Default [AutoLimit]: up to [Ceiling]
+	// until overload is proved, and then what the dependency can serve.
 	Limit int
-	// Queue is how many callers may wait; 0 means none. Default 1024.
+	// Queue is how many callers may wait; 0 means none. Default [AutoQueue]:
+	// 1,024 at a fixed limit, and [Ceiling] at a learned one.
 	Queue int
-	// MaxWait is how long a caller may wait. Default 1s.
+	// MaxWait is how long a caller may wait. Default [AutoWait]: 1s at a fixed
+	// limit, and at a learned one as long as the call could still be served. At a
+	// fixed limit, no caller waits for more than half of its time.
 	MaxWait time.Duration
 	// Adaptive learns the limit as AutoLimit does, with Limit as the ceiling.
 	// Default false.
@@ -49,7 +52,22 @@ type Settings struct {
 
 // DefaultSettings returns the built-in settings.
 func DefaultSettings() Settings {
-	return Settings{Enabled: true, Limit: AutoLimit, Queue: 1024, MaxWait: time.Second, Mode: Auto}
+	return Settings{Enabled: true, Limit: AutoLimit, Queue: AutoQueue, MaxWait: AutoWait, Mode: Auto}
+}
+
+// waiting returns how many callers may wait, and for how long.
+func (s *Settings) waiting() (queue int, wait time.Duration) {
+	queue, wait = 1024, time.Second
+	if s.Limit == AutoLimit || s.Adaptive {
+		queue, wait = Ceiling, NoDeadline
+	}
+	if s.Queue != AutoQueue {
+		queue = s.Queue
+	}
+	if s.MaxWait != AutoWait {
+		wait = s.MaxWait
+	}
+	return queue, wait
 }
 
 // Validate names each key whose value is not allowed.

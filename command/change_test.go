@@ -203,7 +203,7 @@ func TestBadChangesAndReceiptsChangeNothing(t *testing.T) {
 // Whatever came before, a change gives its scope the value that it names, a
 // member leaves its group's overrides alone, and undoing restores every scope.
 func TestAnyChangesAreUndoneExactly(t *testing.T) {
-	scopes, keys := []config.Scope{scopeGroup, scopeAll, scopeA, scopeB, scopeNamesake, {Name: "mail"}}, []string{"bulkhead.queue", "cache.max_entries"}
+	scopes, keys := []config.Scope{scopeGroup, scopeAll, scopeA, scopeB, scopeNamesake, {Name: "mail"}}, []string{"circuit.min_calls", "cache.max_entries"}
 	seeded.Check(t, func(t *rapid.T) {
 		reg := database("a", "db", "b")
 		views := func() (all []config.View) {
@@ -240,7 +240,7 @@ func TestAnyChangesAreUndoneExactly(t *testing.T) {
 			}
 			for _, scope := range scopes[2:] {
 				s := command.Must(reg.Settings(scope.Name))
-				require.Equal(t, originOf(reg, scope, keys[0])[0], strconv.Itoa(s.Bulkhead.Queue))
+				require.Equal(t, originOf(reg, scope, keys[0])[0], strconv.Itoa(s.Circuit.MinCalls))
 				require.Equal(t, originOf(reg, scope, keys[1])[0], strconv.Itoa(s.Cache.MaxEntries))
 			}
 		}

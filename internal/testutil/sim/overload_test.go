@@ -16,6 +16,15 @@ import (
 	"github.com/resilient/resilient/internal/testutil/sim"
 )
 
+// settled returns when latency must be low: after two time limits, or after one and
+// the time that a slight overload takes to make bare callers fail.
+func settled(load float64, budget time.Duration) time.Duration {
+	if load >= 1.5 {
+		return 2 * budget
+	}
+	return budget + scale(budget, 1/(load-1))
+}
+
 func TestOverloadIsHeldAtCapacity(t *testing.T) {
 	for _, c := range []struct {
 		name    string
@@ -31,18 +40,24 @@ func TestOverloadIsHeldAtCapacity(t *testing.T) {
 		{"3 times 10 at 10 ms, exponential", 3, 10, 10 * ms, exponential, math.Log(100)},
 		{"3 times 4 at 200 ms, exponential", 3, 4, 200 * ms, exponential, math.Log(100)},
 		{"3 times 50 at 1 s, exponential", 3, 50, sec, exponential, math.Log(100)},
+		{"1.5 times 10 at 10 ms", 1.5, 10, 10 * ms, normal, 1},
+		{"1.15 times 10 at 10 ms", 1.15, 10, 10 * ms, normal, 1},
 		{"10 times 4 at 200 ms", 10, 4, 200 * ms, normal, 1},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			capacity := float64(c.workers) / c.work.Seconds()
 			s := sim.Scenario{
-				Seed: *seed, Before: 20 * sec, Length: min(3000*c.work, 60*sec),
+				Seed: *seed, Before: 20 * sec, Length: min(3000*c.work, 60*sec) + 2*(settled(c.load, 5*sec)-10*sec),
 				Rate: jump(capacity/2, c.load*capacity), Server: working(c.workers, c.work, c.shape),
 			}
 			r := s.Run(t)
-			share, p99 := r.Served, steadyP99(r, s)
+			share, p99 := r.Served, p99From(r, settled(c.load, 5*sec))
 			t.Logf("%.1f%% of capacity; steady p99 %v; p99 %v\n%s", 100*share, p99.Round(ms), r.Calls.Between(0, s.Length).Successes().P99().Round(ms), r.Story())
-			assert.GreaterOrEqual(t, share, 0.95)
+			if c.tail > 1 && c.work == sec { // a call in 150 would be late with no queue at all
+				assert.GreaterOrEqual(t, share, 0.9)
+			} else {
+				assert.GreaterOrEqual(t, share, 0.95)
+			}
 			assert.LessOrEqual(t, p99, scale(c.work, 2.5*c.tail))
 		})
 	}
@@ -57,11 +72,11 @@ func TestAFleetSharesAnOverloadedServer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s.Seed, s.Processes, s.Server = *seed, processes, working(10, 10*ms, normal)
 			r := s.Run(t)
-			share, p99 := r.Served, steadyP99(r, s)
+			share, p99 := r.Served, p99From(r, 10*sec)
 			fairness := r.Calls.Between(s.Length/3, s.Length).Successes().Fairness(processes)
 			t.Logf("%.1f%% of capacity; steady p99 %v; fairness %.2f\n%s", 100*share, p99.Round(ms), fairness, r.Story())
 			assert.GreaterOrEqual(t, share, 0.95)
-			if s.JoinEvery == 0 { // one that joins an overload has never seen the server calm
+			if s.JoinEvery == 0 { // one that joins later may never have cause to limit itself
 				assert.LessOrEqual(t, p99, 50*ms)
 				assert.GreaterOrEqual(t, fairness, 0.85)
 			}
@@ -87,7 +102,7 @@ func assertHeld(t *testing.T, r sim.Result, from, until time.Duration, capacity 
 func TestOverloadFromTheFirstCall(t *testing.T) {
 	s := overloaded(15 * sec)
 	s.Before = 0
-	assertHeld(t, s.Run(t), 7*sec, s.Length, 1000, 10*ms)
+	assertHeld(t, s.Run(t), 10*sec, s.Length, 1000, 10*ms)
 }
 
 func TestOverloadUnderShortDeadlines(t *testing.T) {
@@ -109,7 +124,7 @@ func TestOverloadOfAServerThatShedsWithErrors(t *testing.T) {
 		s.Server.Sheds = c.sheds
 		r := s.Run(t)
 		assert.GreaterOrEqual(t, r.Served, 0.95, r.Story())
-		assert.Less(t, steadyP99(r, s), 30*ms, r.Story())
+		assert.Less(t, p99From(r, 10*sec), 30*ms, r.Story())
 	}
 }
 
@@ -124,10 +139,10 @@ func TestCallsThatHangDoNotUseUpALearnedLimit(t *testing.T) {
 
 func TestAdaptiveIsTheSameControllerUnderACeiling(t *testing.T) {
 	for _, ceiling := range []int{12, 40, 256} {
-		s := overloaded(10 * sec)
+		s := overloaded(14 * sec)
 		s.Settings = func(c *config.Settings) { c.Bulkhead.Limit, c.Bulkhead.Adaptive = ceiling, true }
 		r := s.Run(t)
-		assertHeld(t, r, 3*sec, s.Length, 1000, 10*ms)
+		assertHeld(t, r, 10*sec, s.Length, 1000, 10*ms)
 		assert.LessOrEqual(t, r.Stats.Limit, min(ceiling, 20))
 	}
 }
@@ -141,8 +156,8 @@ func TestTheLimitFollowsAServerThatChanges(t *testing.T) {
 		"slower": {[2]int{30, 30}, 50 * ms}, "a little slower": {[2]int{30, 30}, 15 * ms}, "faster": {[2]int{30, 30}, 4 * ms},
 	} {
 		t.Run(name, func(t *testing.T) {
-			const change = 6 * sec
-			s := overloaded(change + 16*sec)
+			const change = 10 * sec
+			s := overloaded(change + 10*sec)
 			s.Rate = jump(500, 4000)
 			s.Server = changed(working(40, 10*ms, normal), func(r sim.Request, a *sim.Answer) {
 				if r.Now >= change {
@@ -179,42 +194,86 @@ func TestAServerThatLosesCapacityIsHeld(t *testing.T) {
 
 func TestTheLimitLiftsWhenTheOverloadEnds(t *testing.T) {
 	for _, after := range []float64{1, 300, 900} {
-		s := overloaded(15 * sec)
+		s := overloaded(20 * sec)
 		s.Rate = func(t time.Duration) float64 {
-			if t >= 5*sec {
+			if t >= 10*sec {
 				return after
 			}
 			return jump(500, 3000)(t)
 		}
-		s.Bursts = map[time.Duration]int{10 * sec: 500}
+		s.Bursts = map[time.Duration]int{15 * sec: 500}
 		r := s.Run(t)
-		assert.Less(t, len(r.Calls.Between(5*sec, 9*sec).Unsent()), 100, "at %v a second", after)
-		assert.Empty(t, r.Calls.Between(9*sec, s.Length).Unsent(), "at %v a second", after)
-		require.GreaterOrEqual(t, len(r.Changes), 2)
-		assert.Regexp(t, `^limit \d+: latency rose from 10 ms to \d+ ms$`, r.Changes[0].Reason)
+		assert.Less(t, len(r.Calls.Between(10*sec, 14*sec).Unsent()), 100, "at %v a second", after)
+		assert.Empty(t, r.Calls.Between(14*sec, s.Length).Unsent(), "at %v a second", after)
+		require.Len(t, r.Changes, 2, r.Story())
+		assert.Regexp(t, `^overloaded: calls that usually take 1\d ms were taking [\d.]+ s, and callers wait for only 5 s$`, r.Changes[0].Reason)
 		assert.Equal(t, events.LimitLifted, r.Changes[1].Kind)
 	}
 }
 
+// A worker that is refused comes back at once, which looks like more overload.
+func TestWorkersDoNotKeepALimitInForce(t *testing.T) {
+	for _, workers := range []int{30, 200} {
+		s := overloaded(20 * sec)
+		s.Rate, s.Others = spike(300, 3000, 10*sec), batch(workers, 0)
+		r := s.Run(t)
+		require.NotEmpty(t, r.Calls.Between(0, 10*sec).Unsent())
+		assert.Zero(t, len(r.Calls.Between(13*sec, s.Length).Unsent()), "%d workers\n%s", workers, r.Story())
+	}
+}
+
+func TestARefusalTakesAsLongAsAUsualCall(t *testing.T) {
+	refused := overloaded(12*sec).Run(t).Calls.Between(10*sec, forever).Unsent()
+	require.NotEmpty(t, refused)
+	assert.InEpsilon(t, 10*ms, refused.Waiting()/time.Duration(len(refused)), 0.2)
+	assert.ErrorIs(t, refused[0].Err, bulkhead.ErrFull)
+}
+
+func TestCallersWhoGiveUpShowTheirPatience(t *testing.T) {
+	for _, limit := range []time.Duration{sim.NoLimit, 30 * time.Minute} {
+		s := sim.Scenario{Seed: *seed, Before: 5 * sec, Length: 25 * sec, Limit: limit, Server: working(10, 20*ms, normal)}
+		s.Others = []sim.Callers{{Kind: "people", Rate: jump(250, 1500), Patience: 2 * sec}}
+		assertHeld(t, s.Run(t), 12*sec, s.Length, 500, 20*ms)
+	}
+}
+
+func TestOverloadUnderALongTimeLimit(t *testing.T) {
+	s := sim.Scenario{Seed: *seed, Before: 30 * sec, Length: 300 * sec, Limit: time.Minute, Rate: jump(10, 60), Server: working(4, 200*ms, normal)}
+	r := s.Run(t)
+	assert.Zero(t, len(r.Calls.Between(0, 20*sec).Unsent()), "these could wait")
+	assertHeld(t, r, 2*time.Minute, s.Length, 20, 200*ms)
+}
+
+func TestAHungHostHoldsBoundedMemory(t *testing.T) {
+	for _, limit := range []time.Duration{sim.NoLimit, 30 * time.Minute} {
+		hung := changed(working(0, 20*ms, normal), func(r sim.Request, a *sim.Answer) { a.Work += 240*sec - min(r.Now, 240*sec) })
+		r := sim.Scenario{Seed: *seed, Before: 5 * sec, Length: 200 * sec, Limit: limit, Rate: steady(200), Server: hung}.Run(t)
+		assert.Equal(t, bulkhead.Ceiling, r.Stats.InFlight)
+		assert.Equal(t, bulkhead.Ceiling, r.Stats.Queued)
+		assert.Less(t, r.Calls.Unsent().P99(), sec, "the others are refused")
+		assert.GreaterOrEqual(t, len(r.Calls.Between(0, forever).Successes()), 2*bulkhead.Ceiling-10, "when it wakes, all who were kept are served")
+	}
+}
+
 func TestLowPriorityIsShedFirstUnderALearnedLimit(t *testing.T) {
-	s := overloaded(8 * sec)
+	s := overloaded(15 * sec)
 	s.LowShare = 0.8
-	calls := s.Run(t).Calls.Between(3*sec, s.Length)
+	calls := s.Run(t).Calls.Between(10*sec, s.Length)
 	others := calls.Where(func(c sim.Call) bool { return !c.Low })
 	assert.Greater(t, len(others.Successes()), len(others)*95/100)
 	assert.Greater(t, len(calls.Successes()), 4750)
 
 	s.LowShare = 1
-	assertHeld(t, s.Run(t), 3*sec, s.Length, 1000, 10*ms)
+	assertHeld(t, s.Run(t), 10*sec, s.Length, 1000, 10*ms)
 }
 
 func TestObserveModeReportsTheLimitAndRefusesNothing(t *testing.T) {
-	s := overloaded(2 * sec)
-	s.Settings = func(c *config.Settings) { c.Bulkhead.Mode = bulkhead.Observe }
+	s := overloaded(8 * sec)
+	s.Settings = func(c *config.Settings) { c.Bulkhead.Mode, c.Circuit.Enabled = bulkhead.Observe, false }
 	r := s.Run(t)
 	assert.Empty(t, r.Calls.Unsent())
 	require.Len(t, r.Changes, 1, r.Story())
-	assert.Regexp(t, `^limit \d+: latency rose .* \(observed only\)$`, r.Changes[0].Reason)
+	assert.Regexp(t, `^overloaded: .* \(observed only\)$`, r.Changes[0].Reason)
 	assert.InDelta(t, 16, r.Stats.Limit, 5)
 	assert.Greater(t, r.Stats.InFlight, 3000)
 }

@@ -137,8 +137,8 @@ func spike(usual, high float64, length time.Duration) func(time.Duration) float6
 	}
 }
 
-// steadyP99 returns the p99 of the successes after the first third of the incident.
-// It leaves out those that were retried, whose time is mostly the wait for that.
-func steadyP99(r sim.Result, s sim.Scenario) time.Duration {
-	return r.Calls.Between(s.Length/3, s.Length).Where(func(c sim.Call) bool { return c.Succeeded && c.Sent == 1 }).P99()
+// p99From returns the p99 of the successes from a time. It leaves out those that
+// were retried, whose time is mostly the wait for that.
+func p99From(r sim.Result, from time.Duration) time.Duration {
+	return r.Calls.Between(from, forever).Where(func(c sim.Call) bool { return c.Succeeded && c.Sent == 1 }).P99()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/internal/testutil/sim"
 )
 
@@ -37,6 +38,31 @@ func TestACrowdedServerRecoversFromAStall(t *testing.T) {
 	after := recovery(r, 5*sec, s.Length)
 	t.Logf("recovered within %v", after)
 	assert.LessOrEqual(t, after, 3*sec, r.Story())
+}
+
+func TestACrowdedServerRecoversFromAStallThatFailsNobody(t *testing.T) {
+	s := sim.Scenario{Seed: *seed, Before: 10 * sec, Length: 20 * sec, Rate: steady(800), Server: paused(crowdable(), 4*sec)}
+	r := s.Run(t)
+	share := r.Calls.Between(7*sec, forever).Shares()[""]
+	t.Logf("%.1f%% succeed from 3 s after", 100*share)
+	assert.GreaterOrEqual(t, share, 0.99, r.Story())
+}
+
+func TestFewCallsAreSentIntoASilence(t *testing.T) {
+	for _, rate := range []float64{50, 200, 2000} {
+		hung := changed(working(0, 20*ms, normal), func(r sim.Request, a *sim.Answer) { a.Hangs = r.Now < 12*sec })
+		s := sim.Scenario{Seed: *seed, Before: 5 * sec, Length: 20 * sec, Rate: steady(rate), Server: hung}
+		for _, circuit := range []bool{true, false} {
+			s.Settings = func(c *config.Settings) { c.Circuit.Enabled = circuit }
+			r := s.Run(t)
+			during := r.Calls.Between(0, 7*sec)
+			sent := len(during) - len(during.Unsent())
+			t.Logf("%v a second, circuit %v: %d sent", rate, circuit, sent)
+			assert.LessOrEqual(t, sent, int(2*rate)+100, r.Story())
+			assert.Less(t, r.Calls.Between(5500*ms, 7*sec).Unsent().P99(), 100*ms, "refusals are quick")
+			assert.Zero(t, len(r.Calls.Between(18*sec, forever).Unsent()), r.Story())
+		}
+	}
 }
 
 func TestACrowdedServerComesBackCold(t *testing.T) {

@@ -97,9 +97,19 @@ func TestOverloadThatComesInGroupsIsHeldAtCapacity(t *testing.T) {
 		"every second, over 200 ms": {sec, even, 0.2},
 	}, func(t *testing.T, s sim.Scenario) {
 		r := s.Run(t)
-		t.Logf("%.1f%% of capacity; steady p99 %v", 100*r.Served, steadyP99(r, s).Round(ms))
+		t.Logf("%.1f%% of capacity; steady p99 %v", 100*r.Served, p99From(r, 10*sec).Round(ms))
 		assert.GreaterOrEqual(t, r.Served, 0.95, r.Story())
 	})
+}
+
+func TestOverloadInRareGroupsKeepsMostOfTheCapacity(t *testing.T) {
+	for every, floor := range map[time.Duration]float64{sec: 0.75, 2 * sec: 0.3} {
+		eachGrouping(t, 3, map[string]grouping{fmt.Sprint("about every ", every): {every, exponential, 0}}, func(t *testing.T, s sim.Scenario) {
+			r := s.Run(t)
+			t.Logf("%.1f%% of capacity", 100*r.Served)
+			assert.GreaterOrEqual(t, r.Served, floor, r.Story())
+		})
+	}
 }
 
 // uneven draws callers who come in groups, or are short of CPU, to a server that
