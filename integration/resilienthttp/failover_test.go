@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -150,5 +151,25 @@ func TestHealthCheckElsewhereIsRefused(t *testing.T) {
 			Name: "api", Endpoints: []resilienthttp.Endpoint{{URL: "http://a.test", HealthCheck: path}},
 		})
 		require.ErrorContains(t, err, "Endpoints[0].HealthCheck", path)
+	}
+}
+
+func TestQuickRefusalDoesNotDrawTheCalls(t *testing.T) {
+	for _, consent := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			serves := slowly(time.Second, says(200, ""))
+			c, j := equals(t, resilienthttp.Options{ResendIfRefused: consent}, slowly(10*time.Millisecond, says(401, "")), serves, serves)
+			var n tally
+			var calls sync.WaitGroup
+			for range 600 {
+				calls.Go(func() { n.call(c, post(t, "http://a.test"), time.Minute) })
+				time.Sleep(100 * time.Millisecond)
+			}
+			calls.Wait()
+			drawn := strings.Count(j.String(), "a")
+			t.Logf("consent %v: it drew %d, and %d succeeded", consent, drawn, n.succeeded.Load())
+			assert.LessOrEqual(t, drawn, map[bool]int{false: 220, true: 60}[consent])
+			assert.True(t, !consent || n.succeeded.Load() == 600)
+		})
 	}
 }

@@ -170,3 +170,24 @@ func TestAttemptThatGoesOnSendingAfterItsFailureDoesNotSpendTheBody(t *testing.T
 		})
 	}
 }
+
+func TestRunsThatRaceEachGetAllOfAKeptBody(t *testing.T) {
+	payload := string(noise(300_000))
+	synctest.Test(t, func(t *testing.T) {
+		var whole atomic.Int64
+		c := protect(t, resilienthttp.Options{Base: memory(func(r *http.Request) (*http.Response, error) {
+			if readAll(r.Body) == payload {
+				whole.Add(1)
+			}
+			return after(r, time.Second)
+		})}).set("hedge.enabled=true", "hedge.delay=3ms", "hedge.max=3")
+		source := strings.NewReader(payload)
+		req := request(t, http.MethodPut, nowhere, readFunc(func(p []byte) (int, error) {
+			time.Sleep(time.Millisecond)
+			return source.Read(p[:min(len(p), 5000)])
+		}))
+		req.ContentLength = int64(len(payload))
+		c.expect(req, 200)
+		assert.EqualValues(t, 4, whole.Load())
+	})
+}

@@ -85,11 +85,13 @@ func TestNoConnectionOrGoroutineIsLeftAfterMixedCalls(t *testing.T) {
 		}
 		running.Wait()
 
-		eventually(t, func() bool {
+		assert.EventuallyWithT(t, func(t *assert.CollectT) {
 			c.CloseIdleConnections()
-			st := c.stats()
-			return s.open.Load() == 0 && st.InFlight == 0 && st.Abandoned == 0 && closed.Load() == opened.Load()
-		})
+			assert.Zero(t, s.open.Load(), "connections")
+			assert.Zero(t, c.stats().InFlight, "calls")
+			assert.Zero(t, c.stats().Abandoned, "runs left behind")
+			assert.Equal(t, opened.Load(), closed.Load(), "bodies")
+		}, patience, time.Millisecond)
 		goleak.VerifyNone(t, before)
 		assert.EqualValues(t, calls, c.stats().Calls)
 		for _, kind := range []events.Kind{events.CallSucceeded, events.CallCanceled, events.TimedOut, events.Retrying, events.Hedged} {

@@ -204,7 +204,7 @@ func TestCommentsDoNotPassForTheFirstEvent(t *testing.T) {
 					if n++; n > comments {
 						return copy(p, fmt.Sprintf("data: %d\n\n", n)), nil
 					}
-					_, err := after(r, 200*time.Millisecond)
+					_, err := after(r, 200*time.Millisecond) //nolint:bodyclose // it has none
 					return copy(p, ":\n\n"), err
 				})
 				return resp, nil
@@ -222,4 +222,28 @@ func TestCommentsDoNotPassForTheFirstEvent(t *testing.T) {
 			assert.Equal(t, ":\n\n:\n\n:\n\ndata: 4\n\ndata: 5\n\n", readAll(io.LimitReader(resp.Body, 27)))
 		})
 	}
+}
+
+func FuzzBodyIsUnchangedAndJudgedAlikeHoweverItIsCut(f *testing.F) {
+	for _, text := range []string{
+		"\ufeff: alive\r\n\r\nevent: error\r\ndata: {}\r\n\r\n", "event: ping\ndata:\n\ndata: {\"error\": \"x\"}",
+		frame(0, "a") + frame(3, `{"error":{"code":"internal"}}`), frame(0x80, "grpc-status: 14\r\n") + frame(0, ""),
+	} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, contentType := range []string{"text/event-stream", "application/connect+json", "application/grpc-web"} {
+			var failed []uint64
+			for _, source := range []io.Reader{iotest.DataErrReader(strings.NewReader(text)), iotest.OneByteReader(strings.NewReader(text))} {
+				c := protect(t, resilienthttp.Options{Base: memory(func(*http.Request) (*http.Response, error) {
+					resp := bare(200, "Content-Type", contentType)
+					resp.Body, resp.ContentLength = io.NopCloser(source), -1
+					return resp, nil
+				})}).set("timeout.first_data=1m")
+				require.Equal(t, text, c.expect(request(t, http.MethodPost, nowhere, nil), 200))
+				failed = append(failed, c.stats().Failed)
+			}
+			require.Equal(t, failed[0], failed[1], contentType)
+		}
+	})
 }

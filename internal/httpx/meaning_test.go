@@ -69,7 +69,7 @@ func TestWhatProvidersSay(t *testing.T) {
 		"gRPC pushes back":    {code: 200, header: []string{"Grpc-Status", "8", "Grpc-Retry-Pushback-Ms", "20"}, want: after(throttled, 20*time.Millisecond)},
 		"gRPC says never":     {code: 200, header: []string{"Grpc-Status", "14", "Grpc-Retry-Pushback-Ms", "-1"}, want: meaning{Kind: httpx.Failure, Unprocessed: true, Permanent: true}},
 	} {
-		resp := response(c.code, c.body, c.header...)
+		resp := response(c.code, c.body, c.header...) //nolint:bodyclose // it is in memory
 		for range 2 {
 			assert.Equal(t, c.want, httpx.Of(resp), name)
 		}
@@ -79,7 +79,7 @@ func TestWhatProvidersSay(t *testing.T) {
 
 func TestBodyThatBreaksWhileItIsLookedAtBreaksForItsReader(t *testing.T) {
 	cut := errors.New("cut off")
-	resp := response(400, "", "X-Amzn-RequestId", "1")
+	resp := response(400, "", "X-Amzn-RequestId", "1") //nolint:bodyclose // it is in memory
 	resp.Body = io.NopCloser(io.MultiReader(strings.NewReader("half"), iotest.ErrReader(cut)))
 	assert.Zero(t, httpx.Of(resp))
 	text, err := io.ReadAll(resp.Body)
