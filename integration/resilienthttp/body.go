@@ -19,6 +19,7 @@ type responseBody struct {
 	rpc     *rpcEnd
 	ahead   *firstRead
 	closed  atomic.Bool
+	ended   atomic.Bool // a read has told the stream of its end
 }
 
 // A body's start is read aheadStep at a time. After maxAhead with no whole event, the
@@ -88,6 +89,7 @@ func (b *responseBody) Read(p []byte) (n int, err error) {
 		_ = b.stream.End(command.Classified(err, command.Ignore))
 	default:
 		err = b.stream.End(err)
+		b.ended.Store(true)
 	}
 	return n, err
 }
@@ -105,7 +107,9 @@ func (b *responseBody) takeAhead(p []byte) (int, error) {
 
 func (b *responseBody) Close() error {
 	b.closed.Store(true)
-	defer b.stream.Close()
+	if !b.ended.Load() {
+		defer b.stream.Close()
+	}
 	return b.source.Close()
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"sync"
 
 	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/command"
@@ -43,6 +44,7 @@ type ServerOptions struct {
 type Middleware struct {
 	options ServerOptions
 	gate    *adapter.Gate
+	visits  sync.Pool
 }
 
 // NewMiddleware adds the command that o names to reg.
@@ -72,8 +74,13 @@ func (m *Middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Req
 	if m.options.NameFunc != nil {
 		name = m.options.NameFunc(r)
 	}
-	v := &visit{next: next, req: r, writer: statusWriter{ResponseWriter: w}}
-	switch err := m.gate.Serve(ctx, name, isStream(r), v.handle); {
+	v, _ := m.visits.Get().(*visit)
+	if v == nil {
+		v = new(visit)
+		v.run = v.handle
+	}
+	v.next, v.req, v.writer = next, r, &statusWriter{ResponseWriter: w}
+	switch err := m.gate.Serve(ctx, name, isStream(r), v.run); {
 	case !v.handled:
 		wait, _ := adapter.RetryAfter(err)
 		w.Header().Set("Retry-After", retryafter.Format(wait))
@@ -83,13 +90,16 @@ func (m *Middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Req
 	case v.writer.status == 0 && errors.Is(err, timeout.ErrExceeded):
 		refuse(w, http.StatusGatewayTimeout) // net/http would send an empty 200
 	}
+	*v = visit{run: v.run}
+	m.visits.Put(v)
 }
 
 // visit is one request's way through the handler.
 type visit struct {
+	run     func(context.Context) error // handle, bound once
 	next    http.Handler
 	req     *http.Request
-	writer  statusWriter
+	writer  *statusWriter // never reused, since a handler may wrongly keep it
 	handled bool
 	aborted bool // with http.ErrAbortHandler, after its context had ended
 }
