@@ -134,6 +134,8 @@ type trial struct {
 
 func (r *trial) now() time.Duration { return time.Since(r.began) }
 
+func (r *trial) lost() int64 { return r.calls.Load() - r.succeeded.Load() }
+
 func (r *trial) share() float64 { return float64(r.succeeded.Load()) / float64(r.calls.Load()) }
 
 func (r *trial) String() string {

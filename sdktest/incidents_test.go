@@ -125,6 +125,41 @@ func TestOutage(t *testing.T) {
 	})
 }
 
+func TestOutageDoesNotSpeedUpALoop(t *testing.T) {
+	const from, to = time.Second, 7 * time.Second
+	eachVariant(t, func(t *testing.T, v variant) {
+		bare, ours := compare(t, v, func(r *trial) {
+			r.behave = func(w http.ResponseWriter, req *http.Request) {
+				next := r.answer
+				if now := r.now(); now >= from && now < to {
+					next = r.fail
+				}
+				after(10*usual, next)(w, req)
+			}
+			r.workers(8, to+2*time.Second, deadline)
+		})
+		assert.LessOrEqual(t, float64(ours.lost()), 1.1*float64(bare.lost()), "items lost")
+	})
+}
+
+// 100 workers share a provider that serves 5 calls at a time, so each call takes 2 s.
+func TestBatch(t *testing.T) {
+	eachVariant(t, func(t *testing.T, v variant) {
+		bare, ours := compare(t, v, func(r *trial) {
+			slots := make(chan struct{}, 5)
+			r.behave = func(w http.ResponseWriter, req *http.Request) {
+				slots <- struct{}{}
+				time.Sleep(10 * usual)
+				<-slots
+				r.answer(w, req)
+			}
+			r.workers(100, 6*time.Second, deadline)
+		})
+		harmless(t, bare, ours)
+		noExtraLoad(t, ours)
+	})
+}
+
 func TestRestart(t *testing.T) {
 	eachVariant(t, func(t *testing.T, v variant) {
 		bare, ours := compare(t, v, func(r *trial) {
