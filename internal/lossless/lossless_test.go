@@ -2,6 +2,10 @@ package lossless_test
 
 import (
 	"encoding/json"
+	"math/big"
+	"net/netip"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -111,4 +115,58 @@ func TestValuesThatWouldChangeAreRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "not UTF-8")
 	_, err = roundTrip[any](t, []any{9007199254740993})
 	assert.ErrorContains(t, err, "holds the type int in an interface")
+}
+
+// money writes itself only through a pointer.
+type money struct{ cents int }
+
+func (m *money) MarshalText() ([]byte, error) { return strconv.AppendInt(nil, int64(m.cents), 10), nil }
+
+func (m *money) UnmarshalText(text []byte) (err error) {
+	m.cents, err = strconv.Atoi(string(text))
+	return err
+}
+
+func TestMapValueWhoseMethodWouldNotBeCalledIsRefused(t *testing.T) {
+	for _, err := range []error{refusal[map[string]money](), refusal[map[string]big.Int](), refusal[map[int]struct{ Price [1]money }]()} {
+		assert.ErrorContains(t, err, "make the map's values pointers")
+	}
+	type prices struct {
+		One  *money
+		Many []money
+		At   time.Time
+	}
+	want := map[string]prices{"a": {One: &money{5}, Many: []money{{7}}}}
+	got, err := roundTrip(t, want)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
+}
+
+// folded is read in lower case.
+type folded string
+
+func (f *folded) UnmarshalText(text []byte) error {
+	*f = folded(strings.ToLower(string(text)))
+	return nil
+}
+
+func TestMapKeyThatWouldChangeIsRefused(t *testing.T) {
+	type seat struct {
+		netip.Addr
+		Port int
+	}
+	_, err := roundTrip(t, map[seat]int{{netip.IPv6Loopback(), 80}: 1})
+	assert.ErrorContains(t, err, "holds a map key")
+	_, err = roundTrip(t, map[folded]int{"a": 1, "A": 2})
+	assert.ErrorContains(t, err, "holds a map key")
+
+	type kept struct {
+		Hosts map[netip.Addr]int
+		Names map[folded]int
+		None  map[folded]int
+	}
+	want := kept{Hosts: map[netip.Addr]int{netip.IPv6Loopback(): 1}, Names: map[folded]int{"a": 1}}
+	got, err := roundTrip(t, want)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
 }

@@ -39,11 +39,7 @@ func (c *typeChecker) check(path string, t reflect.Type) error {
 	case reflect.Pointer:
 		return c.check(path, t.Elem())
 	case reflect.Map:
-		if key := reflect.Zero(t.Key()); key.Kind() != reflect.String && !key.CanInt() && !key.CanUint() && !has[encoding.TextUnmarshaler](t.Key()) {
-			return fmt.Errorf("%s has keys of the type %v: use strings or integers", path, t.Key())
-		}
-		c.custom = c.custom || readsItself(t.Key())
-		return c.check(path+"[]", t.Elem())
+		return c.checkMap(path, t)
 	case reflect.Slice, reflect.Array:
 		return c.check(path+"[]", t.Elem())
 	case reflect.Struct:
@@ -57,6 +53,41 @@ func (c *typeChecker) check(path string, t reflect.Type) error {
 		return fmt.Errorf("%s is a %v: %s", path, t.Kind(), leaveOut)
 	}
 	return nil
+}
+
+func (c *typeChecker) checkMap(path string, t reflect.Type) error {
+	if key := reflect.Zero(t.Key()); key.Kind() != reflect.String && !key.CanInt() && !key.CanUint() && !has[encoding.TextUnmarshaler](t.Key()) {
+		return fmt.Errorf("%s has keys of the type %v: use strings or integers", path, t.Key())
+	}
+	c.custom = c.custom || hasMethods(t.Key())
+	c.dependsOnValue = c.dependsOnValue || keysMayChange(t)
+	if inner := needsAddress(t.Elem()); inner != nil {
+		return fmt.Errorf("%s[] is written by a method of *%v, which JSON does not call in a map: make the map's values pointers", path, inner)
+	}
+	return c.check(path+"[]", t.Elem())
+}
+
+// needsAddress returns the type of a part of t that writes itself only through a pointer, or nil.
+func needsAddress(t reflect.Type) reflect.Type {
+	switch {
+	case t.Implements(reflect.TypeFor[json.Marshaler]()) || t.Implements(reflect.TypeFor[encoding.TextMarshaler]()) && !has[json.Marshaler](t):
+	case writesItself(t):
+		return t
+	case t.Kind() == reflect.Array:
+		return needsAddress(t.Elem())
+	case t.Kind() == reflect.Struct:
+		for _, f := range storedFields(t) {
+			if inner := needsAddress(f.Type); inner != nil && (f.IsExported() || f.Anonymous) {
+				return inner
+			}
+		}
+	}
+	return nil
+}
+
+// keysMayChange reports whether the map type t has keys that the user's methods write or read.
+func keysMayChange(t reflect.Type) bool {
+	return hasMethods(t.Key()) && t.Key() != reflect.TypeFor[time.Time]()
 }
 
 // checkMethods trusts a type that writes and reads itself, unless it only got

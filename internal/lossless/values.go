@@ -2,6 +2,7 @@ package lossless
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -48,10 +49,29 @@ func checkValue(v reflect.Value) error {
 		return fmt.Errorf("holds the type %v in an interface, and JSON would bring it back as another: use a concrete type or json.RawMessage", v.Elem().Type())
 	case reflect.Pointer:
 		return checkValue(v.Elem())
-	case reflect.Slice, reflect.Array, reflect.Map:
+	case reflect.Map:
+		return cmp.Or(checkKeys(v), checkElements(v))
+	case reflect.Slice, reflect.Array:
 		return checkElements(v)
 	case reflect.Struct:
 		return checkFieldValues(v)
+	}
+	return nil
+}
+
+// checkKeys sends the keys of the map v through JSON, and looks for each in what comes back.
+func checkKeys(v reflect.Value) error {
+	if !keysMayChange(v.Type()) {
+		return nil
+	}
+	set := reflect.MapOf(v.Type().Key(), reflect.TypeFor[bool]())
+	before, after := reflect.MakeMap(set), reflect.New(set)
+	for key := range v.Seq() {
+		before.SetMapIndex(key, reflect.ValueOf(true))
+	}
+	data, err := Marshal(before.Interface())
+	if err != nil || json.Unmarshal(data, after.Interface()) != nil || !reflect.DeepEqual(before.Interface(), after.Elem().Interface()) {
+		return fmt.Errorf("holds a map key that the methods of %v would bring back as another: use strings or integers", set.Key())
 	}
 	return nil
 }
