@@ -100,6 +100,8 @@ func (c *call[In, Out]) crash(a *answer[Out], reached reach, e *PanicError) {
 func (c *call[In, Out]) tellEnd(a *answer[Out]) {
 	if a.reach < sent {
 		c.witness.Clear()
+	} else if a.verdict == throttled {
+		c.witness.NoteThrottled()
 	}
 	end, err := endFailed, a.err
 	switch {

@@ -76,8 +76,8 @@ func (d *driver) callHandler(ctx context.Context, t task, ticket *ticket) ending
 	q, r := d.q, d.job()
 	// Only a command that is the whole handler can prove that nothing was done. Any
 	// other handler may have done work of its own, so it must be one that may run twice.
-	putsOff := t.isCommand() || t.rules().MaxAttempts > 1
-	ctx, calls := witness.With(ctx, putsOff)
+	mayRunTwice := t.rules().MaxAttempts > 1
+	ctx, calls := witness.With(ctx, t.isCommand() || mayRunTwice)
 	ctx, cancel := d.whileOwned(ctx)
 	abandoned := q.gate.start(ticket, r.ID)
 	e, returned := q.caller.call(ctx, d.kind.state().timeout, limitedCall{
@@ -92,6 +92,7 @@ func (d *driver) callHandler(ctx context.Context, t task, ticket *ticket) ending
 	})
 	cancel() // so no call that the witness has missed can still run
 	e.rejected = e.rejected && calls.PutsOff()
+	e.throttled = e.throttled && mayRunTwice && calls.OnlyThrottled()
 	if !returned {
 		q.gate.abandon(ticket, r.ID)
 		q.events.abandoned(r, q.gate.usage(ticket.kind))

@@ -17,9 +17,9 @@ type ending struct {
 	// interrupted means that err says nothing about the call itself. crashed
 	// means that the process died during the attempt.
 	interrupted, crashed bool
-	// rejected means that a command did not run its call, and that nothing else
-	// in the attempt has reached a dependency.
-	rejected bool
+	// rejected means that a command did not run its call, and throttled that a server
+	// turned a request away. Either holds only if the attempt has done nothing else.
+	rejected, throttled bool
 }
 
 // conclusion is an attempt that has ended, and what follows from it.

@@ -9,6 +9,7 @@ import (
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
+	"github.com/resilient/resilient/internal/witness"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -64,6 +65,7 @@ func (c *caller) work(lc *limitedCall, ctx *attempt.Context) {
 		lc.end.result, lc.end.err = lc.run(ctx)
 		errs.Walk(lc.end.err)
 		lc.end.rejected = errs.NotRun(lc.end.err)
+		_, lc.end.throttled = errors.AsType[*witness.Throttled](lc.end.err)
 	}, func(p *guard.PanicError) {
 		if p != nil {
 			lc.end.err = retrypolicy.Permanent(p)

@@ -75,7 +75,7 @@ func snoozeFor(e ending) (time.Duration, bool) {
 	if rejection, ok := errors.AsType[retryAfterError](e.err); ok {
 		wait = max(wait, rejection.RetryAfter())
 	}
-	return wait, e.rejected
+	return wait, e.rejected || e.throttled
 }
 
 // The jobs of a kind that are put off come back in a window of time. It starts

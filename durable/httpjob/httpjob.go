@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/httpx"
 	"github.com/resilient/resilient/internal/httpx/httpstatus"
+	"github.com/resilient/resilient/internal/witness"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -28,8 +28,9 @@ func (e *StatusError) Error() string { return httpstatus.Text(e.Code) }
 // [*StatusError]. The body stays whole, and is the caller's to close.
 //
 //   - A 2xx is a success, and gives nil.
-//   - Throttling that names a wait snoozes the job, and spends no attempt. That is
-//     a 429, or what GitHub and AWS send in its place.
+//   - Throttling that names a wait puts the job off. That is a 429, or what GitHub
+//     and AWS send in its place. Like a command's rejection it spends no attempt,
+//     unless another call has reached a dependency or the policy has MaxAttempts(1).
 //   - Other throttling, 408, 425, most of 5xx, and a 409 for a request with an
 //     Idempotency-Key spend the attempt. The next follows by the job's policy, but
 //     not before the wait that the response asks for.
@@ -47,7 +48,7 @@ func Outcome(resp *http.Response) error {
 	case m.Permanent || m.Replayed || m.Kind == httpx.Answer && !isEarly(resp):
 		return retrypolicy.Permanent(err)
 	case m.Kind == httpx.Throttled && m.Unprocessed && m.Asks:
-		return fmt.Errorf("%w: %w", err, durable.Snooze(wait))
+		return &witness.Throttled{Err: retrypolicy.After(err, wait)}
 	case m.Asks:
 		return retrypolicy.After(err, wait)
 	}

@@ -17,18 +17,20 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/httpjob"
+	"github.com/resilient/resilient/internal/witness"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
 func describe(err error) string {
 	wait, asked := retrypolicy.AskedWait(err)
+	_, throttled := errors.AsType[*witness.Throttled](err)
 	switch {
 	case err == nil:
 		return "success"
 	case retrypolicy.IsPermanent(err):
 		return "permanent"
-	case errors.Is(err, durable.ErrSnoozed):
-		return err.Error()
+	case throttled:
+		return fmt.Sprint("put off for ", wait)
 	case asked:
 		return fmt.Sprint("retry after ", wait)
 	}
@@ -54,10 +56,10 @@ func TestOutcome(t *testing.T) {
 		"400?X-Should-Retry=true":      "retry",
 		"500?X-Should-Retry=false":     "permanent",
 		"500?Idempotent-Replayed=true": "permanent",
-		"429?Retry-After=2.0":          "429 Too Many Requests: snoozed for 2s",
-		"429?Retry-After=99999999":     "429 Too Many Requests: snoozed for 24h0m0s",
-		"403?Retry-After=60":           "403 Forbidden: snoozed for 1m0s",
-		"307/429?Retry-After=1":        "429 Too Many Requests: snoozed for 1s",
+		"429?Retry-After=2.0":          "put off for 2s",
+		"429?Retry-After=99999999":     "put off for 24h0m0s",
+		"403?Retry-After=60":           "put off for 1m0s",
+		"307/429?Retry-After=1":        "put off for 1s",
 		"303/429?Retry-After=1":        "permanent",
 		"303/307/500":                  "permanent",
 	} {
@@ -91,7 +93,7 @@ func Example() {
 	defer queue.Close()
 	deliver, _ := durable.Register(queue, durable.Spec[string, int]{
 		Kind:   "deliver",
-		Policy: retrypolicy.New[int]().Every(time.Second).MaxAttempts(1),
+		Policy: retrypolicy.New[int]().Every(time.Second).MaxAttempts(3),
 		Run: func(ctx context.Context, url string) (int, error) {
 			req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
 			if err != nil {

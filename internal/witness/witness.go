@@ -12,6 +12,8 @@ type Witness struct {
 	outer   *Witness // of the job whose handler runs this one
 	putsOff bool
 	calls   atomic.Int64 // that have begun, and are not known to have had no effect
+	// throttled counts those of them that ended with their dependency asking for a pause.
+	throttled atomic.Int64
 }
 
 type key struct{}
@@ -73,6 +75,23 @@ func (w *Witness) add(n int64) {
 		w.calls.Add(n)
 	}
 }
+
+// NoteThrottled says of a call that has begun that its dependency throttled it.
+func (w *Witness) NoteThrottled() {
+	for ; w != nil; w = w.outer {
+		w.throttled.Add(1)
+	}
+}
+
+// OnlyThrottled reports whether each call that has reached a dependency was throttled.
+func (w *Witness) OnlyThrottled() bool { return w.throttled.Load() >= w.calls.Load() }
+
+// Throttled is the error of a request that its server turned away unprocessed. It
+// speaks for that request alone, and not for the rest of the job's attempt.
+type Throttled struct{ Err error }
+
+func (e *Throttled) Error() string { return e.Err.Error() }
+func (e *Throttled) Unwrap() error { return e.Err }
 
 // Reached reports whether a call may have reached a dependency, or still may.
 func (w *Witness) Reached() bool { return w.calls.Load() > 0 }
