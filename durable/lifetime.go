@@ -3,6 +3,7 @@ package durable
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/resilient/resilient/internal/errs"
@@ -20,6 +21,10 @@ type lifetime struct {
 	mu     sync.Mutex     // orders the start of a call with the stage that refuses it
 	calls  sync.WaitGroup // of Do, Wait and Run, from outside any handler
 	chores sync.WaitGroup // all other calls, and the queue's own goroutines
+
+	// A program waits for Run to end and then closes the queue, and both must fit within
+	// one timeout. So end has as much less time as is left until this moment.
+	spentUntil atomic.Pointer[time.Time]
 }
 
 func newLifetime() *lifetime {
@@ -33,6 +38,9 @@ func newLifetime() *lifetime {
 // end goes through the stages, and gives running attempts that much time.
 func (l *lifetime) end(timeout time.Duration) {
 	l.reach(l.stop)
+	if until := l.spentUntil.Load(); until != nil {
+		timeout -= max(time.Until(*until), 0)
+	}
 	timer := time.AfterFunc(timeout, l.abort)
 	l.calls.Wait()
 	timer.Stop()
@@ -40,6 +48,9 @@ func (l *lifetime) end(timeout time.Duration) {
 	l.reach(l.close)
 	l.chores.Wait()
 }
+
+// spend notes that a stopping worker has just waited so long for its attempts.
+func (l *lifetime) spend(waited time.Duration) { l.spentUntil.Store(new(time.Now().Add(waited))) }
 
 func (l *lifetime) abort() {
 	l.reach(l.stop)

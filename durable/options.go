@@ -21,8 +21,9 @@ type Options struct {
 	// it is left behind, and counts only against [Spec.Concurrency]. Default 1s.
 	Grace time.Duration
 	// ShutdownTimeout is how long running attempts may go on after the context of Run
-	// has ended or Close was called. Then they are canceled, and count. The default
-	// of 20s lets a shutdown end within the 30s that Kubernetes allows.
+	// has ended or Close was called. Then they are canceled, and count. A Run and a
+	// Close that follows it share this time. The default of 20s lets a shutdown end
+	// within the 30s that Kubernetes allows.
 	ShutdownTimeout time.Duration
 	// MaxCrashes sets a job aside when its process has died during this many of
 	// its attempts in a row. Default 4.

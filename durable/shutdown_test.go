@@ -97,6 +97,23 @@ func TestShutdownTimeoutAndGraceBoundTheEndOfRun(t *testing.T) {
 	})
 }
 
+func TestRunAndTheCloseThatFollowsItShareTheShutdownTimeout(t *testing.T) {
+	for between, want := range map[time.Duration]time.Duration{0: 0, time.Minute: 20 * time.Second} {
+		bubble(t, func(t *testing.T, store *durable.MemoryStore) {
+			n := plain(t, store, spec{Run: blocking})
+			stop, done := startThreeWays(t, n)
+			began := time.Now()
+			stop()
+			require.Equal(t, 20*time.Second, time.Since(began))
+			pass(between)
+			began = time.Now()
+			require.NoError(t, n.Close())
+			require.Equal(t, want, time.Since(began))
+			require.Error(t, (<-done).err)
+		})
+	}
+}
+
 func TestHandlerCanUseAQueueThatIsClosing(t *testing.T) {
 	bubble(t, func(t *testing.T, store *durable.MemoryStore) {
 		var n *node

@@ -64,9 +64,10 @@ func (w *worker) work(ctx context.Context) error {
 	stop()
 	w.mu.Unlock()
 	q.worker.Store(nil)
-	timer := time.AfterFunc(q.options.ShutdownTimeout, func() { cutOff(errShutDown) })
+	stopped, timer := time.Now(), time.AfterFunc(q.options.ShutdownTimeout, func() { cutOff(errShutDown) })
 	defer timer.Stop()
 	w.goroutines.Wait()
+	q.life.spend(time.Since(stopped))
 	return err
 }
 
