@@ -68,6 +68,12 @@ func TestNothingIsAcknowledgedOrBegunOnAnUnconfirmedWrite(t *testing.T) {
 		_, err = q.Wait(t.Context(), "canceled")
 		require.ErrorIs(t, err, errStore)
 		require.ErrorIs(t, q.Pause(t.Context(), "paused"), errStore)
+		for range 2 { // the second round finds the changes of the first
+			_, err = q.RetryAll(t.Context(), durable.Filter{Kind: "test", State: durable.Canceled}, time.Time{})
+			require.ErrorIs(t, err, errStore)
+			_, err = q.Retry(t.Context(), "canceled")
+			require.ErrorIs(t, err, errStore)
+		}
 		_, err = q.Get(t.Context(), "canceled")
 		require.NoError(t, err, "a job can still be looked at")
 	})

@@ -37,7 +37,7 @@ func (q *Queue) Cancel(ctx context.Context, id string) (Job, error) {
 // the step where it stopped. For any other job the error is [ErrWrongState].
 func (q *Queue) Retry(ctx context.Context, id string) (Job, error) {
 	var seen *record
-	job, _, err := q.edit(ctx, id, q.store.read, func(r *record) (*record, error) {
+	job, _, err := q.edit(ctx, id, q.store.readConfirmed, func(r *record) (*record, error) {
 		switch {
 		case seen != nil && r.Reruns > seen.Reruns: // done, and a worker has moved it on since
 			return nil, nil
@@ -101,7 +101,9 @@ func (q *Queue) editAll(ctx context.Context, f Filter, asOf time.Time, allowed [
 			return int(count.Load()), err
 		}
 	}
-	return int(count.Load()), nil
+	// The jobs that it did not find may have been changed by an earlier call, which failed.
+	_, err := q.store.getConfirmed(ctx, storeRecordID)
+	return int(count.Load()), err
 }
 
 const editPage = 1024

@@ -52,9 +52,9 @@ type Store interface {
 // as one that a synchronous standby has not confirmed.
 type Confirmer interface {
 	Store
-	// GetConfirmed is [Store.Get], but fails unless what it read cannot be lost. The
-	// queue uses it before it tells a caller that a job has finished, or that a change
-	// had been made already.
+	// GetConfirmed is [Store.Get], but fails unless no write that could be read by then
+	// can be lost. The queue uses it before it tells a caller that a job has finished,
+	// or that a change had been made already.
 	GetConfirmed(ctx context.Context, ids []string) ([]Record, error)
 }
 
