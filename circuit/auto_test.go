@@ -193,7 +193,7 @@ func TestARefusalNamesTheTimeLimit(t *testing.T) {
 }
 
 func TestProbesBackOffAndAnOutageIsToldOnce(t *testing.T) {
-	for maxOpenFor, rounds := range map[time.Duration]float64{0: 68, 100 * ms: 500} {
+	for maxOpenFor, rounds := range map[time.Duration]float64{0: 74, 100 * ms: 500} {
 		synctest.Test(t, func(t *testing.T) {
 			s := circuit.DefaultSettings()
 			s.MaxOpenFor = maxOpenFor

@@ -46,8 +46,8 @@ const (
 // How a circuit probes while open_for is auto.
 const (
 	// waitShare of the outage so far is the wait for a probe, so that refusals
-	// lengthen an outage by a twentieth on average.
-	waitShare = 0.1
+	// lengthen an outage by less than a tenth, even with the jitter.
+	waitShare = 0.08
 	// shortestWait makes a mistaken opening cheap.
 	shortestWait = 25 * time.Millisecond
 	// longestWait keeps refusals after any outage to 0.6 s on average.

@@ -76,7 +76,7 @@ func (m *plain) wait(t *rapid.T, b *circuit.Breaker, from float64) {
 	require.ErrorAs(t, err, &refusal)
 	m.from, m.until = from, m.now+refusal.RetryAfter().Seconds()
 	m.waited = m.until - m.from
-	require.InEpsilon(t, min(max((m.now-m.began)/10, 0.025), 1.15), m.waited, 0.101)
+	require.InEpsilon(t, min(max(0.08*(m.now-m.began), 0.025), 1.15), m.waited, 0.101)
 }
 
 // call makes one call, and checks that it is admitted just if the model says so.

@@ -41,7 +41,7 @@ type Settings struct {
 	// Window is how far back calls count. It moves in tenths. Default 10s.
 	Window time.Duration
 	// OpenFor is how long the circuit stays open before a probe. Default
-	// [AutoOpenFor]: a tenth of the outage so far, from 25ms to about a second.
+	// [AutoOpenFor]: 8% of the outage so far, from 25ms to about a second.
 	OpenFor time.Duration
 	// MaxOpenFor lets that time double after each failed probe, up to this.
 	// Under AutoOpenFor it is the longest wait. Default 0: no growth.

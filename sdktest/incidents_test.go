@@ -126,8 +126,10 @@ func TestOutage(t *testing.T) {
 }
 
 func TestOutageDoesNotSpeedUpALoop(t *testing.T) {
-	const from, to = time.Second, 7 * time.Second
+	const from = time.Second
+	var trials atomic.Int64
 	eachVariant(t, func(t *testing.T, v variant) {
+		to := from + 10*time.Second + time.Duration(trials.Add(1))*37*time.Millisecond // each at another phase
 		bare, ours := compare(t, v, func(r *trial) {
 			r.behave = func(w http.ResponseWriter, req *http.Request) {
 				next := r.answer
