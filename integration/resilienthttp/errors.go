@@ -35,12 +35,13 @@ type scrubbed struct{ err error }
 func (e *scrubbed) Error() string { return redact.Error(e.err, redact.LogLimit) }
 func (e *scrubbed) Unwrap() error { return e.err }
 
-// callFailure returns the error of a call as its caller gets it. If req
-// follows a redirect or is an SDK's retry, the caller's request has been sent
-// before, whatever became of this one.
-func callFailure(req *http.Request, err error) error {
-	err = plain(err)
-	if req.Response != nil || sdkRetries(req.Header).again {
+// callFailure returns the error of a call as its caller gets it.
+func callFailure(req *http.Request, err error) error { return withEarlierSends(req, plain(err)) }
+
+// withEarlierSends keeps err from saying that nothing ran if req follows a redirect or
+// may be an SDK's retry. The caller's request has then been sent, whatever became of this one.
+func withEarlierSends(req *http.Request, err error) error {
+	if req.Response != nil || mayBeSDKsRetry(req.Header) {
 		return errs.MarkNotRun(err, false)
 	}
 	return err

@@ -10,10 +10,11 @@ import (
 
 // fallback calls the user's, and fills in what its response leaves out.
 func (t *Transport) fallback(_ context.Context, x *exchange, cause error) (*reply, error) {
-	made, err := t.options.Fallback(x.req, cause) //nolint:bodyclose // the caller closes it
+	shown := withEarlierSends(x.req, cause)
+	made, err := t.options.Fallback(x.req, shown) //nolint:bodyclose // the caller closes it
 	switch {
-	case errors.Is(cause, err): // it declines
-		return nil, err
+	case errors.Is(shown, err): // it declines
+		return nil, cause
 	case err != nil:
 		return nil, &scrubbed{err}
 	case made == nil:

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/resilienthttp"
 	"github.com/resilient/resilient/ratelimit"
 )
@@ -30,6 +31,19 @@ func TestRejectedRedirectDoesNotSayThatTheRequestNeverRan(t *testing.T) {
 		}
 		assert.EqualValues(t, 1, s.hits.Load())
 	}
+}
+
+func TestFallbackIsNotToldThatARedirectedRequestNeverRan(t *testing.T) {
+	var notRun []bool
+	c := protect(t, resilienthttp.Options{Base: says(303, "", "Location", "/7"), Fallback: func(_ *http.Request, cause error) (*http.Response, error) {
+		notRun = append(notRun, command.NotRun(cause))
+		return nil, cause
+	}}).set("ratelimit.rate=0.001", "ratelimit.burst=1", "ratelimit.enabled=true")
+	for range 2 {
+		require.ErrorIs(t, c.fails(post(t, nowhere)), ratelimit.ErrLimited)
+	}
+	assert.Equal(t, []bool{false, true}, notRun)
+	assert.Zero(t, c.stats().Count(events.FallbackFailed), "it declined")
 }
 
 func TestContextThatEndsBeforeARedirectDoesNotSaySoEither(t *testing.T) {

@@ -31,3 +31,9 @@ func sdkRetries(header http.Header) (says sdkRetry) {
 	}
 	return says
 }
+
+// mayBeSDKsRetry reports whether an SDK may have sent this request before. The retries
+// of Stripe's SDK look just like its first requests.
+func mayBeSDKsRetry(header http.Header) bool {
+	return sdkRetries(header).again || firstValue(header, "X-Stripe-Client-User-Agent") != ""
+}
