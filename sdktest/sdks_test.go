@@ -10,11 +10,13 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/coder/websocket"
@@ -139,10 +141,23 @@ func awsConfig(client *http.Client, url string, retries bool) aws.Config {
 		}),
 	}
 	cfg.HTTPClient = client
+	cfg.Retryer = func() aws.Retryer {
+		return retry.NewStandard(func(o *retry.StandardOptions) { o.Backoff = retry.BackoffDelayerFunc(meanBackoff) })
+	}
 	if !retries {
 		cfg.RetryMaxAttempts = 1
 	}
 	return cfg
+}
+
+// meanBackoff is the mean of the AWS SDK's own waits. Their jitter has no seed, and
+// would decide how many of its retries outlast a short outage.
+func meanBackoff(attempt int, err error) (time.Duration, error) {
+	first := 25 * time.Millisecond
+	if retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool() {
+		first = 500 * time.Millisecond
+	}
+	return first << (attempt - 1), nil
 }
 
 func newS3(client *http.Client, url string, retries bool) *s3.Client {

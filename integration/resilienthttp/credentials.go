@@ -20,8 +20,12 @@ var (
 		"pragma", "prefer", "priority", "range", "te", "traceparent", "tracestate", "trailer", "upgrade", "user-agent",
 		"x-correlation-id", "x-http-method-override", "x-idempotency-key", "x-request-id",
 		"sec-websocket-extensions", "sec-websocket-key", "sec-websocket-version",
+		// Without these of SDKs and of RPCs, a request would be refused or mean something else.
+		"anthropic-beta", "anthropic-version", "openai-beta", "stripe-version", "x-amz-target", "x-github-api-version",
+		"connect-accept-encoding", "connect-content-encoding", "connect-protocol-version", "connect-timeout-ms",
+		"grpc-accept-encoding", "grpc-encoding", "grpc-timeout", "x-grpc-web", "x-user-agent",
 	}
-	neutralPrefixes = []string{"accept-", "content-", "if-"}
+	neutralPrefixes = []string{"accept-", "content-", "if-", "amz-sdk-", "x-stainless-"}
 )
 
 // secretParameters are the usual names of credentials in a query, in lower case
@@ -32,16 +36,10 @@ var secretParameters = []string{
 	"xamzcredential", "xamzsecuritytoken", "xamzsignature", "xapikey", "xgoogcredential", "xgoogsignature",
 }
 
-// sdkPrefixes begin the headers in which SDKs describe themselves and their retries.
-var sdkPrefixes = []string{"amz-sdk-", "anthropic-beta", "anthropic-version", "openai-beta", "x-stainless-"}
-
-func hasAnyPrefix(name string, prefixes []string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
-
 // isPublic reports whether the header, whose name is in lower case, is fit for any endpoint.
 func (s *endpoints) isPublic(name string) bool {
-	return s.shared[name] || slices.Contains(neutralHeaders, name) || hasAnyPrefix(name, neutralPrefixes)
+	return s.shared[name] || slices.Contains(neutralHeaders, name) ||
+		slices.ContainsFunc(neutralPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // withhold removes each header of req that is not known to be fit for any endpoint.
@@ -53,7 +51,7 @@ func (s *endpoints) withhold(req *http.Request) {
 func (s *endpoints) hasOwnCredential(req *http.Request, origin *endpoint) bool {
 	for name := range req.Header {
 		name = strings.ToLower(name)
-		unknown := !s.isPublic(name) && !hasAnyPrefix(name, sdkPrefixes) && !strings.EqualFold(name, adapter.PriorityHeader)
+		unknown := !s.isPublic(name) && !strings.EqualFold(name, adapter.PriorityHeader)
 		if unknown || httpx.NamesCredential(name) {
 			return true
 		}
