@@ -28,7 +28,7 @@ var table = []Key{
 	key("timeout.inline", flag, func(s *Settings) *bool { return &s.Timeout.Inline },
 		"Run on the caller's goroutine and always wait for it."),
 	key("timeout.idle", orAuto(duration, timeout.AutoIdle), func(s *Settings) *time.Duration { return &s.Timeout.Idle },
-		"How long a read of a stream may wait; auto is 30s for a body of declared length, none for gRPC and upgrades, else 5m."),
+		"How long a read of a stream may wait; auto is 30s for a body of declared length, none for gRPC, upgrades and HTTP with a deadline, else 5m."),
 	key("timeout.first_data", duration, func(s *Settings) *time.Duration { return &s.Timeout.FirstData },
 		"How long a read may wait for a stream's first data; 0 leaves that to timeout.idle."),
 

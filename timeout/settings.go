@@ -33,7 +33,8 @@ type Settings struct {
 
 // AutoIdle lets [Settings.Idle] follow the kind of stream: 30s for a body of
 // declared length, none for a gRPC stream or an upgraded connection, where
-// silence is normal, and 5m for any other.
+// silence is normal, and 5m for any other. An HTTP request's deadline, if it has
+// one, is the limit instead.
 const AutoIdle time.Duration = 0
 
 // DefaultSettings returns the built-in settings.

@@ -130,9 +130,13 @@ func TestStalledBodyEndsAtTheIdleLimitOfItsKind(t *testing.T) {
 		length      int64
 		contentType string
 		settings    []string
+		deadline    time.Duration
 		want        time.Duration
 	}{
 		"declared length": {length: 8, want: 30 * time.Second},
+		"with a deadline": {length: 8, deadline: never, want: never},
+		"events, with it": {length: -1, deadline: never, want: never},
+		"set, with it":    {length: 8, deadline: never, settings: []string{"timeout.idle=2s"}, want: 2 * time.Second},
 		"event stream":    {length: -1, want: 5 * time.Minute},
 		"gRPC":            {length: -1, contentType: "application/grpc+proto", want: never},
 		"set":             {length: -1, settings: []string{"timeout.idle=2s"}, want: 2 * time.Second},
@@ -144,13 +148,16 @@ func TestStalledBodyEndsAtTheIdleLimitOfItsKind(t *testing.T) {
 				resp.ContentLength, resp.Header["Content-Type"] = c.length, []string{c.contentType}
 				return resp, nil
 			})}).set(c.settings...)
-			ctx, cancel := context.WithTimeout(t.Context(), never)
+			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
+			if c.deadline == 0 {
+				time.AfterFunc(never, cancel)
+			}
 			began := time.Now()
-			_, text, err := fetch(cl, get(t, nowhere).WithContext(ctx))
+			_, text, err := fetch(cl, within(t, get(t, nowhere).WithContext(ctx), c.deadline))
 			assert.Equal(t, "half", text, name)
 			assert.Equal(t, c.want, time.Since(began), name)
-			assert.True(t, os.IsTimeout(err), "%s: %v", name, err)
+			assert.Equal(t, ctx.Err() == nil, os.IsTimeout(err), "%s: %v", name, err)
 			if c.want != never {
 				require.ErrorIs(t, err, timeout.ErrExceeded, name)
 				assert.EqualValues(t, 1, cl.stats().Count(events.TimedOut), name)

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/stream"
 )
 
@@ -15,6 +16,9 @@ import (
 const (
 	idleWithLength    = 30 * time.Second
 	idleWithoutLength = 5 * time.Minute
+	// A caller's deadline is the limit. This one lies beyond it, and unlike none at
+	// all still says that a body which never starts is its host's failure.
+	idleWithDeadline = clock.Never / 2
 )
 
 // unreadAfter is how long a body keeps its permit if nobody starts to read it.
@@ -53,20 +57,28 @@ func (r *reply) adopt(resp *http.Response) {
 	}
 	resp.Body = b
 	b.rpc = newRPCEnd(resp, contentType)
-	o := stream.Options{Unread: unreadAfter}
-	switch {
-	case r.sent.Method == http.MethodConnect: // silence is normal in a tunnel, as in an RPC's stream
-	case resp.ContentLength >= 0:
-		o.Idle = idleWithLength
-	case b.rpc == nil:
-		o.Idle = idleWithoutLength
-	}
+	o := stream.Options{Unread: unreadAfter, Idle: r.autoIdle()}
 	if events {
 		o.First = b.awaitEvent
 	} else if awaits {
 		o.First = b.awaitData
 	}
 	s.Open(o)
+}
+
+// autoIdle returns what timeout.idle = auto means for r's body. Silence is normal in
+// a tunnel and in an RPC's stream, which get 0.
+func (r *reply) autoIdle() time.Duration {
+	_, hasDeadline := r.body.stream.Deadline()
+	switch {
+	case r.sent.Method == http.MethodConnect, r.resp.ContentLength < 0 && r.body.rpc != nil:
+		return 0
+	case hasDeadline:
+		return idleWithDeadline
+	case r.resp.ContentLength >= 0:
+		return idleWithLength
+	}
+	return idleWithoutLength
 }
 
 // isEmpty reports whether nothing follows resp's headers. A length of 0 does not say
