@@ -35,14 +35,16 @@ func bare(code int, header ...string) *http.Response {
 }
 
 func TestThrottlingHasItsOwnCountAndMovesNoCircuit(t *testing.T) {
-	s := serve(t, false, answer(429))
-	c := s.protected(t, "circuit.min_calls=2", "retry.budget=0")
-	for range 20 {
-		c.expect(get(t, s.URL), 429)
-	}
-	assert.Equal(t, circuit.Closed, c.stats().Circuit)
-	assert.EqualValues(t, s.hits.Load(), c.stats().Count(events.Throttled))
-	assert.Zero(t, c.stats().Count(events.AttemptFailed))
+	synctest.Test(t, func(t *testing.T) {
+		var j journal
+		c := protect(t, resilienthttp.Options{Base: j.visits(says(429, ""))}).set("circuit.min_calls=2", "retry.budget=0")
+		for range 20 {
+			c.expect(get(t, nowhere), 429)
+		}
+		assert.Equal(t, circuit.Closed, c.stats().Circuit)
+		assert.EqualValues(t, len(j.all()), c.stats().Count(events.Throttled))
+		assert.Zero(t, c.stats().Count(events.AttemptFailed))
+	})
 }
 
 func TestSpentQuotaHoldsBackItsOwnRequestsOnly(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -93,22 +94,23 @@ func (c *client) recovers(url string, within int) {
 }
 
 func TestSilentHTTP2ConnectionIsLeftAndItsStreamsAreNotCut(t *testing.T) {
-	t.Parallel()
-	s := serve(t, true, func(w http.ResponseWriter, r *http.Request, n int64) {
-		if n == 1 {
-			flush(w, "first")
-			<-r.Context().Done()
-		}
+	synctest.Test(t, func(t *testing.T) {
+		c, p := overPipes(t, true, false, func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodGet {
+				flush(w, "first")
+				<-r.Context().Done()
+			}
+		})
+		c.open(get(t, nowhere))
+		p.each(func(w *wire) { w.dead.Store(true) })
+		c.set("timeout.limit=1s").recovers(nowhere, 8)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		require.NoError(t, p.conns[0].closed.Err(), "it might only have been slow")
 	})
-	n, c := s.network(t), s.wrapped(t)
-	c.open(get(t, s.URL))
-	n.each(func(w *wire) { w.dead.Store(true) })
-	c.set("timeout.limit=1s").recovers(s.URL, 8)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	require.NoError(t, n.conns[0].closed.Err(), "it might only have been slow")
 }
 
+// A blocked write holds a lock, which would stop virtual time.
 func TestHTTP2ConnectionWhoseWritesBlockIsClosed(t *testing.T) {
 	t.Parallel()
 	s := serve(t, true, answer(200))
@@ -147,37 +149,35 @@ func together(n int64) handler {
 }
 
 func TestPoolOfDeadHTTP1ConnectionsIsLeftAtOnce(t *testing.T) {
-	t.Parallel()
-	s := serve(t, false, together(50))
-	s.base().MaxIdleConnsPerHost = 50
-	n, c := s.network(t), s.wrapped(t)
-	c.burst(s.URL, 50)
-	n.each(func(w *wire) { w.dead.Store(true) })
-	c.set("timeout.limit=1100ms").recovers(s.URL, 8)
-	assert.Less(t, s.hits.Load(), int64(60))
+	synctest.Test(t, func(t *testing.T) {
+		var hits atomic.Int64
+		c, p := overPipes(t, false, false, func(w http.ResponseWriter, r *http.Request) {
+			hits.Add(1)
+			quick(w, r)
+		})
+		c.burst("http://memory.test", 50)
+		p.each(func(w *wire) { w.dead.Store(true) })
+		c.set("timeout.limit=1100ms").recovers(nowhere, 8)
+		assert.Less(t, hits.Load(), int64(60))
+	})
 }
 
 func TestSlowRouteDoesNotCostAHostThatAnswersItsConnection(t *testing.T) {
-	t.Parallel()
-	arrived := make(chan struct{}, 1)
-	s := serve(t, true, func(_ http.ResponseWriter, r *http.Request, _ int64) {
-		if r.URL.Path == "/slow" {
-			arrived <- struct{}{}
-			<-r.Context().Done()
+	synctest.Test(t, func(t *testing.T) {
+		c, p := overPipes(t, true, false, func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/slow" {
+				<-r.Context().Done()
+			}
+		})
+		for range 40 {
+			var slow sync.WaitGroup
+			slow.Go(func() { _ = c.fails(within(t, get(t, nowhere+"slow"), 1100*time.Millisecond)) })
+			synctest.Wait()
+			c.expect(get(t, nowhere), 200)
+			slow.Wait()
 		}
+		p.each(func(w *wire) { assert.Same(t, p.conns[0], w) })
 	})
-	c := s.protected(t)
-	for range 4 {
-		ctx, cancel := context.WithCancel(t.Context())
-		var slow sync.WaitGroup
-		slow.Go(func() { _, _, _ = fetch(c, get(t, s.URL+"/slow").WithContext(ctx)) })
-		<-arrived
-		c.expect(get(t, s.URL), 200)
-		time.Sleep(1100 * time.Millisecond)
-		cancel()
-		slow.Wait()
-	}
-	assert.LessOrEqual(t, s.dialled.Load(), int64(1))
 }
 
 func TestDefaultTransportKeepsTheConnectionsOfABurst(t *testing.T) {
