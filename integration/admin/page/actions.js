@@ -19,10 +19,12 @@ function seenOverrides(settings, keys) {
   return JSON.stringify(seen).length < 20000 ? seen : undefined;
 }
 
-const forceQuestion = (settings, why) => ({
-  title: isEvery(settings) ? 'Force every circuit open?' : 'Force the circuit open?', verb: 'Force open',
-  lines: [why, `Every call of ${sharers(settings)} will be rejected until you release it.`, extent()],
-});
+const forcing = (...lines) => ({title: 'Force the circuit open?', verb: 'Force open', lines});
+
+const forceQuestion = (settings, why) => forcing(why, `Every call of ${sharers(settings)} will be rejected until you release it.`, extent());
+
+/** Asks if removing an override would uncover a circuit that is forced open. */
+const uncovering = (settings, s) => s?.key === mode && s.uncovered === forced && s.value !== forced && forceQuestion(settings, `Beneath this override, ${mode} is ${forced}.`);
 
 const everyQuestion = (...lines) => ({title: 'Change every command?', lines: [...lines, extent()], verb: 'Change all'});
 
@@ -57,30 +59,31 @@ export function set(key, typed, {everywhere = false, scope = scopeOf(state.setti
   });
 }
 
-export function undo(change, id) {
+function undoing(change) {
   const edits = [...change.stored ?? [], ...change.processes.flatMap(p => [...p.effects ?? [], ...p.overrides ?? []])];
-  const question = edits.some(e => e.key === mode && e.from === forced && e.to !== forced) && {
-    title: 'Force the circuit open?', verb: 'Force open',
-    lines: [`This undoes a release. Calls within ${scopeName(change)} will be rejected again.`],
+  const releases = edits.some(e => e.key === mode && e.from === forced && e.to !== forced);
+  return {
+    question: releases && forcing(`This undoes a release. Calls within ${scopeName(change)} will be rejected again.`),
+    post: posting('undo', {id: change.id}),
   };
-  return send({about: 'Undo', id, change}, () => ({question, post: posting('undo')}));
 }
+
+export const undo = (change, id) => send({about: 'Undo', id, change}, () => undoing(change));
 
 export function repeat(change, id) {
-  const question = change.values?.[mode] === forced && {title: 'Force the circuit open?', verb: 'Force open', lines: [`${change.title}, wherever that is not in force.`]};
-  return send({about: 'Repeat', id, change}, () => ({question, post: posting('repeat')}));
+  const question = change.values?.[mode] === forced && forcing(`${change.title}, wherever that is not in force.`);
+  return send({about: 'Repeat', id, change}, () => ({question, post: posting('repeat', {id: change.id})}));
 }
 
-/** Returns the change in force that gave the scope's key its value everywhere. Only its undo takes all of that back. */
-function sweeping(key) {
-  const changes = state.parts.changes?.value?.changes ?? [];
-  return changes.find(c => c.everywhere && c.can_undo && !c.undone && sameScope(c, state.settings) && String(Object.keys(c.values ?? {})) === key);
+/** Returns the change in force that gave a scope's keys their values everywhere. Only its undo takes all of that back. */
+async function sweeping(scope, keys) {
+  const {changes} = await api.get('changes', {name: scope.name});
+  return changes.find(c => c.everywhere && c.can_undo && !c.undone && sameScope(c, scope) && String(Object.keys(c.values ?? {})) === String(keys.toSorted()));
 }
 
 function unsetQuestion(settings, all) {
   const effects = all.map(s => s.uncovered && s.uncovered !== s.value ? `${s.key} goes from ${s.value} to ${s.uncovered}.` : `${s.key} ${s.value} is removed, so that the levels below apply.`);
   const circuit = all.find(s => s.key === mode);
-  if (circuit?.uncovered === forced && circuit.value !== forced) return forceQuestion(settings, `Beneath this override, ${mode} is ${forced}.`);
   if (isEvery(settings)) return everyQuestion(...effects);
   const releases = circuit?.value === forced && `This releases the circuit of ${sharers(settings)}.`;
   const shared = all.some(s => s.shared) && siblings(settings).length > 0 && `Shared keys also change for ${format.some(siblings(settings), 8)}.`;
@@ -91,14 +94,16 @@ function remove(all, {key, id}, notes) {
   const before = state.settings;
   const [scope, keys] = [scopeOf(before), all.map(s => s.key)];
   const body = {...scope, keys, seen: seenValues(all), seen_overrides: seenOverrides(before, keys), temporary: state.temporary};
-  return send({scope, key, id}, () => ({question: unsetQuestion(before, all), post: posting('unset', body, notes)}));
+  return send({scope, key, id}, async () => {
+    const change = (scope.is_group || isEvery(scope)) && await sweeping(scope, keys);
+    return change ? undoing(change) : {question: uncovering(before, all.find(s => s.key === mode)) || unsetQuestion(before, all), post: posting('unset', body, notes)};
+  });
 }
 
-export const unset = key => sweeping(key) ? undo(sweeping(key), key) : remove([find(state.settings, key)], {key}, notesOn(key));
+export const unset = (key, id) => remove([find(state.settings, key)], id ? {id} : {key}, notesOn(key));
 
 export function unsetAll() {
   const all = state.settings.settings.filter(s => s.overridden);
-  if (all.length === 1 && sweeping(all[0].key)) return undo(sweeping(all[0].key), 'unset-all');
   return remove(all, {id: 'unset-all'}, after => [
     forcedOpen(after) && 'The circuit is still forced open.',
     ...all.map(s => find(after, s.key)).map(s => s.differing && `${s.key} has another value in ${differing(s)}.`),
@@ -108,9 +113,7 @@ export function unsetAll() {
 /** Removes one override, or one stored value, and nothing else. */
 export function removeHeld({scope, key, value, store}, id) {
   const before = state.settings;
-  const s = find(before, key);
-  const uncoversForce = !store && sameScope(scope, before) && key === mode && s.uncovered === forced && value !== forced;
-  const question = uncoversForce ? forceQuestion(before, `Beneath this override, ${mode} is ${forced}.`) : {
+  const question = !store && sameScope(scope, before) && uncovering(before, find(before, key)) || {
     title: `Remove this ${store ? 'stored value' : 'override'}?`, verb: 'Remove', lines: [`${key} ${value}, for ${scopeName(scope)}.`, 'What lies beneath it will apply.'],
   };
   return send({scope, id}, () => ({question, post: posting('unset', {...scope, keys: [key], temporary: !store, stored_only: Boolean(store)})}));
@@ -124,7 +127,7 @@ export function retriesAreStopped() {
 
 export const stopRetries = () => set(retry, 'false', {everywhere: true, id: 'stop-retries'});
 
-export const allowRetries = () => sweeping(retry) ? undo(sweeping(retry), 'stop-retries') : remove([find(state.settings, retry)], {id: 'stop-retries'}, notesOn(retry));
+export const allowRetries = () => unset(retry, 'stop-retries');
 
 export const forceOpen = () => set(mode, forced, {scope: circuitScope(state.settings), id: 'force'});
 

@@ -10,7 +10,7 @@ import {jobsView} from './jobs.js';
 import './load.js';
 import {overview} from './overview.js';
 import {tag} from './parts.js';
-import {letGo} from './pointer.js';
+import {isPressed, letGo} from './pointer.js';
 import {currentRoute, everyCommand, isFleet, isLive, isRecent, link, linkTo, listIsCurrent, refresh, render, showsList, state, stored, update} from './state.js';
 
 const theme = stored('localStorage', 'theme');
@@ -46,6 +46,7 @@ function header(offline, failing) {
 }
 
 addEventListener('render', () => {
+  if (isPressed()) return;
   const [offline, failing] = [banners.isOffline(), state.status?.summary.health.failing];
   const alarm = offline ? 'Offline' : failing && `${failing} failing`;
   document.title = [alarm, state.route.name || state.route.view, 'resilient'].filter(Boolean).join(' · ');

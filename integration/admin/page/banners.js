@@ -64,6 +64,6 @@ export function notice() {
     h('section', {},
       [failure, text, change?.title].map(line => line && h('p', {}, h('strong', {}, line))),
       change && reportOf(change), [...notes, ...missed].map(line => h('p', {}, line))),
-    change && changeButtons(change, true),
-    h('button', {'data-key': 'dismiss', onclick: () => update({notice: null}), 'aria-label': 'Dismiss'}, '×'));
+    h('span.buttons', {}, change && changeButtons(change, true),
+      h('button', {'data-key': 'dismiss', onclick: () => update({notice: null}), 'aria-label': 'Dismiss'}, '×')));
 }

@@ -2,7 +2,7 @@
 import * as actions from './actions.js';
 import {h} from './dom.js';
 import * as format from './format.js';
-import {actionButton, listing, tag, timeOf, unreadable, viewHeading} from './parts.js';
+import {actionButton, listing, loading, only, tag, timeOf, unreadable, viewHeading} from './parts.js';
 import {steady} from './pointer.js';
 import {find, held, sameScope, scopeName} from './scope.js';
 import {link, linkTo, state} from './state.js';
@@ -20,17 +20,18 @@ export function changeButtons(c, inNotice) {
 
 const signature = (verb, o) => h('p.faint', {}, `${verb} `, timeOf(o.time), ` by ${o.by}, through ${o.via}`);
 
-const item = c => h('li', {'data-key': c.id},
+const item = c => h('li', {},
   h('div', {},
     h('p', {}, h('strong', {}, c.title), ' ', h('span.faint.code', {}, c.id)),
-    signature('Made', c), c.undone && signature('Undone', c.undone), reportOf(c)),
+    signature('Made', c), c.undone && signature('Undone', c.undone), reportOf(c),
+    c.asked && c.processes.length > 0 && h('p.faint', {}, 'The processes were last asked at ', timeOf(c.asked))),
   h('div.buttons', {}, changeButtons(c)));
 
 function list(changes, part) {
   const {since, missed = []} = part.value;
   return [
     missed.length > 0 && h('p.empty.problem', {}, `Changes may be missing from ${format.some(missed.map(miss => `${miss.process} (${format.ends(miss.error, 120)})`), 3)}.`),
-    h('ol', {}, steady('changes', part.key, changes, c => c.id).map(item)),
+    h('ol', {}, steady('changes', part.key, changes, c => c.id, item)),
     h('p.empty', {}, changes.length ? 'The list goes back to ' : 'No change has been made since ', timeOf(since), '.'),
   ];
 }
@@ -41,7 +42,7 @@ export function changesView() {
     viewHeading('Changes'), unreadable('The changes', part),
     part?.value ? h('section.card.changes', {'aria-label': 'Changes', 'data-key': 'list'}, list(part.value.changes, part),
       part.value.more && !state.route.all && h('p.empty', {}, h('a', {href: linkTo({view: 'changes', all: true})}, 'Show older changes')))
-      : !part?.failure && h('p.empty', {}, 'Loading…'));
+      : !part?.failure && loading());
 }
 
 /** Lists the latest changes to the scope and to its group. */
@@ -57,8 +58,9 @@ export function scopeChanges() {
 export function heldValues() {
   const most = 50;
   const all = held(state.settings);
-  const row = o => {
-    const id = `remove ${JSON.stringify([o.store, o.scope, o.key, o.value])}`;
+  const keyOf = o => JSON.stringify([o.store, o.scope, o.key, o.value]);
+  const cells = o => {
+    const id = `remove ${keyOf(o)}`;
     const hidden = sameScope(o.scope, state.settings) && find(state.settings, o.key)?.value !== o.value;
     return [
       [h('p.code', {}, `${o.key} ${o.value}`),
@@ -67,5 +69,5 @@ export function heldValues() {
       (!o.store || o.store === state.status.fleet.store) && actionButton('button.quiet', {id, onclick: () => actions.removeHeld(o, id)}, 'Remove'),
     ];
   };
-  return all.length > 0 && listing('held', 'Overrides and stored values', [], all.slice(0, most).map(row), all.length > most && `The first ${most} of ${format.count(all.length)}.`);
+  return all.length > 0 && listing('held', {title: 'Overrides and stored values', rows: all.slice(0, most), keyOf, cells, note: only('first', most, all.length)});
 }

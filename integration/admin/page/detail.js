@@ -7,13 +7,12 @@ import {feed} from './feed.js';
 import {commandProcesses, spreadTags} from './fleet.js';
 import * as format from './format.js';
 import {latencyChart, trafficChart} from './graph.js';
-import {actionButton, activityTags, backLink, circuitState, errorShare, figure, healthMark, inFlight, listing, tag} from './parts.js';
-import {steady} from './pointer.js';
+import {actionButton, activityTags, backLink, circuitState, errorShare, figure, healthMark, inFlight, listing, loading, only, tag} from './parts.js';
 import {isEvery, siblings} from './scope.js';
 import {settingsEditor} from './settings.js';
 import {isFleet, link, state} from './state.js';
-import {details, labelOf, partitionDetails, whereOf} from './stats.js';
-import {causeLine, errorLine, reasons, troubleLine} from './trouble.js';
+import {details, labelOf, whereOf} from './stats.js';
+import {errorLine, reasons, story, troubleLine} from './trouble.js';
 
 function buttons(settings) {
   if (isEvery(settings)) {
@@ -23,7 +22,7 @@ function buttons(settings) {
   const forced = actions.forcedOpen();
   const some = actions.forcedOnSome();
   return [
-    some > 0 && actionButton('button.primary', {id: 'release-some', onclick: actions.releaseSome}, `Release on ${format.plural(some, 'process', 'processes')}`),
+    some > 0 && actionButton('button.primary', {id: 'release-some', onclick: actions.releaseSome}, `Release on ${format.processes(some)}`),
     forced ? actionButton('button.primary', {id: 'force', onclick: actions.release}, 'Release circuit')
       : actionButton('button.danger', {id: 'force', onclick: actions.forceOpen}, 'Force open'),
     actionButton('button', {id: 'reset', disabled: readOnly() || forced, onclick: actions.reset, title: 'Close the circuit and empty its window'}, 'Reset circuit'),
@@ -67,28 +66,29 @@ function vitals(d) {
 }
 
 /** Lists a group's commands, with their health and the settings in which they differ from it. */
-function members({name, settings}, {commands, matched, time}) {
+function members({settings}, {commands, matched, time}) {
   const own = c => settings.flatMap(s => {
     const i = s.differing?.indexOf(c.name) ?? -1;
     return i < 0 ? [] : [h('p.code', {}, `${s.key} ${s.differing_values[i] ?? 'differs'}`)];
   });
-  return listing('members.wide', 'Members', ['Worst first', 'Calls/s', 'Errors', 'p99', 'Settings'],
-    steady('members', name, commands, c => c.name).map(c => [
-      [h('div.line', {}, healthMark(c.health), h('a', {href: link(c.name)}, c.name), spreadTags(c), activityTags(c, time)), troubleLine(c, time), reasons(c), causeLine(c, time), own(c)],
+  return listing('members.wide', {
+    title: 'Members', headings: ['Worst first', 'Calls/s', 'Errors', 'p99', 'Settings'], rows: commands, note: only('worst', commands.length, matched),
+    cells: c => [
+      [h('div.line', {}, healthMark(c.health), h('a', {href: link(c.name)}, c.name), spreadTags(c), activityTags(c, time)), story(c, time), own(c)],
       format.rate(c.rate), errorShare(c), format.duration(c.latency?.p99_ms), own(c).length ? tag('warn', 'differ') : tag('plain', 'the group’s'),
-    ]),
-    matched > commands.length && `The worst ${commands.length} of ${format.count(matched)}.`);
+    ],
+  });
 }
 
-const partitions = d => listing('partitions', 'Partitions', ['Worst first', 'Circuit', 'Failures', 'In flight'],
-  d.worst_partitions.map(p => [
-    [p.name, partitionDetails(p)], circuitState(p), `${format.count(p.failures)} / ${format.count(p.calls)}`,
-    inFlight(p),
-  ]),
-  d.stats['partitions.all']?.value > d.worst_partitions.length && `The worst ${d.worst_partitions.length} of ${format.count(d.stats['partitions.all'].value)}.`);
+const partitions = ({worst_partitions: rows, stats}) => rows.length > 0 && listing('partitions', {
+  title: 'Partitions', headings: ['Worst first', 'Circuit', 'Failures', 'In flight'], rows, note: only('worst', rows.length, stats['partitions.all']?.value),
+  cells: p => [[p.name, reasons(p)], circuitState(p), `${format.count(p.failures)} of ${format.count(p.calls)}`, inFlight(p)],
+});
 
-const activity = d => listing('activity', 'Activity', ['Event', 'Per second', 'In all'],
-  Object.entries(d.totals).map(([kind, total]) => [format.words(kind), d.recent?.[kind] ? format.rate(d.recent[kind]) : format.none, format.count(total)]));
+const activity = ({totals, recent}) => Object.keys(totals).length > 0 && listing('activity', {
+  title: 'Activity', headings: ['Event', 'Per second', 'In all'], rows: Object.keys(totals), keyOf: String,
+  cells: kind => [format.words(kind), recent?.[kind] ? format.rate(recent[kind]) : format.none, format.count(totals[kind])],
+});
 
 export function detail() {
   const {detail: d, settings} = state;
@@ -99,6 +99,6 @@ export function detail() {
     settings ? [
       settings.is_group && members(settings, state.members),
       settingsEditor(),
-      h('div.side', {'data-key': 'side'}, scopeChanges(), heldValues(), feed(), d?.worst_partitions.length > 0 && partitions(d), d && Object.keys(d.totals).length > 0 && activity(d)),
-    ] : state.unknown ? h('p.card.empty.problem', {role: 'alert'}, `Nothing can be said of “${format.ends(state.route.name, 100)}” just now:\n${state.unknown}`) : h('p.empty', {}, 'Loading…'));
+      h('div.side', {'data-key': 'side'}, scopeChanges(), heldValues(), feed(), d && [partitions(d), activity(d)]),
+    ] : state.unknown ? h('p.card.empty.problem', {role: 'alert'}, `Nothing can be said of “${format.ends(state.route.name, 100)}” just now:\n${state.unknown}`) : loading());
 }

@@ -1,5 +1,6 @@
 import {h} from './dom.js';
 import * as format from './format.js';
+import {timeOf} from './parts.js';
 import {everyCommand, isFleet, link, state} from './state.js';
 import {describeKind} from './stats.js';
 
@@ -18,8 +19,6 @@ function folded(e) {
   ].filter(Boolean).map(text => `, ${text}`);
 }
 
-const time = at => h('time', {datetime: at, title: format.date(at)}, format.moment(at, state.status.time));
-
 function where(processes) {
   const all = state.status.fleet.processes.length;
   return processes.length > 2 ? `${processes.length >= all ? 'all ' : ''}${processes.length} processes` : format.some(processes, 2);
@@ -28,7 +27,7 @@ function where(processes) {
 function item(e) {
   const {title, tone = processTones[e.kind]} = describeKind(e.kind);
   return h('li', {'data-key': `${e.time} ${e.kind} ${e.command}`},
-    h(`span.mark.${marks[tone] ?? 'change'}`), h('strong', {}, title), time(e.time),
+    h(`span.mark.${marks[tone] ?? 'change'}`), h('strong', {}, title), timeOf(e.time),
     e.command && h('p', {},
       h('a', {href: link(e.command)}, e.command === everyCommand ? 'all commands' : e.command),
       e.partition && [' · ', h('bdi', {}, e.partition)], folded(e)),
@@ -38,7 +37,7 @@ function item(e) {
     e.error && h('p.code', {}, e.error));
 }
 
-const start = at => h('li', {'data-key': 'start'}, h('span.mark.idle'), h('strong', {}, 'Program started'), time(at));
+const start = at => h('li', {'data-key': 'start'}, h('span.mark.idle'), h('strong', {}, 'Program started'), timeOf(at));
 
 /** Lists what still lasts, whole groups first, and then the rest, newest first. */
 export function feed() {

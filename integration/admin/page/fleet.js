@@ -1,15 +1,14 @@
 // The processes, and how they differ. A page of one process has nothing to show of this.
 import {h} from './dom.js';
 import * as format from './format.js';
-import {circuitState, errorShare, healthMark, inFlight, listing, tag, viewHeading} from './parts.js';
-import {steady} from './pointer.js';
+import {circuitState, errorShare, healthMark, inFlight, listing, loading, tag, viewHeading} from './parts.js';
 import {link, linkTo, state} from './state.js';
-import {causeLine, isTroubled, reasons, troubleLine} from './trouble.js';
+import {isTroubled, story} from './trouble.js';
 
 /** Stands in the header, so that no view hides that its figures are partial. */
 export function processCount({processes}) {
   const [up, all] = [processes.filter(p => !p.error).length, processes.length];
-  const text = up === all ? format.plural(all, 'process', 'processes') : `${up} of ${all} answer`;
+  const text = up === all ? format.processes(all) : `${up} of ${all} answer`;
   return h('a', {id: 'processes', href: linkTo({view: 'processes'})}, tag(up === all && all > 0 ? 'info' : 'alarm', text));
 }
 
@@ -53,8 +52,9 @@ export function processesView() {
   const processes = state.status?.fleet.processes;
   return h('div.single', {'data-key': 'processes'},
     viewHeading('Processes'),
-    processes ? listing('processes.wide', format.plural(processes.length, 'process', 'processes'), ['Worst first', 'Failing', 'Degraded', 'Calls/s', 'Errors', 'Up for'],
-      steady('processes', '', processes, p => p.name).map(processRow)) : h('p.empty', {}, 'Loading…'));
+    processes ? listing('processes.wide', {
+      title: format.processes(processes.length), headings: ['Worst first', 'Failing', 'Degraded', 'Calls/s', 'Errors', 'Up for'], rows: processes, cells: processRow,
+    }) : loading());
 }
 
 /** Says on how many processes a command is in trouble, and whether their settings differ. */
@@ -75,7 +75,7 @@ export function commandProcesses(d) {
   const byName = new Map(state.status.fleet.processes.map(p => [p.name, p]));
   const row = c => [
     [h('div.line', {}, healthMark(c.health), h('strong', {}, c.process), c.differs && tag('warn', 'differs'), processTags(byName.get(c.process) ?? {})),
-      troubleLine(c, d.time), reasons(c), causeLine(c, d.time),
+      story(c, d.time),
       Object.entries(c.own_settings ?? {}).map(([key, value]) => h('p.code', {}, `${key} ${value}`))],
     circuitState(c), format.rate(c.rate), errorShare(c), format.duration(c.latency?.p50_ms), format.duration(c.latency?.p99_ms), inFlight(c),
   ];
@@ -83,6 +83,8 @@ export function commandProcesses(d) {
     [h('div.line', {}, healthMark('failing'), h('strong', {}, miss.process), tag('alarm', 'unreachable')), h('p.error', {}, miss.error)], ...Array(6).fill(format.none),
   ];
   const {troubled = [], odd = [], usual = []} = Object.groupBy(d.processes, c => isTroubled(c) ? 'troubled' : c.differs ? 'odd' : 'usual');
-  return listing('processes.wide', 'Processes', ['Worst first', 'Circuit', 'Calls/s', 'Errors', 'p50', 'p99', 'In flight'],
-    [...troubled.map(row), ...(d.missed ?? []).map(missed), ...odd.map(row), ...usual.map(row)]);
+  return listing('processes.wide', {
+    title: 'Processes', headings: ['Worst first', 'Circuit', 'Calls/s', 'Errors', 'p50', 'p99', 'In flight'],
+    rows: [...troubled, ...d.missed ?? [], ...odd, ...usual], keyOf: c => c.process, cells: c => c.error ? missed(c) : row(c),
+  });
 }

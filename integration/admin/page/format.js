@@ -8,6 +8,7 @@ const listing = new Intl.ListFormat('en-GB');
 export const none = '–';
 export const count = n => grouped.format(n);
 export const plural = (n, noun, nouns = `${noun}s`) => `${count(n)} ${n === 1 ? noun : nouns}`;
+export const processes = n => plural(n, 'process', 'processes');
 export const capital = text => text[0].toUpperCase() + text.slice(1);
 export const clock = time => timeOfDay.format(new Date(time));
 export const date = time => dayAndTime.format(new Date(time));

@@ -2,8 +2,7 @@
 import * as api from './api.js';
 import {byId, h} from './dom.js';
 import * as format from './format.js';
-import {actionButton, figure, listing, tag, unreadable, viewHeading} from './parts.js';
-import {steady} from './pointer.js';
+import {actionButton, figure, listing, loading, searchField, tag, unreadable, viewHeading} from './parts.js';
 import {notify, send} from './send.js';
 import {linkTo, state} from './state.js';
 
@@ -21,9 +20,9 @@ function jobsLink(changes) {
   return linkTo({view: 'jobs', kind, state: status, after, ...changes});
 }
 
-/** Tells a time that has passed or is to come. now is when it was read. */
-function when(time, now) {
-  const past = format.secondsBetween(time, now);
+/** Tells a time that has passed or is to come. It goes on ageing if what was read at readAt is not renewed. */
+function when(time, readAt) {
+  const past = Math.max(format.secondsBetween(time, readAt), format.secondsBetween(time, state.status?.time ?? readAt));
   return time ? h('time', {datetime: time, title: format.date(time)}, past < 0 ? `in ${format.span(-past)}` : `${format.span(past)} ago`) : format.none;
 }
 
@@ -73,13 +72,14 @@ function kindsTable({kinds, time}) {
     const n = k.counts[status] ?? 0;
     return n ? h(status === 'failed' ? 'a.bad' : 'a', {href: jobsLink({kind: k.kind, state: status, after: ''})}, format.count(n)) : h('span.faint', {}, '0');
   };
-  return listing('kinds.wide', 'Kinds', ['Kind', ...states.map(format.capital), 'Oldest due', ''],
-    steady('kinds', '', kinds, k => k.kind).map(k => [
+  return listing('kinds.wide', {
+    title: 'Kinds', headings: ['Kind', ...states.map(format.capital), 'Oldest due', ''], rows: kinds, keyOf: k => k.kind, note: !kinds.length && 'There are no jobs.',
+    cells: k => [
       h('div.line', {}, h('strong', {}, k.kind), pausedTag(k), !k.registered && tag('warn', 'no handler in these processes')),
       ...states.map(status => count(k, status)), when(k.oldest_due, time),
       h('div.buttons', {}, k.paused < k.stores && kindButton(k, 'pause'), k.paused > 0 && kindButton(k, 'resume')),
-    ]),
-    !kinds.length && 'There are no jobs.');
+    ],
+  });
 }
 
 /** Retries or cancels the jobs that were counted at asOf, in as many requests as that takes. */
@@ -102,14 +102,18 @@ function jobsTable({value: {jobs, next, time}, key}, counts) {
   const {kind, after} = state.route;
   const status = state.route.state || 'failed';
   const bulk = remedies[status] && counts?.kinds.filter(k => k.counts[status] > 0 && (!kind || k.kind === kind));
-  return listing('list.wide', `${format.capital(status)} jobs${kind && ` of ${kind}`}`, ['Newest first', 'Step', 'Attempt', 'Created', 'Due or ended'],
-    steady('jobs', key, jobs, job => `${job.store} ${job.id}`).map(job => [
+  return listing('list.wide', {
+    title: `${format.capital(status)} jobs${kind && ` of ${kind}`}`, headings: ['Newest first', 'Step', 'Attempt', 'Created', 'Due or ended'],
+    rows: jobs, view: key, keyOf: job => `${job.store} ${job.id}`, note: !jobs.length && 'There are none.',
+    cells: job => [
       [h('div.line', {}, h('a', {href: jobsLink({job: job.id, store: job.store})}, job.id), !kind && h('span.faint', {}, job.kind)), job.error && h('p.error', {}, format.ends(job.error, 200))],
       job.step || format.none, job.attempt, when(job.created, time), when(job.finished ?? job.due, time),
-    ]),
-    !jobs.length && 'There are none.',
-    [bulk && bulk.slice(0, 4).map(k => bulkButton(k.kind, status, k.counts[status], counts.time)),
-      after && h('a.button', {id: 'newest', href: jobsLink({after: ''})}, 'Newest'), next && h('a.button', {id: 'older', href: jobsLink({after: next})}, 'Older')]);
+    ],
+    tools: [
+      bulk?.slice(0, 4).map(k => bulkButton(k.kind, status, k.counts[status], counts.time)),
+      after && h('a.button', {id: 'newest', href: jobsLink({after: ''})}, 'Newest'), next && h('a.button', {id: 'older', href: jobsLink({after: next})}, 'Older'),
+    ],
+  });
 }
 
 function jobButton(job, {verb, style, consequence}) {
@@ -124,11 +128,13 @@ function took({started, ended}) {
   return ms ? format.duration(ms) : '<1\u00a0ms';
 }
 
-const attemptsTable = ({attempts, time}) => listing('attempts.wide', 'Attempts', ['Oldest first', 'Started', 'Took', 'Then waited'],
-  attempts.map(a => [
+const attemptsTable = ({attempts, time}) => listing('attempts.wide', {
+  title: 'Attempts', headings: ['Oldest first', 'Started', 'Took', 'Then waited'], rows: attempts, keyOf: a => `${a.started} ${a.step} ${a.number}`,
+  cells: a => [
     [h('strong', {}, [a.step, `attempt ${a.number}`].filter(Boolean).join(', ')), h('p.error', {}, a.error ?? 'It succeeded.')],
     format.moment(a.started, time), took(a), format.duration(a.wait_ms),
-  ]));
+  ],
+});
 
 function jobCard(job) {
   const fact = (label, text) => text && h('p.reason', {}, h('span.faint', {}, `${label}: `), text);
@@ -160,7 +166,7 @@ const lookUp = () => h('form.line', {
     event.preventDefault();
     location.assign(jobsLink({job: byId('filter').value.trim()}));
   },
-}, h('input', {id: 'filter', type: 'search', placeholder: 'Id of a job  ( / )', 'aria-label': 'Id of a job', autocomplete: 'off', autocapitalize: 'off'}), h('button', {}, 'Find'));
+}, searchField('Id of a job'), h('button', {}, 'Find'));
 
 export function jobsView() {
   const {counts, jobs, job} = state.parts;
@@ -169,6 +175,6 @@ export function jobsView() {
   return h('div.single', {'data-key': 'jobs'},
     viewHeading('Jobs', lookUp()),
     counts?.status === 404 ? h('p.card.empty', {}, 'The program has not given its queue to the dashboard: set Jobs in admin.Options.')
-      : !loaded ? [unreadable('Jobs', counts), !counts?.failure && h('p.empty', {}, 'Loading…')]
+      : !loaded ? [unreadable('Jobs', counts), !counts?.failure && loading()]
         : [doubts(counts), chosenJob(job), counts.value && kindsTable(counts.value), !counts.failure && unreadable('The list', jobs), jobs.value && jobsTable(jobs, counts.value)]);
 }

@@ -4,10 +4,10 @@ import {fleetNotes, spreadTags} from './fleet.js';
 import * as format from './format.js';
 import {seconds, sparkline, trafficChart} from './graph.js';
 import {jobsNote} from './jobs.js';
-import {activityTags, circuitState, errorShare, errorTone, figure, healthMark, inFlight} from './parts.js';
-import {hold, steady} from './pointer.js';
+import {activityTags, circuitState, errorShare, errorTone, figure, healthMark, inFlight, loading, searchField} from './parts.js';
+import {hold, letGo, steady} from './pointer.js';
 import {link, listIsCurrent, maxFilter, pageSize, refresh, replaceRoute, state, update} from './state.js';
-import {causeLine, reasons, troubleLine} from './trouble.js';
+import {story} from './trouble.js';
 
 /** Moves among the filter and the rows, or opens the chosen row. From the filter that is the first. */
 function act(key) {
@@ -28,6 +28,7 @@ function onKey(event) {
 }
 
 function show(changes) {
+  letGo();
   replaceRoute({name: '', group: false, ...changes});
   update({missing: '', chosen: '', pending: []});
   refresh();
@@ -38,7 +39,6 @@ function row(c) {
   const latency = percentile => cell(`number.${percentile}${c.latency ? '' : '.faint'}`, percentile, format.duration(c.latency?.[`${percentile}_ms`]));
   const [href, now] = [link(c.name), state.list.time];
   return h(`tr.${c.health}`, {
-    'data-key': c.name,
     onclick(event) {
       if (!event.target.closest('a') && getSelection().isCollapsed) location.assign(href);
     },
@@ -55,7 +55,7 @@ function row(c) {
   latency('p50'), latency('p99'),
   cell('number.in-flight', 'In flight', inFlight(c)),
   cell(`number${c.cache_hit_rate === undefined ? '.faint' : ''}`, 'Cache hits', format.percent(c.cache_hit_rate)),
-  h('td.trouble', {}, troubleLine(c, now), reasons(c), causeLine(c, now)));
+  h('td.trouble', {}, story(c, now)));
 }
 
 function whyEmpty({summary, fleet}, filter) {
@@ -64,10 +64,7 @@ function whyEmpty({summary, fleet}, filter) {
 }
 
 function table({list, status}) {
-  if (!list?.commands.length) {
-    if (!listIsCurrent()) return h('p.empty', {}, 'Loading…');
-    return h('p.empty', {}, whyEmpty(status, list.filter));
-  }
+  if (!list?.commands.length) return listIsCurrent() ? h('p.empty', {}, whyEmpty(status, list.filter)) : loading();
   const heading = (spec, text, title) => h(`th.${spec}`, {scope: 'col', title}, text);
   return h('table', {},
     h('thead', {}, h('tr', {},
@@ -75,7 +72,7 @@ function table({list, status}) {
       heading('number', 'Calls/s'), heading('number', 'Errors', 'Calls that failed, were given up, or were answered by a fallback or stale entry'),
       heading('number.p50', 'p50'), heading('number.p99', 'p99'),
       heading('number.in-flight', 'In flight'), heading('number', 'Cache hits'))),
-    h('tbody', {inert: !listIsCurrent()}, steady('commands', `${list.page} ${list.filter}`, list.commands, c => c.name).map(row)));
+    h('tbody', {inert: !listIsCurrent()}, steady('commands', `${list.page} ${list.filter}`, list.commands, c => c.name, row)));
 }
 
 function pager({matched, page, order}) {
@@ -115,11 +112,7 @@ export const overview = () => h('div.overview', {'data-key': 'overview'},
   h('section.card.commands', {'aria-label': 'Commands', 'data-key': 'commands', onkeydown: onKey},
     state.missing && unknownName(),
     h('div.toolbar', {},
-      h('input', {
-        id: 'filter', type: 'search', placeholder: 'Filter by name or group  ( / )', 'aria-label': 'Filter by name or group',
-        maxlength: maxFilter, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', value: state.route.filter,
-        oninput: event => show({filter: event.target.value, page: 0}),
-      }),
+      searchField('Filter by name or group', {maxlength: maxFilter, value: state.route.filter, oninput: event => show({filter: event.target.value, page: 0})}),
       state.list && pager(state.list)),
     table(state)),
   feed());

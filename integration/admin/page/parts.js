@@ -3,6 +3,7 @@ import {readOnly} from './access.js';
 import {h} from './dom.js';
 import * as format from './format.js';
 import {meter} from './graph.js';
+import {steady} from './pointer.js';
 import {link, state} from './state.js';
 import {inFlightKey, limitKey, notes, sheddingKey, whereOf} from './stats.js';
 
@@ -54,14 +55,29 @@ export const figure = (label, value, note) => h('div.figure', {}, h('dt', {}, la
 export const actionButton = (spec, attributes, text) =>
   h(spec, {disabled: readOnly(), 'aria-busy': state.saving.has(attributes.id), ...attributes}, text);
 
-/** A card with a table, whose first column names its rows. */
-export const listing = (key, title, headings, rows, note, tools) => h(`section.card.listing.${key}`, {'aria-label': title, 'data-key': key},
-  h('div.toolbar', {}, h('h2', {}, title), tools),
-  h('table', {},
-    headings.length > 0 && h('thead', {}, h('tr', {}, headings.map(text => h('th', {scope: 'col'}, text)))),
-    h('tbody', {}, rows.map(([first, ...cells]) => h('tr', {},
-      h('th', {scope: 'row'}, first), cells.map((cell, i) => h('td', {'data-label': headings[i + 1]}, cell)))))),
-  note && h('p.empty', {}, note));
+/**
+ * A card with a table. cells returns those of a row, of which the first names it.
+ * view says what the rows are of, if the same card can list several things.
+ */
+export function listing(spec, {title, tools, headings = [], rows, view = title, keyOf = row => row.name, cells, note}) {
+  const draw = row => h('tr', {}, cells(row).map((cell, i) => i ? h('td', {'data-label': headings[i]}, cell) : h('th', {scope: 'row'}, cell)));
+  return h(`section.card.listing.${spec}`, {'aria-label': title, 'data-key': spec},
+    h('div.toolbar', {}, h('h2', {}, title), tools),
+    h('table', {},
+      headings.length > 0 && h('thead', {}, h('tr', {}, headings.map(text => h('th', {scope: 'col'}, text)))),
+      h('tbody', {}, steady(spec, view, rows, keyOf, draw))),
+    note && h('p.empty', {}, note));
+}
+
+/** The field that the key "/" goes to. */
+export const searchField = (label, attributes) => h('input', {
+  id: 'filter', type: 'search', placeholder: `${label}  ( / )`, 'aria-label': label, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', ...attributes,
+});
+
+export const loading = () => h('p.empty', {}, 'Loading…');
+
+/** Says that a list has only so many of all. */
+export const only = (which, n, all) => all > n && `The ${which} ${n} of ${format.count(all)}.`;
 
 export const backLink = () => h('a.back', {href: link('')}, '← Overview');
 

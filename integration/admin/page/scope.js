@@ -34,7 +34,7 @@ export function extent() {
   const {fleet} = state.status;
   if (!isFleet()) return 'A change acts at once, in this process only, until it restarts.';
   if (isStoring()) return `A change is stored in ${fleet.store} for the whole fleet, and also reaches processes that start later.`;
-  const up = format.plural(fleet.processes.filter(p => !p.error).length, 'process', 'processes');
+  const up = format.processes(fleet.processes.filter(p => !p.error).length);
   return `A change is an override in the ${up} that can be reached now. One that restarts or starts later will not have it.`;
 }
 

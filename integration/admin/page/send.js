@@ -2,6 +2,7 @@
 import {lock, unlock} from './access.js';
 import * as api from './api.js';
 import {confirmed} from './dialogs.js';
+import {letGo} from './pointer.js';
 import {sameScope, scopeName} from './scope.js';
 import {refresh, render, state, update} from './state.js';
 
@@ -59,7 +60,7 @@ const newId = () => Array.from(crypto.getRandomValues(new Uint8Array(10)), n => 
 export async function send({scope, about = scopeName(scope), key, typed, id = key, change}, prepare) {
   if (state.saving.has(id) || !state.access?.can_change && !await unlock()) return;
   state.refusals.delete(key);
-  const origin = {id: change?.id ?? newId(), via: 'the page'};
+  const origin = {id: newId(), via: 'the page'};
   let prepared;
   try {
     prepared = await underWay(id, prepare);
@@ -72,6 +73,7 @@ export async function send({scope, about = scopeName(scope), key, typed, id = ke
     const unsent = !prepared && !(error instanceof api.Refusal);
     fail(unsent ? new api.Refusal(0, `nothing was changed, because ${error.message}`) : error, {scope, about, key, typed, change, changeId: origin.id});
   }
+  letGo();
   refresh();
 }
 

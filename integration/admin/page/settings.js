@@ -3,7 +3,7 @@ import {readOnly} from './access.js';
 import * as actions from './actions.js';
 import {byId, h} from './dom.js';
 import * as format from './format.js';
-import {actionButton, tag} from './parts.js';
+import {actionButton, searchField, tag} from './parts.js';
 import {differing, extent, isEvery, isStoring, siblings} from './scope.js';
 import {render, state, update} from './state.js';
 
@@ -133,10 +133,7 @@ export function settingsEditor() {
   return h('section.card.settings', {'aria-label': 'Settings', 'data-key': 'settings'},
     h('div.toolbar', {},
       h('h2', {}, 'Settings'),
-      h('input', {
-        id: 'filter', type: 'search', placeholder: 'Find a setting  ( / )', 'aria-label': 'Find a setting', autocomplete: 'off', autocapitalize: 'off',
-        value: state.search, oninput: event => update({search: event.target.value}),
-      }),
+      searchField('Find a setting', {value: state.search, oninput: event => update({search: event.target.value})}),
       overrides > 0 && actionButton('button', {id: 'unset-all', onclick: actions.unsetAll}, `Remove ${format.plural(overrides, 'override')}`)),
     h('p.scope', {}, readOnly() ? `Changes are off: ${state.access?.reason ?? 'the program has restarted'}.` : [meaning(state.settings), h('strong', {}, extent()), kindOfChange()]),
     state.settings.missed && h('p.scope.problem', {}, `No answer from ${format.some(state.settings.missed.map(miss => miss.process), 3)}, which may have other values.`),

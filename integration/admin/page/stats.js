@@ -41,6 +41,3 @@ export function notes(c) {
 }
 
 export const describeKind = name => ({title: format.words(name), ...state.status.catalog.kinds.find(kind => kind.name === name)});
-
-/** Lists a partition's reasons under its name. */
-export const partitionDetails = p => details(p).filter(stat => stat.reason).map(stat => h('p.faint', {}, `${labelOf(stat)}: ${stat.shown}`));

@@ -1,6 +1,7 @@
 // Says since when a command is in trouble, what its callers notice, and why.
 import {h} from './dom.js';
 import * as format from './format.js';
+import {timeOf} from './parts.js';
 import {labelOf, present} from './stats.js';
 
 function impact({trouble, outcomes}) {
@@ -19,14 +20,11 @@ export const errorLine = (error, now, most = Infinity) => h('p.error', {title: e
 
 export const isTroubled = ({health}) => health === 'failing' || health === 'degraded';
 
-/** Shows the error behind a command's trouble. */
-export const causeLine = (c, now) => c.trouble?.error && errorLine(c.trouble.error, now, 150);
-
-export function troubleLine(c, now) {
-  const since = c.trouble?.since;
-  return c.trouble && h('p.impact', {}, impact(c),
-    ' since ', h('time', {datetime: since, title: format.date(since)}, format.moment(since, now)), ` (${format.span(format.secondsBetween(since, now))})`);
-}
+export const troubleLine = (c, now) => c.trouble && h('p.impact', {},
+  impact(c), ' since ', timeOf(c.trouble.since), ` (${format.span(format.secondsBetween(c.trouble.since, now))})`);
 
 /** Returns the sentences by which the layers explain what they are doing now. */
 export const reasons = c => present(c).filter(stat => stat.reason && stat.value > 0).map(stat => h('p.why', {}, `${labelOf(stat)}: ${stat.shown}`));
+
+/** Tells all of a command's trouble, for its row. */
+export const story = (c, now) => [troubleLine(c, now), reasons(c), c.trouble?.error && errorLine(c.trouble.error, now, 150)];
