@@ -53,7 +53,7 @@ func TestUndoLeavesWhatCameLater(t *testing.T) {
 	assert.Contains(t, report(stop.Change)[0], "retry.enabled is false, now also for the 3 commands that differed")
 	f.change("set", `{"name": "c", "values": {"retry.enabled": "false"}}`)
 
-	assert.Equal(t, []string{"Undone: retry.enabled is false, but for 2 commands"}, report(f.change("undo", idOf(stop)).Change))
+	assert.Equal(t, []string{"Undone: retry.enabled is false, with another value in 2 commands"}, report(f.change("undo", idOf(stop)).Change))
 	assert.Equal(t, []bool{true, true, false}, []bool{a.Settings().Retry.Enabled, b.Settings().Retry.Enabled, c.Settings().Retry.Enabled})
 	assert.True(t, f.change("undo", idOf(stop)).Change.Complete, "an undo can be repeated")
 }

@@ -85,7 +85,6 @@ func (l feedList) end(item *feedItem, start events.Kind) {
 	}
 }
 
-
 // sameChange makes one item of an update that reached several commands.
 func (l feedList) sameChange(item *feedItem) bool {
 	if len(l) == 0 {

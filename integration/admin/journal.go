@@ -98,7 +98,9 @@ func (j *journal) admit(r *adminapi.ChangeRequest) error {
 		return nil
 	}
 	for later, edits := range j.standing() {
-		overtaken := func(e edit) bool { return r.Touches(e.key) && (r.Everywhere || j.holder(e.slot) == j.holder(slot{r.Scope, e.key})) }
+		overtaken := func(e edit) bool {
+			return r.Touches(e.key) && (r.Everywhere || j.holder(e.slot) == j.holder(slot{r.Scope, e.key}))
+		}
 		if later.change.Time.After(r.Time) && slices.ContainsFunc(edits, overtaken) {
 			return adminapi.Refuse(http.StatusConflict, "the later change %s is in force here", later.change.ID)
 		}

@@ -84,6 +84,11 @@ type Change struct {
 	// Undone says when and by whom it was undone. Processes says where that worked.
 	Undone    *Origin  `json:"undone,omitempty"`
 	Processes []Result `json:"processes"`
+	// FleetSize counts the processes of the fleet that lists it, if that is known.
+	FleetSize int `json:"-"`
+	// Asked is when the processes were last asked about a stored change. Processes says
+	// how things stood then. For an override, it says how they stand now.
+	Asked time.Time `json:"asked,omitzero"`
 	// Problem says why a stored change is not in the list that the store keeps.
 	Problem string `json:"problem,omitempty"`
 

@@ -20,15 +20,15 @@ const HeartbeatEvery = 10 * time.Second
 
 // Event is an events.Event. For a change of a circuit, Command is its group.
 type Event struct {
-	Kind       string    `json:"kind"`
-	Time       time.Time `json:"time"`
-	Command    string    `json:"command,omitempty"`
-	Partition  string    `json:"partition,omitempty"`
-	Attempt    int       `json:"attempt,omitempty"`
-	DurationMS float64   `json:"duration_ms,omitempty"`
-	Error      string    `json:"error,omitempty"`
-	Reason     string    `json:"reason,omitempty"`
-	Changes    []Difference  `json:"changes,omitempty"`
+	Kind       string       `json:"kind"`
+	Time       time.Time    `json:"time"`
+	Command    string       `json:"command,omitempty"`
+	Partition  string       `json:"partition,omitempty"`
+	Attempt    int          `json:"attempt,omitempty"`
+	DurationMS float64      `json:"duration_ms,omitempty"`
+	Error      string       `json:"error,omitempty"`
+	Reason     string       `json:"reason,omitempty"`
+	Changes    []Difference `json:"changes,omitempty"`
 	// Processes, in a fleet, has those in which it happened. A Feed makes one event of
 	// like ones in several processes, with the time of the first.
 	Processes []string `json:"processes,omitempty"`

@@ -33,7 +33,7 @@ type Process struct {
 	Joined    time.Time `json:"joined,omitzero"`
 	Restarted time.Time `json:"restarted,omitzero"`
 	// Overrides has the first MaxOverrides of those that it has, any forced circuit
-	// first. Lost has those that it had before it Restarted.
+	// first. Lost has those that it had before it Restarted, and still lacks.
 	Overrides []config.Assignment `json:"overrides,omitempty"`
 	Lost      []config.Assignment `json:"lost,omitempty"`
 	// Summary is nil while it is unreachable. It has no history.

@@ -125,6 +125,8 @@ func (c *Change) verdict(fate Fate) (string, Tone) {
 		return "Done", Good
 	case fate == Absent && c.Action != Set: // there was nothing to remove or reset
 		return verdicts[Unchanged].Text, Info
+	case fate == Lost && c.Has(Replaced) && !c.CanUndo: // nobody wants it back
+		return v.Text, Info
 	case c.Undone == nil:
 	case fate == Arrived, fate == Hidden:
 		return "Not undone", Warn
@@ -140,7 +142,7 @@ func (c *Change) where(names []string) string {
 	switch {
 	case len(names) == 1 && names[0] == "":
 		return ""
-	case len(names) == len(c.Processes) && len(names) > 1:
+	case len(names) >= max(len(c.Processes), c.FleetSize, 2):
 		return fmt.Sprintf(" in all %d processes", len(names))
 	}
 	return " in " + Some(names, 4)
@@ -179,7 +181,7 @@ func (e Effect) String() string {
 	}
 	switch {
 	case e.Differ > 0:
-		text += ", but for " + plural(e.Differ, "command")
+		text += ", with another value in " + plural(e.Differ, "command")
 	case e.Differed > 0:
 		text += ", now also for the " + plural(e.Differed, "command") + " that differed"
 	}

@@ -13,7 +13,7 @@ type Status struct {
 	Names       []string  `json:"names,omitempty"`    // on request: of all that matched, worst first
 	Catalog     *Catalog  `json:"catalog,omitempty"`  // on request
 	HasJobs     bool      `json:"has_jobs,omitempty"` // the paths of jobs have something to show
-	Fleet Fleet `json:"fleet"`
+	Fleet       Fleet     `json:"fleet"`
 }
 
 // Command is one command at one moment. "Recent" is the last 5 to 10 seconds.
@@ -32,8 +32,8 @@ type Command struct {
 	// LastCall, if no call is recent, is the end of the last step that had one.
 	LastCall time.Time `json:"last_call,omitzero"`
 
-	Circuit     string  `json:"circuit"`      // closed, half-open or open: the worst partition's
-	CircuitMode string  `json:"circuit_mode"` // circuit.mode, or "off"
+	Circuit     string `json:"circuit"`      // closed, half-open or open: the worst partition's
+	CircuitMode string `json:"circuit_mode"` // circuit.mode, or "off"
 
 	Rate      float64 `json:"rate"`       // recent calls a second
 	ErrorRate float64 `json:"error_rate"` // that of Outcomes
@@ -103,9 +103,9 @@ type Detail struct {
 
 // Partition is one partition of a command's group.
 type Partition struct {
-	Name     string  `json:"name"`
-	Circuit  string  `json:"circuit"`
-	Calls    int     `json:"calls"`    // in the circuit's window
-	Failures int     `json:"failures"` // of those
-	Stats    Values  `json:"stats"`
+	Name     string `json:"name"`
+	Circuit  string `json:"circuit"`
+	Calls    int    `json:"calls"`    // in the circuit's window
+	Failures int    `json:"failures"` // of those
+	Stats    Values `json:"stats"`
 }

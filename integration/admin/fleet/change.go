@@ -110,7 +110,22 @@ func (f *Fleet) each(ctx context.Context, processes []*process, scope config.Sco
 		return apply(ctx, p, now)
 	})
 	f.forget()
-	return answers[adminapi.Change]{all: slices.DeleteFunc(all, func(a answer[adminapi.Change]) bool { return errors.Is(a.err, errTwin) })}
+	return answers[adminapi.Change]{all: withoutTwins(all)}
+}
+
+// withoutTwins keeps a process's result under the first of its names, as a read does.
+func withoutTwins(all []answer[adminapi.Change]) (kept []answer[adminapi.Change]) {
+	first := make(map[string]*process)
+	for _, a := range all {
+		instance := a.known().instance
+		if errors.Is(a.err, errTwin) {
+			first[instance] = cmp.Or(first[instance], a.process)
+		} else {
+			a.process = cmp.Or(first[instance], a.process)
+			kept = append(kept, a)
+		}
+	}
+	return kept
 }
 
 // find returns a change as it now stands.
@@ -156,7 +171,8 @@ func (f *Fleet) Undo(ctx context.Context, ref adminapi.Reference) (adminapi.Chan
 	processes, unresolved := f.current(ctx)
 	results := answers[adminapi.Change]{unresolved: unresolved}
 	results.all = distinct(askAll(ctx, processes, f.changeWait(), func(ctx context.Context, p *process) (adminapi.Change, error) {
-		return p.undo(ctx, ref)
+		after, err := p.undo(ctx, ref)
+		return after.Change, err
 	}))
 	if good := results.good(); unknown != nil && len(good) == 0 {
 		return adminapi.Change{}, unknown
@@ -170,10 +186,9 @@ func (f *Fleet) Undo(ctx context.Context, ref adminapi.Reference) (adminapi.Chan
 }
 
 // undo goes on after ctx has ended, so that a slow process still gets it.
-func (p *process) undo(ctx context.Context, ref adminapi.Reference) (adminapi.Change, error) {
+func (p *process) undo(ctx context.Context, ref adminapi.Reference) (adminapi.Changed, error) {
 	markSent(ctx)
-	after, err := post[adminapi.Changed](p.ctx, p, adminapi.PathUndo, ref)
-	return after.Change, err
+	return post[adminapi.Changed](p.ctx, p, adminapi.PathUndo, ref)
 }
 
 // sign completes the origin of a change.

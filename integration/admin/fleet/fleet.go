@@ -1,7 +1,6 @@
-// Package fleet is the client of the admin API, for one process or many.
-// It finds them,
-// asks them all at once, and merges their answers into the types that one process
-// answers with. The fleet's dashboard and the command-line tool are built on it.
+// Package fleet is the client of the admin API, for one process or many. It finds
+// them, asks them all at once, and merges their answers into the types that one
+// process answers with. The fleet's dashboard and the command-line tool are built on it.
 package fleet
 
 import (

@@ -42,7 +42,8 @@ func markSent(ctx context.Context) {
 // gather asks all processes at once. Once one has answered, process i is waited
 // for until patience[i] has passed with no further answer. So a process that hangs
 // costs little, while a fleet or a network that is slow as a whole is heard out.
-func gather[T any](ctx context.Context, processes []*process, patience []time.Duration, ask func(context.Context, int) (T, error)) []answer[T] {
+// The wait for the first answer ends with timeout, which may be nil.
+func gather[T any](ctx context.Context, processes []*process, timeout <-chan time.Time, patience []time.Duration, ask func(context.Context, int) (T, error)) []answer[T] {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type arrival struct {
@@ -60,7 +61,6 @@ func gather[T any](ctx context.Context, processes []*process, patience []time.Du
 	}
 	pending, answered := slices.Clone(patience), false
 	for len(pending) > 0 && slices.Max(pending) > 0 {
-		var timeout <-chan time.Time
 		if answered {
 			timeout = time.After(slices.Max(pending))
 		}
@@ -90,7 +90,7 @@ func askAll[T any](ctx context.Context, processes []*process, patience time.Dura
 			each[i] = p.fleet.config.Wait / 4
 		}
 	}
-	return gather(ctx, processes, each, func(ctx context.Context, i int) (T, error) {
+	return gather(ctx, processes, nil, each, func(ctx context.Context, i int) (T, error) {
 		return ask(ctx, processes[i])
 	})
 }
@@ -124,7 +124,6 @@ func (as answers[T]) missed() []adminapi.Miss {
 	}
 	return missed
 }
-
 
 // failure returns an error unless some answer is good, or nobody was asked. It has the
 // processes' status if some refused and none may have made a change. It says that a

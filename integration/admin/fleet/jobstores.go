@@ -65,7 +65,7 @@ func eachStore[T any](ctx context.Context, s jobStores, wait time.Duration, ask 
 	for _, holders := range s.holders {
 		firsts = append(firsts, holders[0].process)
 	}
-	for _, a := range gather(ctx, firsts, slices.Repeat([]time.Duration{wait}, len(firsts)), func(ctx context.Context, i int) (answer[T], error) {
+	for _, a := range gather(ctx, firsts, nil, slices.Repeat([]time.Duration{wait}, len(firsts)), func(ctx context.Context, i int) (answer[T], error) {
 		a := ask(ctx, s.holders[i])
 		return a, a.err
 	}) {

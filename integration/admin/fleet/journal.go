@@ -59,7 +59,9 @@ func (e *entry) learn(p *process, c adminapi.Change) {
 	for i := range results {
 		results[i].Process = cmp.Or(results[i].Process, p.name)
 	}
-	e.shares[p.name] = &share{p.known().instance, results}
+	instance := p.known().instance
+	maps.DeleteFunc(e.shares, func(_ string, s *share) bool { return s.instance == instance }) // it may have answered at another address
+	e.shares[p.name] = &share{instance, results}
 	e.change.Scope, e.change.Undone = c.Scope, cmp.Or(e.change.Undone, c.Undone)
 	e.change.Store, e.change.Stored, e.change.InStore = c.Store, c.Stored, c.InStore // behind it may be a dashboard with a store
 }
@@ -167,6 +169,7 @@ func (j *journal) list(q adminapi.ChangeQuery, lists answers[adminapi.Changes]) 
 		if e.shares != nil && e.change.Action.IsEdit() {
 			e.reconcile(lists, listed[e])
 		}
+		e.change.FleetSize = len(lists.all)
 		all = append(all, e.conclude(nil))
 	}
 	return all, len(matched) > q.Limit
@@ -207,6 +210,9 @@ func (e *entry) reconcile(lists answers[adminapi.Changes], listed []*process) {
 		}
 	}
 	for name, s := range e.shares {
+		if e.change.Action == adminapi.Unset {
+			s.turn(adminapi.Unchanged, "it has started since, with no overrides", adminapi.Lost)
+		}
 		if !members[name] {
 			s.turn(adminapi.Left, "it is no longer in the fleet", slices.Concat(holding, []adminapi.Fate{adminapi.Missed, adminapi.Absent, adminapi.Lost})...)
 		}

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,7 +34,7 @@ type process struct {
 type state struct {
 	instance              string
 	lastAnswer, restarted time.Time
-	lost                  []config.Assignment // the overrides that it had before it restarted
+	lost                  []config.Assignment // the overrides that restarts have dropped, and that are not back
 	failing               bool                // the status could not be read, and nothing has been since
 	reported              bool                // as unreachable, in the feed
 	status                *adminapi.Status    // the latest of this instance
@@ -46,6 +47,23 @@ func (s *state) overrides() []config.Assignment {
 		return nil
 	}
 	return s.status.Fleet.Processes[0].Overrides
+}
+
+// restart adds the overrides to those that other recent restarts have dropped.
+func (s *state) restart() {
+	if time.Since(s.restarted) >= noteworthy {
+		s.lost = nil
+	}
+	lost := slices.Concat(s.lost, s.overrides())
+	s.restarted, s.lost, s.status = time.Now(), lost[:min(len(lost), 2*adminapi.MaxOverrides)], nil
+}
+
+// keep takes in a new status.
+func (s *state) keep(status *adminapi.Status) {
+	s.status = status
+	s.lost = slices.DeleteFunc(slices.Clone(s.lost), func(lost config.Assignment) bool {
+		return slices.ContainsFunc(s.overrides(), func(o config.Assignment) bool { return o.Scope == lost.Scope && o.Key == lost.Key })
+	})
 }
 
 // started is zero if that is not known.
@@ -85,7 +103,7 @@ func (p *process) heard(instance string) {
 	var restarted bool
 	p.update(func(s *state) {
 		if restarted = s.instance != "" && instance != s.instance; restarted {
-			s.restarted, s.lost, s.status = time.Now(), s.overrides(), nil
+			s.restart()
 		}
 		s.instance, s.lastAnswer, s.failing = instance, time.Now(), false
 	})

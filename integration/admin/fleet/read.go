@@ -84,10 +84,27 @@ func (r *request[T]) patience(p *process) time.Duration {
 	if time.Since(r.previous.ended) < maxAge {
 		wait = min(wait, shortWait)
 	}
-	if p.known().failing || r.previous.hasFailed() || time.Since(r.began) > wait {
+	if r.isHopeless(p) || time.Since(r.began) > wait {
 		return 0
 	}
 	return wait
+}
+
+func (r *request[T]) isHopeless(p *process) bool { return p.known().failing || r.previous.hasFailed() }
+
+// firstAnswer returns when a dashboard stops waiting for any process to answer. Its page
+// would otherwise take processes that hang for a dashboard that does.
+func firstAnswer[T any](f *Fleet, processes []*process, requests []*request[T]) <-chan time.Time {
+	if !f.config.Serve {
+		return nil
+	}
+	wait := shortWait
+	for i, r := range requests {
+		if !r.isHopeless(processes[i]) {
+			wait = max(wait, 3*f.config.Wait-time.Since(r.began))
+		}
+	}
+	return time.After(wait)
 }
 
 // best returns the result of r, or the one before it while that can stand in.
@@ -112,7 +129,7 @@ func read[T any](ctx context.Context, f *Fleet, start func(*process) *request[T]
 	if !slices.ContainsFunc(patience, func(d time.Duration) bool { return d > 0 }) { // there is nobody to delay
 		patience = slices.Repeat([]time.Duration{shortWait}, len(processes))
 	}
-	all := gather(ctx, processes, patience, func(ctx context.Context, i int) (none T, _ error) {
+	all := gather(ctx, processes, firstAnswer(f, processes, requests), patience, func(ctx context.Context, i int) (none T, _ error) {
 		select {
 		case <-requests[i].done:
 			return none, requests[i].result.err

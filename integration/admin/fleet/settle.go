@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -172,12 +173,7 @@ func (s *settling) differing() map[place]bool {
 
 // depart gives p back the overrides that the change removed, and waits for the undo to arrive.
 func (s *settling) depart(ctx context.Context, p *process, now adminapi.Settings) (adminapi.Result, error) {
-	lifted, err := get[adminapi.Changes](ctx, p, adminapi.PathChanges, adminapi.ChangeQuery{ID: liftID(s.change.ID), Limit: 1}.Values())
-	if err == nil && len(lifted.Changes) > 0 && lifted.Changes[0].CanUndo {
-		if _, err = p.undo(ctx, adminapi.Reference{ID: liftID(s.change.ID), By: s.change.Undone.By, Via: s.change.Undone.Via}); err == nil {
-			now, err = p.readSettings(ctx, s.change.Scope)
-		}
-	}
+	now, err := s.putBack(ctx, p, now)
 	if isRefusal(err) {
 		return adminapi.Result{Fate: adminapi.Arrived, Reason: "its override could not be put back: " + errorText(err)}, nil
 	} else if err != nil {
@@ -188,4 +184,23 @@ func (s *settling) depart(ctx context.Context, p *process, now adminapi.Settings
 		return adminapi.Result{Fate: adminapi.Arrived, Reason: "the undo had not arrived when it was last asked"}, err
 	}
 	return adminapi.Result{Fate: adminapi.Undone, Restored: s.effects(p, now)}, err
+}
+
+// putBack undoes the removal of p's overrides, and returns its settings. It asks even
+// if nothing seems removed, since p then refuses a removal that is still on its way.
+func (s *settling) putBack(ctx context.Context, p *process, now adminapi.Settings) (adminapi.Settings, error) {
+	id := liftID(s.change.ID)
+	after, err := p.undo(ctx, adminapi.Reference{ID: id, By: s.change.Undone.By, Via: s.change.Undone.Via})
+	if !isRefusal(err) {
+		return after.Settings, err
+	}
+	if status := adminapi.StatusOf(err); status == http.StatusNotFound || status == http.StatusConflict {
+		return now, nil
+	}
+	// A process that takes no changes may have nothing to put back.
+	lifted, unknown := get[adminapi.Changes](ctx, p, adminapi.PathChanges, adminapi.ChangeQuery{ID: id, Limit: 1}.Values())
+	if unknown != nil || len(lifted.Changes) == 0 || !lifted.Changes[0].CanUndo {
+		return now, unknown
+	}
+	return now, err
 }

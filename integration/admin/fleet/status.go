@@ -92,7 +92,7 @@ func (p *process) fetchStatus() (adminapi.Status, error) {
 	if last := p.known().status; last != nil {
 		extendHistories(&status, last)
 	}
-	p.update(func(s *state) { s.status = &status })
+	p.update(func(s *state) { s.keep(&status) })
 	return status, nil
 }
 

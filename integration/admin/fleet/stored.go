@@ -122,7 +122,7 @@ func (f *Fleet) spread(ctx context.Context, c adminapi.Change, r adminapi.Change
 			results = s.run(ctx, s.arrive)
 		}
 	}
-	c.Processes = keepResults(c.Processes, results, false)
+	c.Processes, c.Asked = keepResults(c.Processes, results, false), time.Now()
 	return f.record(ctx, c, s.doc)
 }
 
@@ -192,6 +192,6 @@ func (f *Fleet) undoStored(ctx context.Context, c adminapi.Change, ref adminapi.
 	c.InStore, c.Undone = false, cmp.Or(c.Undone, &adminapi.Origin{Time: time.Now(), By: ref.By, Via: ref.Via})
 	f.record(ctx, c, doc)
 	s := &settling{fleet: f, change: new(c), before: before, doc: doc}
-	c.Processes = keepResults(c.Processes, s.run(ctx, s.depart), true)
+	c.Processes, c.Asked = keepResults(c.Processes, s.run(ctx, s.depart), true), time.Now()
 	return f.record(ctx, c, doc), nil
 }

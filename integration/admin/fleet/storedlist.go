@@ -22,6 +22,8 @@ type storedList struct {
 	Format  int               `json:"format"`
 	Dropped time.Time         `json:"dropped,omitzero"` // of the latest change that there was no room for
 	Changes []adminapi.Change `json:"changes"`          // oldest first
+	// Unwatched means that the latest change for which processes were asked reached none of them.
+	Unwatched bool `json:"unwatched,omitempty"`
 }
 
 func parseList(text []byte) (list storedList, _ error) {
@@ -67,6 +69,9 @@ func (l storedList) standing(doc config.Document) map[string][]adminapi.Edit {
 func (l storedList) with(c adminapi.Change) storedList {
 	c.Title, c.Report, c.Problem = "", nil, ""
 	l.Format, l.Changes = listFormat, slices.Clone(l.Changes)
+	if c.InStore && c.Has(adminapi.Arrived, adminapi.Hidden, adminapi.Missed) {
+		l.Unwatched = !c.Has(adminapi.Arrived, adminapi.Hidden)
+	}
 	if i := slices.IndexFunc(l.Changes, func(other adminapi.Change) bool { return other.ID == c.ID }); i < 0 {
 		l.Changes = append(l.Changes, c)
 	} else if l.Changes[i].Undone == nil || c.Undone != nil {
@@ -114,6 +119,21 @@ func (f *Fleet) readStored(ctx context.Context) (storedList, error) {
 		f.journal.noteStored(c)
 	}
 	return list, nil
+}
+
+// SeemsWatched reports whether the Editor's document looks like one that processes watch.
+// It does not if nothing was ever stored there, or if the latest change for which
+// processes were asked reached none of them.
+func (f *Fleet) SeemsWatched(ctx context.Context) (bool, error) {
+	if f.config.Editor == nil {
+		return false, nil
+	}
+	doc, err := f.config.Editor.Get(ctx)
+	if err != nil {
+		return false, err
+	}
+	list, _ := f.readList(ctx) // without the list, the document decides
+	return !list.Unwatched && len(list.Changes)+doc.Defaults.Len()+len(doc.Commands) > 0, nil
 }
 
 // readList also has the changes that this fleet could not put into the store's list.

@@ -49,7 +49,7 @@ var Stats = []Stat{
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "circuit.opens_after", Unit: "{failure}", Title: "Opens after",
+		Name: "circuit.opens_after", Unit: "{failure}", Title: "Circuit opens after",
 		Help:             "So many failures in a row would open the circuit.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Circuit.OpensAfter) },
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,

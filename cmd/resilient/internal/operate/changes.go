@@ -94,6 +94,9 @@ func printChanges(w io.Writer, list adminapi.Changes) error {
 		for _, line := range c.Report {
 			lines = append(lines, line.Text)
 		}
+		if !c.Asked.IsZero() && len(c.Processes) > 0 {
+			lines = append(lines, "the processes were last asked at "+c.Asked.Local().Format(time.DateTime))
+		}
 		fmt.Fprintln(w, cli.Escape(c.ID+"  "+c.Title))
 		for _, line := range lines {
 			fmt.Fprintln(w, "   ", cli.Escape(line))
@@ -125,7 +128,7 @@ func (t *target) report(cmd *cobra.Command, c adminapi.Change) error {
 	case c.Complete:
 		return nil
 	case c.Undone != nil:
-		return cli.Failure{Err: fmt.Errorf("the undo is not known to have reached every process: run resilient undo %s again", c.ID)}
+		return cli.Failure{Err: fmt.Errorf("the undo is not known to have reached every process: run resilient undo %s again%s", c.ID, t.sameFlags())}
 	case c.CanRepeat:
 		return cli.Failure{Err: fmt.Errorf("the change is not in force everywhere: to send it again, run resilient changes repeat %s%s", c.ID, t.sameFlags())}
 	}

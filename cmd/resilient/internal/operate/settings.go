@@ -33,7 +33,7 @@ func settingsCommand(cmd *cobra.Command, t *target, rest operandCompleter, run f
 func changeCommand(cmd *cobra.Command, rest operandCompleter, run func(*cobra.Command, *target, []string) error) *cobra.Command {
 	t := new(target)
 	cmd.Flags().BoolVar(&t.everywhere, "everywhere", false, "also replace the values that the groups and commands within NAME have for these keys")
-	cmd.Flags().BoolVar(&t.create, "create", false, "begin a document in etcd or Redis, though no --addr confirms that it is watched")
+	cmd.Flags().BoolVar(&t.create, "create", false, "store the change in etcd or Redis, though no process is known to watch the document")
 	return settingsCommand(cmd, t, rest, run)
 }
 

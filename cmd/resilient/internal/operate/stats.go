@@ -49,6 +49,8 @@ func impactText(c adminapi.Command) string {
 		return "callers get fallbacks"
 	case c.Trouble.Callers == adminapi.Unaffected:
 		return "callers unaffected"
+	case c.Outcomes.GaveUp+c.Outcomes.Failed == 0:
+		return "calls do not get through"
 	case c.Outcomes.GaveUp > c.Outcomes.Failed:
 		return "callers give up"
 	}

@@ -112,21 +112,18 @@ func (t *target) change(ctx context.Context, action adminapi.Action, in adminapi
 	return adminapi.Changed{Settings: after, Change: c}, nil
 }
 
-// checkWatched refuses to begin a document that no process can confirm, since a
-// forgotten prefix or key looks just like that.
+// checkWatched refuses a document that does not seem to be watched, unless a process
+// can confirm the change. A forgotten prefix or key looks just like that.
 func (t *target) checkWatched(ctx context.Context, action adminapi.Action) error {
 	if !t.store.Given() || t.create || t.HasAddress() || action != adminapi.Set {
 		return nil
 	}
-	doc, err := t.Editor.Get(ctx)
-	if err != nil || doc.Defaults.Len() > 0 || len(doc.Commands) > 0 {
+	watched, err := cli.Ask(ctx, &t.Processes, func(f *fleet.Fleet) (bool, error) { return f.SeemsWatched(ctx) })
+	if err != nil || watched {
 		return err
 	}
-	if earlier, _ := t.Editor.Changes(ctx); len(earlier) > 0 { // without the list, the document counts as new
-		return nil
-	}
-	return cli.Failure{Err: errors.New("nothing is stored there yet, so perhaps no process watches it: check --redis-prefix or --etcd-document, " +
-		"and add --addr to have the change confirmed, or --create to begin the document")}
+	return cli.Failure{Err: errors.New("no process is known to watch that document: check --redis-prefix or --etcd-document, " +
+		"and add --addr to have the change confirmed, or --create to store it anyway")}
 }
 
 func (t *target) names(ctx context.Context) (names []string, _ error) {
