@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -20,36 +22,44 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const (
-	noBrowser = "no Chromium or Chrome is on PATH"
-	patience  = 30 * time.Second
+const noBrowser = "no Chromium or Chrome is on PATH"
+
+var (
+	patience    = flag.Duration("patience", 30*time.Second, "how long to wait for a condition")
+	screenshots = flag.String("screenshots", "", "a `directory` for a picture of each page whose layout is checked")
 )
 
-var browser context.Context // nil if there is none
+// atExit has what to do after the last test, for the things that tests share.
+var atExit struct {
+	sync.Mutex
+	all []func()
+}
 
-func TestMain(m *testing.M) { os.Exit(run(m)) }
+func afterAll(fn func()) {
+	atExit.Lock()
+	defer atExit.Unlock()
+	atExit.all = append(atExit.all, fn)
+}
 
-func run(m *testing.M) int {
-	path := findBrowser()
-	if path == "" && os.Getenv("RESILIENT_REQUIRE_BROWSER") == "1" {
-		fmt.Println(noBrowser + ", and RESILIENT_REQUIRE_BROWSER is 1: install one")
-		return 1
-	} else if path == "" {
-		fmt.Println("skipped the browser tests: " + noBrowser)
-		return m.Run()
+func TestMain(m *testing.M) {
+	// The tests mostly wait for the page's next refresh, so more can run than there are CPUs.
+	_ = flag.Set("test.parallel", "6") // the command line is read later, and wins
+	m.Run()
+	for _, fn := range slices.Backward(atExit.all) {
+		fn()
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+}
+
+// browser starts the one that all tests share.
+var browser = sync.OnceValues(func() (context.Context, error) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findBrowser()), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	defer stop()
-	browser, stop = chromedp.NewContext(allocator)
-	defer stop()
-	if err := chromedp.Do(browser); err != nil {
-		fmt.Printf("%s did not start: %v\n", path, err)
-		return 1
-	}
-	return m.Run()
-}
+	afterAll(stop)
+	ctx, stop := chromedp.NewContext(allocator)
+	afterAll(stop)
+	return ctx, chromedp.Do(ctx)
+})
 
 func findBrowser() string {
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome", "chrome"} {
@@ -68,10 +78,13 @@ type tab struct {
 }
 
 func open(t *testing.T, address string) *tab {
-	if browser == nil {
+	if findBrowser() == "" {
+		require.NotEqual(t, "1", os.Getenv("RESILIENT_REQUIRE_BROWSER"), noBrowser+", and RESILIENT_REQUIRE_BROWSER is 1: install one")
 		t.Skip(noBrowser)
 	}
-	ctx, closeTab := chromedp.NewContext(browser)
+	shared, err := browser()
+	require.NoError(t, err, "the browser did not start")
+	ctx, closeTab := chromedp.NewContext(shared)
 	var (
 		mu     sync.Mutex
 		faults []string
@@ -101,14 +114,14 @@ func open(t *testing.T, address string) *tab {
 
 func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	ctx, cancel := context.WithTimeout(p.ctx, *patience)
 	defer cancel()
 	require.NoError(p.t, chromedp.Do(ctx, steps...))
 }
 
 func evaluate[T any](p *tab, expression string) T {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	ctx, cancel := context.WithTimeout(p.ctx, *patience)
 	defer cancel()
 	value, err := chromedp.Run(ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
 	require.NoError(p.t, err, expression)
@@ -119,7 +132,7 @@ func evaluate[T any](p *tab, expression string) T {
 func (p *tab) until(format string, args ...any) {
 	p.t.Helper()
 	condition := fmt.Sprintf(format, args...)
-	for end := time.Now().Add(patience); !evaluate[bool](p, "Boolean("+condition+")"); time.Sleep(20 * time.Millisecond) {
+	for end := time.Now().Add(*patience); !evaluate[bool](p, "Boolean("+condition+")"); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(end) {
 			p.t.Fatalf("never true: %s\nThe page says:\n%s", condition, evaluate[string](p, "document.body.innerText"))
 		}
@@ -222,11 +235,8 @@ func (p *tab) prefer(scheme string) {
 	require.NoError(p.t, err)
 }
 
-// fitsAnyWidth checks that the page never scrolls sideways, and leaves it at its widest.
-func (p *tab) fitsAnyWidth() {
+// text returns what the first element that matches shows.
+func (p *tab) text(selector string) string {
 	p.t.Helper()
-	for _, width := range []int64{320, 360, 800, 1000, 1300, 1440} {
-		p.do(chromedp.EmulateViewport(width, 900))
-		assert.Zero(p.t, evaluate[int](p, "document.documentElement.scrollWidth - document.documentElement.clientWidth"), "overflow at %d", width)
-	}
+	return evaluate[string](p, fmt.Sprintf("document.querySelector(%q).innerText", selector))
 }

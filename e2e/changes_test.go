@@ -19,6 +19,7 @@ import (
 )
 
 func TestEveryKeyHasAControlAndReadOnlyDisablesIt(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.add(spec{Name: "a"})
 	p := app.page("a")
@@ -32,6 +33,7 @@ func TestEveryKeyHasAControlAndReadOnlyDisablesIt(t *testing.T) {
 }
 
 func TestEachFeatureSwitchesAndUndoes(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	c := app.add(spec{Name: "a"})
 	before := c.Settings()
@@ -52,6 +54,7 @@ func TestEachFeatureSwitchesAndUndoes(t *testing.T) {
 }
 
 func TestEditorShowsLevelsRefusesInPlaceAndUndoes(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	c := app.add(spec{Name: "a", Settings: func(s *config.Settings) { s.Timeout.Limit = time.Second }})
 	const key = limit
@@ -89,6 +92,7 @@ func TestEditorShowsLevelsRefusesInPlaceAndUndoes(t *testing.T) {
 }
 
 func TestRemovingAllOverridesCanBeUndone(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	c := app.add(spec{Name: "a"})
 	plain := c.Settings()
@@ -105,6 +109,7 @@ func TestRemovingAllOverridesCanBeUndone(t *testing.T) {
 }
 
 func TestForceOpenAsksFirstAndReleases(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	c := app.add(spec{Name: "db.read", Group: "db"})
 	p := app.page("db.read")
@@ -128,6 +133,7 @@ func TestForceOpenAsksFirstAndReleases(t *testing.T) {
 
 // The browser reports a dialog's closing a frame later, when it may be open again.
 func TestQuestionAskedAgainAtOnceGetsItsOwnAnswer(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	c := app.add(spec{Name: "a"})
 	p := app.page("a")
@@ -144,6 +150,7 @@ func TestQuestionAskedAgainAtOnceGetsItsOwnAnswer(t *testing.T) {
 }
 
 func TestResetFromTheGroupsPage(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	c := app.add(spec{Name: "db.read", Group: "db"})
 	call(c, 30, errDown)
@@ -156,6 +163,7 @@ func TestResetFromTheGroupsPage(t *testing.T) {
 }
 
 func TestChangeToEveryCommandAsksFirst(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	a, b := app.add(spec{Name: "a"}), app.add(spec{Name: "b"})
 	p := app.overview()
@@ -169,6 +177,7 @@ func TestChangeToEveryCommandAsksFirst(t *testing.T) {
 }
 
 func TestFirstChangeAsksForTheToken(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{Token: token})
 	c := app.add(spec{Name: "a"})
 	p := app.page("a")
@@ -181,7 +190,10 @@ func TestFirstChangeAsksForTheToken(t *testing.T) {
 
 	p.do(chromedp.Reload())
 	p.sees("#access", "Lock")
-	app.restart(admin.Options{Token: "rotated"})
+	rotated := start(t, admin.Options{Token: "rotated"}) // which the page first meets when it makes a change
+	app.spoil("/set?", func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		(*rotated.handler.Load()).ServeHTTP(w, r)
+	})
 	p.click(control("retry.enabled"))
 	p.sees(setting("retry.enabled")+" .problem", "the token is wrong")
 	p.sees("#access", "Unlock")
@@ -189,6 +201,7 @@ func TestFirstChangeAsksForTheToken(t *testing.T) {
 }
 
 func TestKeyboardAloneFindsAndChangesACommand(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	app.add(spec{Name: "orders.get"})
 	other := app.add(spec{Name: "users.put"})
@@ -198,6 +211,7 @@ func TestKeyboardAloneFindsAndChangesACommand(t *testing.T) {
 	p.press("/", "users")
 	p.sees(".pager", "2 commands")
 	p.press(kb.ArrowDown)
+	p.focusIsOn(row("users.get") + " a")
 	call(other, 30, errDown)
 	p.sees(firstRow, "users.put")
 	p.focusIsOn(row("users.get") + " a") // though its row has moved
@@ -211,7 +225,7 @@ func TestKeyboardAloneFindsAndChangesACommand(t *testing.T) {
 	p.refreshes()
 	assert.Equal(t, circuit.Auto, c.Settings().Circuit.Mode)
 	p.press(kb.Tab, kb.Enter)
-	p.sees("#notice", "circuit.mode is now observe")
+	p.sees("#notice", "circuit.mode auto → observe")
 	p.tabTo(control("retry.enabled"))
 	p.press(" ")
 	p.sees(switched("retry.enabled", true))
@@ -222,6 +236,7 @@ func TestKeyboardAloneFindsAndChangesACommand(t *testing.T) {
 }
 
 func TestPageOfAnotherSiteCannotChangeAnything(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	c := app.add(spec{Name: "a"})
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!doctype html><title>other</title>") }))

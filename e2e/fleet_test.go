@@ -55,6 +55,7 @@ func (f *fleet) limits() (all []time.Duration) {
 }
 
 func TestProcessThatDiffersStandsOut(t *testing.T) {
+	t.Parallel()
 	f := startFleet(t, 3, anybody)
 	for i, outcome := range []error{nil, nil, errDown} {
 		f.programs[i].drive(f.users[i], outcome)
@@ -72,11 +73,12 @@ func TestProcessThatDiffersStandsOut(t *testing.T) {
 	p.sees(setting(limit)+" .differs", "1s (override) on "+f.host(1))
 	p.fitsAnyWidth()
 	p.click(setting(limit) + " .differs button")
-	p.sees("#notice", "is now 5s", "all 3 processes")
+	p.sees("#notice", "timeout.limit 1s → 5s", "timeout.limit is 5s")
 	assert.Equal(t, []time.Duration{5 * time.Second, 5 * time.Second, 5 * time.Second}, f.limits())
 }
 
 func TestUnreachableAndRestartedProcessesAreShownAsSuch(t *testing.T) {
+	t.Parallel()
 	f := startFleet(t, 3, anybody)
 	f.programs[0].drive(f.users[0], errDown)
 	p := f.open(admin.Fleet{}, "")
@@ -101,13 +103,14 @@ func TestUnreachableAndRestartedProcessesAreShownAsSuch(t *testing.T) {
 }
 
 func TestChangeNamesTheProcessThatItMissed(t *testing.T) {
+	t.Parallel()
 	f := startFleet(t, 3, anybody)
 	f.programs[2].restart(admin.Options{})
 	p := f.open(admin.Fleet{}, "#name=users.get")
 	p.sees(".scope", "an override in the 3 processes", "starts later will not have it")
 	p.click("#section-timeout")
 	p.fill(control(limit), "1s", kb.Enter)
-	p.sees("#notice .partial", "reached 2 of 3 processes", "Missed "+f.host(2), "read-only")
+	p.sees("#notice .partial", "timeout.limit 5s → 1s", "Missed in "+f.host(2), "read-only")
 	assert.Equal(t, []time.Duration{time.Second, time.Second, 5 * time.Second}, f.limits())
 	p.click("#undo")
 	p.limitIs("5s")
@@ -115,6 +118,7 @@ func TestChangeNamesTheProcessThatItMissed(t *testing.T) {
 }
 
 func TestCircuitForcedOpenInOneProcessCanBeReleased(t *testing.T) {
+	t.Parallel()
 	f := startFleet(t, 3, anybody)
 	f.programs[1].set("users.get", mode, "force_open")
 	p := f.open(admin.Fleet{}, "#name=users.get")
@@ -123,11 +127,12 @@ func TestCircuitForcedOpenInOneProcessCanBeReleased(t *testing.T) {
 	p.click("#confirm .cancel")
 	p.sees("#release-some", "Release on 1 process")
 	p.click("#release-some")
-	p.sees("#notice", "is now auto")
+	p.sees("#notice", "force_open → auto")
 	assert.Equal(t, circuit.Auto, f.users[1].Settings().Circuit.Mode)
 }
 
 func TestStoredChangeSaysSoAndReachesALaterProcess(t *testing.T) {
+	t.Parallel()
 	redis, err := resilientredis.New(resilientredis.Config{URL: redistest.Start(t).URL})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = redis.Close() })
@@ -139,24 +144,24 @@ func TestStoredChangeSaysSoAndReachesALaterProcess(t *testing.T) {
 	p.sees(".scope", "stored in redis", "processes that start later")
 	p.click("#section-timeout")
 	p.fill(control(limit), "1s", kb.Enter)
-	p.sees("#notice", "Stored in redis, and in force in all 2 processes")
+	p.sees("#notice", "Stored in redis", "In force in all 2 processes")
 	later := startFleet(t, 1, anybody)
 	require.NoError(t, redis.WatchSettings(t.Context(), later.programs[0].reg))
-	require.Eventually(t, func() bool { return later.limits()[0] == time.Second }, patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return later.limits()[0] == time.Second }, *patience, 10*time.Millisecond)
 
 	p.click("#section-circuit")
 	p.choose(mode, "throttle")
-	p.sees("#notice", "is now throttle")
+	p.sees("#notice", "auto → throttle")
 	p.click("#force")
 	p.confirm("stored in redis")
 	p.sees("#force[aria-busy=false]", "Release circuit")
 	p.click("#force")
-	p.sees("#notice", "is now throttle")
+	p.sees("#notice", "force_open → throttle")
 
 	p.click("#temporary")
 	p.sees(".scope", "an override in the 2 processes")
 	p.fill(control(limit), "2s", kb.Enter)
-	p.sees("#notice", "It reached all 2 processes")
+	p.sees("#notice", "In force in all 2 processes: timeout.limit 1s → 2s")
 	assert.Equal(t, []time.Duration{2 * time.Second, 2 * time.Second}, f.limits())
 	assert.Equal(t, time.Second, later.limits()[0])
 }

@@ -93,6 +93,7 @@ func caches() fault {
 }
 
 func TestLostConnectionShowsAndHeals(t *testing.T) {
+	t.Parallel()
 	for reason, f := range map[string]fault{
 		"cannot be reached":           drops,
 		"does not answer":             freezes,
@@ -123,6 +124,7 @@ func TestLostConnectionShowsAndHeals(t *testing.T) {
 }
 
 func TestGatewaysNotFoundIsNoUnknownName(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.add(spec{Name: "a"})
 	p := app.page("a")
@@ -133,6 +135,7 @@ func TestGatewaysNotFoundIsNoUnknownName(t *testing.T) {
 }
 
 func TestPagingOverAFrozenProgramIsNotLive(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.addMany(120)
 	p := app.overview()
@@ -144,6 +147,7 @@ func TestPagingOverAFrozenProgramIsNotLive(t *testing.T) {
 }
 
 func TestOldRowsKeepTheirOwnTimeAfterBack(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.add(spec{Name: "a"})
 	p := app.overview()
@@ -165,6 +169,7 @@ func TestOldRowsKeepTheirOwnTimeAfterBack(t *testing.T) {
 }
 
 func TestQuickRestartIsToldWithWhatItDropped(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	app.add(spec{Name: "payments"})
 	p := app.overview()
@@ -183,6 +188,7 @@ func TestQuickRestartIsToldWithWhatItDropped(t *testing.T) {
 }
 
 func TestSlowSaveShowsAndKeepsWhatIsTypedMeanwhile(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	c := app.add(spec{Name: "a"})
 	p := app.page("a")
@@ -194,25 +200,27 @@ func TestSlowSaveShowsAndKeepsWhatIsTypedMeanwhile(t *testing.T) {
 	p.fill(control(limit), "2s")
 
 	release()
-	p.sees("#notice", "is now 1s")
+	p.sees("#notice", "5s → 1s")
 	p.refreshes()
 	p.limitIs("2s")
 	p.press(kb.Enter)
-	p.sees("#notice", "is now 2s")
+	p.sees("#notice", "1s → 2s")
 	assert.Equal(t, 2*time.Second, c.Settings().Timeout.Limit)
 }
 
 func TestChangeWithoutAGoodAnswerSaysItMayBeLost(t *testing.T) {
+	t.Parallel()
 	for name, f := range map[string]fault{
 		"dropped": drops, "a gateway's error": answers(http.StatusGatewayTimeout, `{"error": "upstream timeout"}`), "a login": answers(http.StatusOK, `{}`),
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			app := start(t, anybody)
 			app.add(spec{Name: "a"})
 			p := app.page("a")
 			mend := app.spoil("/set?", f)
 			p.click(control(retry))
-			p.sees(setting(retry)+" .problem", "may not have been made")
+			p.sees(setting(retry)+" .problem", "may not have been done")
 			p.sees(switched(retry, false))
 
 			mend()
@@ -224,6 +232,7 @@ func TestChangeWithoutAGoodAnswerSaysItMayBeLost(t *testing.T) {
 }
 
 func TestChangeWhoseAnswerWasLostIsFoundToHaveBeenMade(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	app.add(spec{Name: "a"})
 	p := app.page("a")
@@ -235,4 +244,20 @@ func TestChangeWhoseAnswerWasLostIsFoundToHaveBeenMade(t *testing.T) {
 	p.sees("#notice", "made after all")
 	p.sees(switched(retry, true))
 	p.seesNo(".setting .problem")
+}
+
+func TestUndoThatFailsOnTheNetworkKeepsItsButton(t *testing.T) {
+	t.Parallel()
+	app := start(t, anybody)
+	c := app.add(spec{Name: "a"})
+	p := app.page("a")
+	p.click(control(retry))
+	mend := app.spoil("/undo", drops)
+	p.click("#undo")
+	p.sees("#notice .failed", "may not have been done")
+	assert.True(t, c.Settings().Retry.Enabled)
+	mend()
+	p.click("#undo")
+	p.sees("#notice .done", "Undone")
+	assert.False(t, c.Settings().Retry.Enabled)
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -40,17 +41,18 @@ func (p *program) watchFile(text string) {
 }
 
 func TestGroupShowsItsOwnValuesAndWhoDiffers(t *testing.T) {
+	t.Parallel()
 	app, charge, refund := payments(t)
 	before := app.overrides()
 	limits := func() []time.Duration {
 		return []time.Duration{charge.Settings().Timeout.Limit, refund.Settings().Timeout.Limit}
 	}
 	p := app.page("payments")
-	p.sees(".members", "payments.charge timeout.limit 300ms differ", "payments.refund the group’s")
+	p.sees(".members", "payments.charge timeout.limit 300ms 0 – – differ", "payments.refund 0 – – the group’s")
 	p.limitIs("5s")
 
 	p.fill(control(limit), "2s", kb.Enter)
-	p.sees("#notice", "is now 2s, but not for payments.charge (300ms)")
+	p.sees("#notice", "5s → 2s", "not for payments.charge (300ms)")
 	assert.Equal(t, []time.Duration{300 * time.Millisecond, 2 * time.Second}, limits())
 	p.click("#undo")
 	p.limitIs("5s")
@@ -66,6 +68,7 @@ func TestGroupShowsItsOwnValuesAndWhoDiffers(t *testing.T) {
 }
 
 func TestGroupWithTheNameOfAMemberHasItsOwnPage(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	app.add(spec{Name: "db"})
 	other := app.add(spec{Name: "db.write", Group: "db"})
@@ -78,6 +81,7 @@ func TestGroupWithTheNameOfAMemberHasItsOwnPage(t *testing.T) {
 }
 
 func TestSharedKeyNamesWhomItReachesOnAPhone(t *testing.T) {
+	t.Parallel()
 	app, _, _ := payments(t)
 	p := app.page("payments.charge")
 	p.do(chromedp.EmulateViewport(360, 800))
@@ -87,6 +91,7 @@ func TestSharedKeyNamesWhomItReachesOnAPhone(t *testing.T) {
 }
 
 func TestUndoLeavesAMemberInItsGroup(t *testing.T) {
+	t.Parallel()
 	app, _, refund := payments(t)
 	app.set("payments", limit, "2s")
 	p := app.page("payments.refund")
@@ -99,6 +104,7 @@ func TestUndoLeavesAMemberInItsGroup(t *testing.T) {
 }
 
 func TestColleaguesChangeIsNeverOverwritten(t *testing.T) {
+	t.Parallel()
 	app, _, refund := payments(t)
 	p := app.page("payments.refund")
 	p.click("#section-circuit")
@@ -106,7 +112,7 @@ func TestColleaguesChangeIsNeverOverwritten(t *testing.T) {
 	p.sees("#undo")
 	app.set("payments", mode, "force_open")
 	p.click("#undo")
-	p.sees("#notice .failed", "nothing was changed", "force_open")
+	p.sees("#notice .failed", "nothing was changed", "not in force")
 	assert.Equal(t, circuit.ForceOpen, refund.Settings().Circuit.Mode)
 
 	p.click("#section-timeout")
@@ -118,12 +124,14 @@ func TestColleaguesChangeIsNeverOverwritten(t *testing.T) {
 	assert.Equal(t, time.Second, refund.Settings().Timeout.Limit)
 	p.refreshes()
 	p.press(kb.Enter) // now knowingly
-	p.sees("#notice", "is now 9s")
+	p.sees("#notice", "1s → 9s")
 }
 
 func TestReleaseBringsBackThrottle(t *testing.T) {
+	t.Parallel()
 	for _, holder := range []string{"payments", "payments.refund", "*"} {
 		t.Run(holder, func(t *testing.T) {
+			t.Parallel()
 			app, charge, _ := payments(t)
 			app.set(holder, mode, "throttle")
 			p := app.page("payments.charge")
@@ -131,13 +139,14 @@ func TestReleaseBringsBackThrottle(t *testing.T) {
 			p.confirm("payments.charge and payments.refund")
 			p.sees("#force[aria-busy=false]", "Release circuit")
 			p.click("#force")
-			p.sees("#notice", "is now throttle")
+			p.sees("#notice", "force_open → throttle")
 			assert.Equal(t, circuit.Throttle, charge.Settings().Circuit.Mode)
 		})
 	}
 }
 
 func TestRemovingAMembersOverridesNeverLiftsForceOpenSilently(t *testing.T) {
+	t.Parallel()
 	app, charge, _ := payments(t)
 	p := app.page("payments.charge")
 	p.click("#force")
@@ -157,6 +166,7 @@ func TestRemovingAMembersOverridesNeverLiftsForceOpenSilently(t *testing.T) {
 }
 
 func TestStoppingAllRetriesTakesOneStep(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	coded := app.add(spec{Name: "coded", Settings: func(s *config.Settings) { s.Retry.Enabled = true }})
 	filed, overridden := app.add(spec{Name: "filed"}), app.add(spec{Name: "overridden"})
@@ -180,6 +190,7 @@ func TestStoppingAllRetriesTakesOneStep(t *testing.T) {
 }
 
 func TestEveryWayOfForcingACircuitOpenAsksFirst(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	c := app.add(spec{Name: "a"})
 	p := app.page("a")
@@ -198,7 +209,7 @@ func TestEveryWayOfForcingACircuitOpenAsksFirst(t *testing.T) {
 	app.watchFile("commands: {a: {circuit.mode: force_open}}")
 	p.sees(setting(mode)+" .origin", "file")
 	p.click("#force")
-	p.sees("#notice", "is now auto")
+	p.sees("#notice", "force_open → auto")
 	for _, button := range []string{"#undo", setting(mode) + " .origin button", "#unset-all"} {
 		p.click(button)
 		asks()
@@ -206,6 +217,7 @@ func TestEveryWayOfForcingACircuitOpenAsksFirst(t *testing.T) {
 }
 
 func TestValueIsCheckedBeforeTheQuestion(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	app.add(spec{Name: "a"})
 	p := app.page("*")
@@ -218,6 +230,7 @@ func TestValueIsCheckedBeforeTheQuestion(t *testing.T) {
 }
 
 func TestSharedLevelsShowAndComeBack(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	app.add(spec{Name: "a"})
 	document, err := fileconfig.Parse("redis", []byte("commands: {a: {timeout.limit: 7s}}"))
@@ -228,11 +241,12 @@ func TestSharedLevelsShowAndComeBack(t *testing.T) {
 	p.sees(setting(limit)+" .origin", "redis")
 	p.fill(control(limit), "1s", kb.Enter)
 	p.click("#undo")
-	p.sees("#notice", "is now 7s (redis)")
+	p.sees("#notice", "Undone", "1s → 7s")
 	assert.Empty(t, app.overrides())
 }
 
 func TestRetryOfWhatRunsAtMostOnceSaysItHasNoEffect(t *testing.T) {
+	t.Parallel()
 	app := start(t, anybody)
 	app.add(spec{Name: "a", AtMostOnce: true})
 	p := app.page("a")
@@ -242,6 +256,7 @@ func TestRetryOfWhatRunsAtMostOnceSaysItHasNoEffect(t *testing.T) {
 }
 
 func TestAuthorizeDecidesForEachUser(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{Authorize: func(r *http.Request) (string, error) {
 		if _, err := r.Cookie("on-call"); err != nil {
 			return "", errors.New("you are not on call")
@@ -260,5 +275,43 @@ func TestAuthorizeDecidesForEachUser(t *testing.T) {
 	evaluate[string](p, "document.cookie = 'on-call=; max-age=0'")
 	p.click("#undo")
 	p.sees("#notice .failed", "you are not on call")
+	assert.True(t, c.Settings().Retry.Enabled)
+}
+
+func TestApplyTakesATapOnAPhoneBesideAnyTag(t *testing.T) {
+	t.Parallel()
+	app, _, refund := payments(t)
+	app.set("*", limit, "7s")
+	app.set("payments", "retry.max_attempts", "4")
+	app.set("payments.refund", "retry.delay", "1s")
+	p := app.page("payments.refund")
+	p.fill("#filter", ".")
+	for _, key := range []string{"retry.delay", "retry.max_attempts", limit} {
+		p.fill(control(key), "9s")
+	}
+	p.fitsAnyWidth()
+	p.do(chromedp.EmulateViewport(360, 640))
+	p.click(setting(limit) + " button.primary")
+	p.sees("#notice", "7s → 9s")
+	assert.Equal(t, 9*time.Second, refund.Settings().Timeout.Limit)
+}
+
+func TestAllowingRetriesUndoesTheStopBeforeTheListOfChangesHasCome(t *testing.T) {
+	t.Parallel()
+	app := start(t, anybody)
+	c := app.add(spec{Name: "a"})
+	app.set("a", retry, "true")
+	app.spoil("limit=20", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/changes") {
+			drops(w, r, next)
+		}
+		next.ServeHTTP(w, r)
+	})
+	p := app.page("*")
+	p.click("#stop-retries")
+	p.confirm()
+	p.sees("#stop-retries[aria-busy=false]", "Allow retries again")
+	p.click("#stop-retries")
+	p.sees("#notice", "Undone")
 	assert.True(t, c.Settings().Retry.Enabled)
 }

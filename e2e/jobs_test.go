@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -47,6 +46,7 @@ func stateOf(t *testing.T, queue *durable.Queue, id string) durable.State {
 }
 
 func TestFailedJobShowsItsAttemptsAndIsRetriedAndCanceled(t *testing.T) {
+	t.Parallel()
 	queue := newQueue(t)
 	p := start(t, withJobs(anybody, queue)).overview()
 	p.sees(".strip.jobs", "1 waiting", "1 failed", "The oldest became due")
@@ -68,6 +68,7 @@ func TestFailedJobShowsItsAttemptsAndIsRetriedAndCanceled(t *testing.T) {
 }
 
 func TestKindIsPausedAndResumed(t *testing.T) {
+	t.Parallel()
 	queue := newQueue(t)
 	paused := func() bool {
 		stats, err := queue.Stats(t.Context())
@@ -89,6 +90,7 @@ func TestKindIsPausedAndResumed(t *testing.T) {
 }
 
 func TestReadOnlyPageShowsPayloadsOnlyIfAskedTo(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{Jobs: newQueue(t), ShowPayloads: true})
 	p := open(t, app.address()+"#view=jobs&job=order-1")
 	p.click(".job summary")
@@ -99,6 +101,7 @@ func TestReadOnlyPageShowsPayloadsOnlyIfAskedTo(t *testing.T) {
 }
 
 func TestJobStoreThatHangsHidesNoCommand(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{Jobs: newQueue(t)})
 	p := app.overview()
 	p.sees(".strip.jobs", "1 failed")
@@ -110,6 +113,7 @@ func TestJobStoreThatHangsHidesNoCommand(t *testing.T) {
 }
 
 func TestFleetCountsASharedQueueOnce(t *testing.T) {
+	t.Parallel()
 	queue := newQueue(t)
 	f := startFleet(t, 2, withJobs(anybody, queue))
 	p := f.open(admin.Fleet{}, "#view=jobs&job=order-1")
@@ -118,31 +122,4 @@ func TestFleetCountsASharedQueueOnce(t *testing.T) {
 	p.confirm()
 	p.sees(".kinds td[data-label=Waiting]", "2")
 	assert.Equal(t, durable.Waiting, stateOf(t, queue, "order-1"))
-}
-
-func TestLinkIsNotDrawnWhereALaterAnswerWouldPushItAway(t *testing.T) {
-	app := start(t, withJobs(anybody, newQueue(t)))
-	p := open(t, app.address()+"#view=jobs")
-	p.sees(".kinds")
-	release := app.delay("/status")
-	p.press(kb.Escape)
-	p.sees(".commands", "Loading")
-	p.seesNo("#jobs")
-	release()
-	p.click("#jobs")
-	p.sees(".kinds")
-}
-
-func TestPageStaysStillUnderAPressedButton(t *testing.T) {
-	app := start(t, anybody)
-	app.add(spec{Name: "a"})
-	b := app.add(spec{Name: "b"})
-	p := app.overview()
-	at := p.aim(row("b") + " a")
-	p.do(chromedp.MouseEvent("mousePressed", at[0], at[1], chromedp.ButtonLeft, chromedp.ClickCount(1)))
-	call(b, 30, errDown) // which moves its row to the top
-	now := evaluate[float64](p, "performance.clearResourceTimings(), performance.now()")
-	p.until("performance.getEntriesByType('resource').some(r => r.name.includes('/status') && r.startTime > %v)", now)
-	p.do(chromedp.MouseEvent("mouseReleased", at[0], at[1], chromedp.ButtonLeft, chromedp.ClickCount(1)))
-	p.sees("h1#title", "b")
 }

@@ -16,6 +16,7 @@ import (
 const nextPage = ".pager button:last-child"
 
 func TestThousandCommandsArePagedAndFiltered(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	call(app.addMany(1000)[999], 30, errDown)
 	p := app.overview()
@@ -33,6 +34,7 @@ func TestThousandCommandsArePagedAndFiltered(t *testing.T) {
 }
 
 func TestKeysTypedAheadActOnTheListTheyAreMeantFor(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.addMany(600)
 	p := app.overview()
@@ -47,6 +49,7 @@ func TestKeysTypedAheadActOnTheListTheyAreMeantFor(t *testing.T) {
 }
 
 func TestPagingShowsEveryCommandOnceWhileRowsMove(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	all := app.addMany(212)
 	p := app.overview()
@@ -70,6 +73,7 @@ func TestPagingShowsEveryCommandOnceWhileRowsMove(t *testing.T) {
 }
 
 func TestLaterPageOfLongNamesLoads(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	for i := range 100 {
 		app.add(spec{Name: fmt.Sprintf("%02d%s", i, strings.Repeat("名", 80))})
@@ -81,6 +85,7 @@ func TestLaterPageOfLongNamesLoads(t *testing.T) {
 }
 
 func TestChosenRowKeepsTheFocusWhenItFallsOffThePage(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	all := app.addMany(120)
 	p := app.overview()
@@ -94,6 +99,7 @@ func TestChosenRowKeepsTheFocusWhenItFallsOffThePage(t *testing.T) {
 }
 
 func TestBadAddressStillLeadsToTheList(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.add(spec{Name: "users.get"})
 	for _, fragment := range []string{
@@ -109,6 +115,7 @@ func TestBadAddressStillLeadsToTheList(t *testing.T) {
 }
 
 func TestUnknownNameSuggestsOneAndAppearsOnceMade(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.add(spec{Name: "users.get"})
 	p := app.page("users.got")

@@ -26,14 +26,16 @@ import (
 const firstRow = ".commands tbody tr"
 
 func TestFailingCommandRisesToTheTop(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	p := app.overview()
 	p.sees(".commands", "no commands yet")
 
 	app.drive(app.add(spec{Name: "accounts", CacheKey: func(context.Context, error) string { return "k" }}), nil)
 	payments := app.add(spec{Name: "payments"})
-	p.sees(firstRow, "accounts", "closed", "/ 16")
-	p.until(`/9\d%%|100%%/.test(document.querySelector('[data-label=Cache]').innerText)`)
+	p.sees(firstRow, "accounts", "closed")
+	p.seesNo(".commands .limit")
+	p.until(`/9\d%%|100%%/.test(document.querySelector('[data-label^=Cache]').innerText)`)
 
 	app.drive(payments, errDown)
 	p.sees(firstRow, "payments", "open", "100%", "connection refused")
@@ -43,6 +45,7 @@ func TestFailingCommandRisesToTheTop(t *testing.T) {
 }
 
 func TestPageOpenedLateShowsWhatHappenedBefore(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	call(app.add(spec{Name: "payments"}), 30, errDown)
 	require.Eventually(t, func() bool {
@@ -53,7 +56,7 @@ func TestPageOpenedLateShowsWhatHappenedBefore(t *testing.T) {
 		defer response.Body.Close()
 		body, _ := io.ReadAll(response.Body)
 		return strings.Contains(string(body), `"failed":[30`)
-	}, patience, 100*time.Millisecond)
+	}, *patience, 100*time.Millisecond)
 
 	p := app.overview()
 	p.sees(row("payments") + " .spark[aria-label$='30 failed, 0 fell back, 0 succeeded'] path.failed")
@@ -78,9 +81,10 @@ func (brokenStore) Set(context.Context, string, cache.Entry[string], time.Durati
 func (brokenStore) Delete(context.Context, string) error { return errDown }
 
 func TestEachLayerShowsWhatItIsDoing(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{}, command.AllowChaos())
 	text := func(_ context.Context, err error) string { return fmt.Sprint(err) }
-	app.add(spec{Name: "adaptive", Settings: func(s *config.Settings) { s.Bulkhead.Adaptive = true }})
+	app.add(spec{Name: "bounded", Settings: func(s *config.Settings) { s.Bulkhead.Limit = 7 }})
 	app.drive(app.add(spec{Name: "throttled", Settings: func(s *config.Settings) { s.Circuit.Mode = circuit.Throttle }}), errDown)
 	app.drive(app.add(spec{Name: "limited", Settings: func(s *config.Settings) { s.RateLimit.Enabled, s.RateLimit.Rate, s.RateLimit.Burst = true, 1, 1 }}), nil, nil)
 	app.drive(app.add(spec{Name: "chaotic", Settings: func(s *config.Settings) { s.Chaos.Enabled, s.Chaos.ErrorRate = true, 0.2 }}), nil)
@@ -98,8 +102,8 @@ func TestEachLayerShowsWhatItIsDoing(t *testing.T) {
 
 	p := app.overview()
 	for name, shows := range map[string]string{
-		"adaptive": "adaptive limit", "throttled": "shedding", "limited": "rate-limited", "chaotic": "chaos",
-		"stored": "cache store failing", "hosts": "1 of 2 unhealthy", "hedged": "hedging after 5.0 ms", "batched": "batching keys",
+		"bounded": "0 limit 7", "throttled": "shedding", "limited": "rate-limited", "chaotic": "chaos",
+		"stored": "cache store failing", "hosts": "1 of 2 partitions unhealthy", "hedged": "hedging after 5.0 ms", "batched": "batching keys",
 	} {
 		p.sees(row(name), shows)
 	}
@@ -110,6 +114,7 @@ func TestEachLayerShowsWhatItIsDoing(t *testing.T) {
 }
 
 func TestFeatureThatCannotActSaysSo(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.add(spec{Name: "a", Settings: func(s *config.Settings) { s.Chaos.Enabled = true }})
 	p := app.page("a")
@@ -119,6 +124,7 @@ func TestFeatureThatCannotActSaysSo(t *testing.T) {
 }
 
 func TestNamesAndErrorsStayText(t *testing.T) {
+	t.Parallel()
 	const markup = `<img src=x onerror="document.title='ran'"><b>`
 	name := markup + "a/../b #&%+.名"
 	app := start(t, anybody)
@@ -142,6 +148,7 @@ func TestNamesAndErrorsStayText(t *testing.T) {
 }
 
 func TestFitsAnyWidthWithLongNames(t *testing.T) {
+	t.Parallel()
 	app, long := start(t, anybody), strings.Repeat("W", 250)
 	call(app.add(spec{Name: long, Group: "g" + long, Partition: func(context.Context, error) string { return long }}), 30, errors.New(long))
 	p := app.overview()
@@ -155,6 +162,7 @@ func TestFitsAnyWidthWithLongNames(t *testing.T) {
 }
 
 func TestThemeFollowsTheSystemUntilSwitched(t *testing.T) {
+	t.Parallel()
 	p := start(t, admin.Options{}).overview()
 	const isDark = "getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 50"
 	p.prefer("dark")

@@ -16,6 +16,7 @@ import (
 )
 
 func TestPageShowsAStatisticFromItsRowAloneAndAnEventsReason(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.add(spec{Name: "hosts"})
 	app.spoil("/status", edits(func(s *adminapi.Status) {
@@ -37,10 +38,11 @@ func TestPageShowsAStatisticFromItsRowAloneAndAnEventsReason(t *testing.T) {
 }
 
 func TestPageShowsWhatWasLearnedAndStreamsQuotasAndEndpoints(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	learner := app.add(spec{Name: "learner"})
 	call(learner, 200, nil)
-	call(learner, 40, errDown)
+	app.drive(learner, errDown)
 
 	chat := command.Must(command.NewStream(app.reg, command.Spec[int, iter.Seq2[int, error]]{
 		Name: "chat",
@@ -59,12 +61,12 @@ func TestPageShowsWhatWasLearnedAndStreamsQuotasAndEndpoints(t *testing.T) {
 	app.set("regions", "endpoints.drained", "eu")
 
 	p := app.overview()
-	p.sees(row("learner"), "Circuit: opened after", "usually")
+	p.sees(row("learner"), "Circuit at ", ": opened after")
 	p.sees(row("chat"), "open streams: 1")
 	p.sees(row("quota"), "quotas spent: 1")
 	p.sees(row("regions"), "1 drained")
 	p.click(row("learner") + " a")
-	p.sees(".vitals", "Usually failing", "Opens after", "Circuit: opened after")
+	p.sees(".vitals", "Circuit opens after", "failures in a row", ": opened after")
 	p = app.page("regions")
 	p.sees(".vitals", "eu: rank 0", "drained", "us: rank 1")
 }

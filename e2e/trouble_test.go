@@ -18,6 +18,7 @@ import (
 )
 
 func TestRowSaysSinceWhenAndWhatCallersNotice(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.drive(app.add(spec{Name: "a.covered", Fallback: fallback.Value[error]("spare")}), errDown)
 	app.drive(app.add(spec{Name: "b.down"}), errDown)
@@ -32,12 +33,13 @@ func TestRowSaysSinceWhenAndWhatCallersNotice(t *testing.T) {
 		_, _ = hung.Execute(ctx, nil)
 	})
 	p := app.overview()
-	p.sees(row("b.down")+".failing", "100% of callers get an error since", "Circuit: opened after", "ago: connection refused")
+	p.sees(row("b.down")+".failing", "100% of callers get an error since", "Circuit at ", ": opened after", "ago: connection refused")
 	p.sees(row("c.hung")+".failing", "100% of callers give up waiting since")
 	p.sees(row("a.covered")+".degraded:last-child", "A fallback or stale entry answers 100% of calls since")
 }
 
 func TestOnlyAnErrorOfThisTroubleIsShownAsItsCause(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	call(app.add(spec{Name: "forced"}), 1, errDown)
 	app.set("forced", mode, "force_open")
@@ -53,6 +55,7 @@ func TestOnlyAnErrorOfThisTroubleIsShownAsItsCause(t *testing.T) {
 }
 
 func TestOutageStaysAtTheTopOfTheFeedAndTheFeedInSight(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	app.addMany(60)
 	call(app.add(spec{Name: "payments"}), 30, errDown)
@@ -71,6 +74,7 @@ func TestOutageStaysAtTheTopOfTheFeedAndTheFeedInSight(t *testing.T) {
 }
 
 func TestFiguresDoNotOverlapOnAPhone(t *testing.T) {
+	t.Parallel()
 	app := start(t, admin.Options{})
 	n := 0
 	busy := app.add(spec{Name: "busy", Partition: func(context.Context, error) string { n++; return fmt.Sprint(n % 12) }})
