@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/resilienthttp"
 )
 
@@ -21,13 +22,17 @@ import (
 func transports(b *testing.B, base http.RoundTripper, bench func(*testing.B, http.RoundTripper)) {
 	retryable := retryablehttp.NewClient()
 	retryable.HTTPClient, retryable.Logger, retryable.RetryMax = &http.Client{Transport: base}, nil, 2
+	ours := func(settings func(*config.Settings)) http.RoundTripper {
+		return command.Must(resilienthttp.NewTransport(command.NewRegistry(), resilienthttp.Options{Name: "bench", Base: base, Settings: settings}))
+	}
 	for _, stack := range []struct {
 		name      string
 		transport http.RoundTripper
 	}{
 		{"bare", base},
-		{"default", command.Must(resilienthttp.NewTransport(command.NewRegistry(), resilienthttp.Options{Name: "bench", Base: base}))},
-		{"inline", command.Must(resilienthttp.NewTransport(command.NewRegistry(), resilienthttp.Options{Name: "bench", Base: base, Settings: inline}))},
+		{"default", ours(nil)},
+		{"unraced", ours(unraced)},
+		{"inline", ours(inline)},
 		{"failsafe", failsafehttp.NewRoundTripper(base, policies(failsafehttp.NewRetryPolicyBuilder().Build())...)}, //nolint:bodyclose // no response yet
 		{"retryablehttp", &retryablehttp.RoundTripper{Client: retryable}},
 	} {
@@ -61,6 +66,10 @@ func (memory) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := exchange(req.Context()); err != nil {
 		return nil, err
 	}
+	if req.Body != nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+		_ = req.Body.Close()
+	}
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("ok")), Request: req}, nil
 }
 
@@ -72,6 +81,44 @@ func BenchmarkHTTP(b *testing.B) {
 		})
 	})
 }
+
+// BenchmarkHTTPRoutes has more routes than a client remembers.
+func BenchmarkHTTPRoutes(b *testing.B) {
+	paths := make([]string, 26*26*26)
+	for i := range paths {
+		paths[i] = fmt.Sprintf("/%c%c%c/42", 'a'+i%26, 'a'+i/26%26, 'a'+i/26/26)
+	}
+	transports(b, memory{}, func(b *testing.B, t http.RoundTripper) {
+		measure(b, func(ctx context.Context) func() error {
+			req, n := newRequest(ctx, http.MethodGet, "http://memory.test", nil), 0
+			return func() error {
+				n++
+				req.URL.Path = paths[n%len(paths)]
+				return roundTrip(t, req, len("ok"))
+			}
+		})
+	})
+}
+
+// upload sends a body in memory. One that has no GetBody, as the AWS SDK's, is kept for a retry.
+func upload(b *testing.B, method string, size int, hasGetBody bool) {
+	payload := make([]byte, size)
+	transports(b, memory{}, func(b *testing.B, t http.RoundTripper) {
+		measure(b, func(ctx context.Context) func() error {
+			return func() error {
+				req := newRequest(ctx, method, "http://memory.test/files/42", bytes.NewReader(payload))
+				if !hasGetBody {
+					req.GetBody = nil
+				}
+				return roundTrip(t, req, len("ok"))
+			}
+		})
+	})
+}
+
+func BenchmarkHTTPPost1KB(b *testing.B) { upload(b, http.MethodPost, 1<<10, true) }
+func BenchmarkHTTPKept1KB(b *testing.B) { upload(b, http.MethodPut, 1<<10, false) }
+func BenchmarkHTTPKept1MB(b *testing.B) { upload(b, http.MethodPut, 1<<20, false) }
 
 // loopback moves size bytes in each call: down by GET, or up by PUT.
 func loopback(b *testing.B, method string, size int) {

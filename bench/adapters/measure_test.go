@@ -11,11 +11,14 @@ import (
 	"github.com/failsafe-go/failsafe-go/timeout"
 
 	"github.com/resilient/resilient/config"
+	"github.com/resilient/resilient/hedge"
 )
 
 const permits = 256
 
 func inline(s *config.Settings) { s.Timeout.Inline = true }
+
+func unraced(s *config.Settings) { s.Hedge.Overdue = hedge.Off }
 
 // policies are failsafe-go's equivalent of our defaults.
 func policies[R any](retry failsafe.Policy[R]) []failsafe.Policy[R] {
