@@ -127,7 +127,10 @@ func TestOutage(t *testing.T) {
 
 func TestOutageDoesNotSpeedUpALoop(t *testing.T) {
 	const from = time.Second
-	var trials atomic.Int64
+	var trials, bareLost, oursLost atomic.Int64
+	t.Cleanup(func() {
+		assert.LessOrEqual(t, float64(oursLost.Load()), 1.1*float64(bareLost.Load()), "items lost by SDKs that wait at random")
+	})
 	eachVariant(t, func(t *testing.T, v variant) {
 		to := from + 10*time.Second + time.Duration(trials.Add(1))*37*time.Millisecond // each at another phase
 		bare, ours := compare(t, v, func(r *trial) {
@@ -140,6 +143,12 @@ func TestOutageDoesNotSpeedUpALoop(t *testing.T) {
 			}
 			r.workers(8, to+2*time.Second, deadline)
 		})
+		if v.withRetries && (v.sdk == openaiSDK || v.sdk == anthropicSDK) {
+			// A worker loses only six items, so the SDK's own jitter can add a sixth to one trial.
+			bareLost.Add(bare.lost())
+			oursLost.Add(ours.lost())
+			return
+		}
 		assert.LessOrEqual(t, float64(ours.lost()), 1.1*float64(bare.lost()), "items lost")
 	})
 }
