@@ -127,10 +127,9 @@ func TestRequestMayHaveALimitOfItsOwn(t *testing.T) {
 
 func TestRoutesTakeBoundedMemoryAndAreNeverShown(t *testing.T) {
 	c := untuned(t, memory(func(*http.Request) (*http.Response, error) { return bare(200), nil }))
-	letters := strings.NewReplacer("0", "a", "1", "b", "2", "c", "3", "d", "4", "e", "5", "f", "6", "g", "7", "h", "8", "i", "9", "j")
 	before := heapInUse()
 	for i := range 30_000 {
-		c.expect(get(t, nowhere+"secret-"+letters.Replace(fmt.Sprint(i))), 200)
+		c.expect(get(t, nowhere+"secret-"+lettered(int64(i))), 200)
 	}
 	assert.Less(t, heapInUse()-before, int64(2*mebibyte))
 	assert.NotContains(t, fmt.Sprintf("%+v", c.stats()), "secret")

@@ -16,6 +16,7 @@ func (t *Transport) check(r *reply) error {
 	x, code := r.exchange, r.resp.StatusCode
 	err := t.options.Judge(&r.sent, r.resp, nil)
 	if err == nil && code < http.StatusBadRequest {
+		t.spared.succeeded(x.shape)
 		if resends(r.resp) {
 			r.passesDoubtOn = r.noteRefusal()
 		}
@@ -37,7 +38,9 @@ func (t *Transport) check(r *reply) error {
 	if m.Kind == httpx.Throttled {
 		class = command.Throttled
 	}
-	class = classOf(err, class)
+	if class = classOf(err, class); class == command.Throttled {
+		t.spared.throttled(x.shape)
+	}
 	if status, ok := errors.AsType[*StatusError](err); ok && m.Permanent && m.Unprocessed && x.route.failsOver {
 		err = status // one endpoint's refusal does not speak for the others
 		x.notHere.Store(true)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -84,6 +85,9 @@ func (x *exchange) Pace() string {
 	defer x.mu.Unlock()
 	if x.pace == "" && !x.over {
 		x.pace = callerOf(x.req, x.transport.seed)
+	}
+	if x.transport.spared.has(x.shape) {
+		return x.pace + "/" + strconv.FormatUint(x.shape, 36)
 	}
 	return x.pace
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -141,6 +142,64 @@ func TestWaitForOneRouteRefusesNoOther(t *testing.T) {
 		began := time.Now()
 		c.learn(http.MethodGet, "repos")
 		assert.Less(t, time.Since(began), 10*time.Second)
+	})
+}
+
+// lettered returns a word for n that is not taken for an id.
+func lettered(n int64) string {
+	return strings.Map(func(digit rune) rune { return digit - '0' + 'a' }, fmt.Sprint(n))
+}
+
+func TestRoutesOfOneLimitShareAPace(t *testing.T) {
+	for _, routes := range []int64{1, 10, 300, 1e9} {
+		synctest.Test(t, func(t *testing.T) {
+			const seconds = 600
+			s := newSink()
+			c := untuned(t, s)
+			var n tally
+			var next atomic.Int64
+			work(20, seconds*time.Second, func(int) { n.call(c, post(t, nowhere+lettered(next.Add(1)%routes)), time.Minute) })
+			t.Logf("%d routes: %d sent, %d accepted", routes, s.sent.Load(), s.accepted.Load())
+			assert.GreaterOrEqual(t, s.accepted.Load(), int64(0.9*10*seconds), routes)
+			assert.LessOrEqual(t, float64(s.sent.Load()), 1.3*float64(s.accepted.Load()), routes)
+		})
+	}
+}
+
+func TestPaceOfOneRouteHoldsUpNoRouteThatIsNeverThrottled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSink()
+		c := untuned(t, memory(func(r *http.Request) (*http.Response, error) {
+			if r.URL.Path == "/search" {
+				return s.RoundTrip(r)
+			}
+			return obliging(r)
+		}))
+		var searches, others tally
+		var calls sync.WaitGroup
+		for i := range 6000 {
+			calls.Go(func() { searches.call(c, get(t, nowhere+"search"), 5*time.Second) })
+			if i%20 == 0 {
+				calls.Go(func() { others.call(c, get(t, nowhere+"repos"), 20*time.Millisecond) })
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+		calls.Wait()
+		assert.Equal(t, others.calls.Load(), others.succeeded.Load())
+		assert.LessOrEqual(t, float64(s.sent.Load()), 1.3*float64(s.accepted.Load()))
+	})
+}
+
+func TestBothEndpointsKeepAPaceOfTheirOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := newSink(), newSink()
+		c := pair(t, resilienthttp.Options{}, resilienthttp.Endpoint{URL: "http://a.test", Base: a}, resilienthttp.Endpoint{URL: "http://b.test", Base: b})
+		var n tally
+		work(20, time.Minute, func(int) { n.call(c, post(t, "http://a.test"), time.Minute) })
+		for _, s := range []*sink{a, b} {
+			assert.GreaterOrEqual(t, s.accepted.Load(), int64(0.9*10*60))
+			assert.LessOrEqual(t, float64(s.sent.Load()), 1.3*float64(s.accepted.Load()))
+		}
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/internal/adapter"
@@ -27,6 +28,7 @@ type Transport struct {
 	guard     guard.Guard
 	kept      atomic.Int64 // the bytes held for bodies that have no GetBody
 	seed      maphash.Seed
+	spared    *sparedRoutes
 }
 
 // commands are those of one name.
@@ -40,7 +42,7 @@ func NewTransport(reg *command.Registry, o Options) (*Transport, error) {
 	if o.Judge == nil {
 		o.Judge = Judge
 	}
-	t := &Transport{options: o, seed: maphash.MakeSeed()}
+	t := &Transport{options: o, seed: maphash.MakeSeed(), spared: &sparedRoutes{epoch: time.Now()}}
 	t.named.Make = func(name string) (*commands, error) { return t.newCommands(reg, name) }
 	err := adapter.Validate(reg, o.Name, o.Settings)
 	if err == nil {
