@@ -17,7 +17,7 @@ test:
 	go test -run Alloc $(addsuffix /...,$(LIBRARIES))
 	go test -count=1 ./bench/... ./e2e/... ./sdktest/...
 	@for missing in $$(bash .ci/missing-packages); do echo "Skipped the tests that need $$missing, which is not installed."; done
-	@command -v valkey-server >/dev/null || echo "Skipped the tests that need valkey-server, which is not installed."
+	@for program in valkey-server promtool; do command -v $$program >/dev/null || echo "Skipped the tests that need $$program, which is not installed."; done
 
 # The workspace builds with the newest version of each dependency. This tests
 # each library with the oldest, which its go.mod names.

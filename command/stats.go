@@ -70,6 +70,9 @@ func (s Stats) Lacks(f config.Feature) string { return s.abilities.lacks(f) }
 // Changes of the circuit and the limit are the group's.
 func (s Stats) Count(kind events.Kind) uint64 { return s.counts[kind] }
 
+// Counts returns the [Stats.Count] of every kind at once.
+func (s Stats) Counts() [events.NumKinds]uint64 { return s.counts }
+
 // PartitionStats is one partition at one moment.
 type PartitionStats struct {
 	Name     string

@@ -164,7 +164,10 @@ func TestSickReplicaComesFirstAndLeadsToWhatFails(t *testing.T) {
 	p.sees(".members", "connection refused")
 	p.fitsAnyWidth()
 
-	output := s.run(0, "status"+s.addresses(), "3 of 3 processes", "failing on 1 of 3 ("+sick.String()+")")
+	sick.fail("llm")
+	p.press(kb.Escape)
+	p.sees(row("llm"), "1 of 2 endpoints unhealthy")
+	output := s.run(0, "status"+s.addresses(), "1 of 2 endpoints unhealthy", "3 of 3 processes", "failing on 1 of 3 ("+sick.String()+")")
 	assert.Contains(t, strings.Split(output, "\n")[2], "payments.")
 }
 

@@ -29,7 +29,10 @@ const (
 	retry = "retry.enabled"
 )
 
-var errDown = errors.New("connection refused")
+var (
+	errDown    = errors.New("connection refused")
+	errTooMany = errors.New("429 Too Many Requests")
+)
 
 // A test's command returns what it is given.
 type (

@@ -71,7 +71,7 @@ func (s *shop) addCommands() {
 		{Name: "users.get", Settings: func(s *config.Settings) { s.Timeout.Limit = 200 * time.Millisecond }},
 		{Name: "payments.charge", Group: "payments", Settings: retrying},
 		{Name: "payments.refund", Group: "payments"},
-		{Name: "llm", Endpoints: []command.Endpoint[error]{{Name: "eu"}, {Name: "us", Rank: 1}}},
+		{Name: "llm", Endpoints: []command.Endpoint[error]{{Name: "eu"}, {Name: "us", Rank: 1}}, Run: failsInEurope},
 	}
 	for i := range 10 {
 		specs = append(specs, spec{Name: fmt.Sprint("service", i)})
@@ -82,6 +82,13 @@ func (s *shop) addCommands() {
 	for _, each := range specs {
 		s.commands[each.Name] = s.add(each)
 	}
+}
+
+func failsInEurope(ctx context.Context, outcome error) (string, error) {
+	if command.EndpointOf(ctx) == "eu" && outcome != nil {
+		return "", command.NotSent(outcome)
+	}
+	return "ok", nil
 }
 
 // routes adds the paths by which a test steers the replica, and sees its true settings.

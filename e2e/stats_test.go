@@ -63,7 +63,7 @@ func TestPageShowsWhatWasLearnedAndStreamsQuotasAndEndpoints(t *testing.T) {
 	p := app.overview()
 	p.sees(row("learner"), "Circuit at ", ": opened after")
 	p.sees(row("chat"), "open streams: 1")
-	p.sees(row("quota"), "quotas spent: 1")
+	p.sees(row("quota"), "paused quotas: 1")
 	p.sees(row("regions"), "1 drained")
 	p.click(row("learner") + " a")
 	p.sees(".vitals", "Circuit opens after", "failures in a row", ": opened after")

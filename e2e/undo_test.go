@@ -100,8 +100,8 @@ func (s *service) retrying() (counts []int) {
 	return counts
 }
 
-func TestStoppedRetriesComeBackAsTheyWere(t *testing.T) {
-	t.Parallel()
+// storedAndNot runs a test with changes that are overrides, and with the flags that store them.
+func storedAndNot(t *testing.T, test func(t *testing.T, s *service, flags string)) {
 	for name, stored := range map[string]bool{"overrides": false, "stored": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -109,57 +109,57 @@ func TestStoppedRetriesComeBackAsTheyWere(t *testing.T) {
 			if stored {
 				flags = s.store()
 			}
-			s.run(0, "enable users.get retry"+s.addresses(1))
-			before := []int{5, 6, 5}
-			p := s.dashboard(flags, "#name=*")
-			for _, back := range []string{"#stop-retries", setting(retry) + " .origin button", "#unset-all"} {
-				p.sees("#stop-retries[aria-busy=false]", "Stop all retries")
-				p.click("#stop-retries")
-				p.confirm("every command")
-				p.sees("#notice .done", "In force")
-				assert.Equal(t, []int{0, 0, 0}, s.retrying())
-
-				p.do(chromedp.Reload())
-				p.sees("#stop-retries", "Allow retries again")
-				p.click(back)
-				p.sees("#notice .done", "Undone")
-				assert.Equal(t, before, s.retrying(), "after %s", back)
-			}
-
-			id := s.changeID(s.run(0, "disable * retry --everywhere"+s.addresses()+flags))
-			assert.Equal(t, []int{0, 0, 0}, s.retrying())
-			p.sees("#stop-retries", "Allow retries again")
-			p.fitsAnyWidth()
-			s.run(0, "undo "+id+s.addresses()+flags)
-			assert.Equal(t, before, s.retrying())
+			test(t, s, flags)
 		})
 	}
 }
 
+func TestStoppedRetriesComeBackAsTheyWere(t *testing.T) {
+	t.Parallel()
+	storedAndNot(t, func(t *testing.T, s *service, flags string) {
+		s.run(0, "enable users.get retry"+s.addresses(1))
+		before := []int{5, 6, 5}
+		p := s.dashboard(flags, "#name=*")
+		for _, back := range []string{"#stop-retries", setting(retry) + " .origin button", "#unset-all"} {
+			p.sees("#stop-retries[aria-busy=false]", "Stop all retries")
+			p.click("#stop-retries")
+			p.confirm("every command")
+			p.sees("#notice .done", "In force")
+			assert.Equal(t, []int{0, 0, 0}, s.retrying())
+
+			p.do(chromedp.Reload())
+			p.sees("#stop-retries", "Allow retries again")
+			p.click(back)
+			p.sees("#notice .done", "Undone")
+			assert.Equal(t, before, s.retrying(), "after %s", back)
+		}
+
+		id := s.changeID(s.run(0, "disable * retry --everywhere"+s.addresses()+flags))
+		assert.Equal(t, []int{0, 0, 0}, s.retrying())
+		p.sees("#stop-retries", "Allow retries again")
+		p.fitsAnyWidth()
+		s.run(0, "undo "+id+s.addresses()+flags)
+		assert.Equal(t, before, s.retrying())
+	})
+}
+
 func TestOverrideSetWhileAQuestionIsOpenStays(t *testing.T) {
 	t.Parallel()
-	for name, stored := range map[string]bool{"overrides": false, "stored": true} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s, flags := startService(t), ""
-			if stored {
-				flags = s.store()
-			}
-			s.run(0, "set payments timeout.limit=6s"+s.addresses()+flags)
-			s.run(0, "set payments.charge timeout.limit=300ms"+s.addresses())
-			p := s.dashboard(flags, "#name=payments")
-			p.sees(setting(limit)+" .reach button", "Use 6s for all")
-			p.click(setting(limit) + " .reach button")
-			p.sees("#confirm", "payments.charge (300ms)")
+	storedAndNot(t, func(_ *testing.T, s *service, flags string) {
+		s.run(0, "set payments timeout.limit=6s"+s.addresses()+flags)
+		s.run(0, "set payments.charge timeout.limit=300ms"+s.addresses())
+		p := s.dashboard(flags, "#name=payments")
+		p.sees(setting(limit)+" .reach button", "Use 6s for all")
+		p.click(setting(limit) + " .reach button")
+		p.sees("#confirm", "payments.charge (300ms)")
 
-			s.run(0, "set payments.refund timeout.limit=9s"+s.addresses(1))
-			p.refreshes()
-			p.click("#confirm-yes")
-			p.sees(setting(limit)+" .problem", "nothing was changed", "9s", "payments.refund")
-			s.has("payments.refund", limit, "6s", "9s", "6s")
-			s.has("payments.charge", limit, "300ms", "300ms", "300ms")
-		})
-	}
+		s.run(0, "set payments.refund timeout.limit=9s"+s.addresses(1))
+		p.refreshes()
+		p.click("#confirm-yes")
+		p.sees(setting(limit)+" .problem", "nothing was changed", "9s", "payments.refund")
+		s.has("payments.refund", limit, "6s", "9s", "6s")
+		s.has("payments.charge", limit, "300ms", "300ms", "300ms")
+	})
 }
 
 func TestStoredValueThatNoReplicaTakesLeavesTheirOverrides(t *testing.T) {
@@ -240,12 +240,14 @@ func TestRestartIsToldOnAScrolledPageWithWhatItReallyLost(t *testing.T) {
 	p.sees(".processes tr:has(.tag.warn)", restarted.String(), "differs", "circuit.mode auto")
 
 	restarted.restart() // a second restart must not hide what the first has lost
-	p.sees(".feed", "Process restarted")
-	p.refreshes()
-	p.sees("#restart", "group payments is no longer forced open")
+	s.replicas[1].restart()
+	p.sees("#restart", restarted.String(), s.replicas[1].String(), "group payments is no longer forced open")
+	p.sees(".processes tbody tr", s.replicas[2].String(), "forced open")
+	p.sees(".processes tbody tr:nth-child(2)", "differs", "circuit.mode auto") // though these are now the most
+	p.sees(".processes tbody tr:nth-child(3)", "differs", "circuit.mode auto")
 	p.fitsAnyWidth()
 	p.click("#restart a")
-	p.sees(".single li:has(.repeat)", "force_open", "Lost in "+restarted.String())
+	p.sees(".single li:has(.repeat)", "force_open", "Lost in "+names(s.replicas[:2]...))
 	p.click(".changes .repeat")
 	p.confirm("Force the circuit open?")
 	s.has("payments.charge", mode, "force_open", "force_open", "force_open")

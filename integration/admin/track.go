@@ -16,8 +16,8 @@ import (
 type counts [events.NumKinds]uint32
 
 func countsSince(st *command.Stats, earlier *counts) (c counts) {
-	for kind := range events.NumKinds {
-		c[kind] = uint32(st.Count(kind)) - earlier[kind]
+	for kind, n := range st.Counts() {
+		c[kind] = uint32(n) - earlier[kind]
 	}
 	return c
 }

@@ -7,7 +7,7 @@ import {steady} from './pointer.js';
 import {link, state} from './state.js';
 import {inFlightKey, limitKey, notes, sheddingKey, whereOf} from './stats.js';
 
-export const tag = (tone, text, title) => h(`span.tag.${tone}`, {title}, text);
+export const tag = (tone, text) => h(`span.tag.${tone}`, {}, text);
 
 export const healthMark = health => h(`span.mark.${health}`, {role: 'img', 'aria-label': health, title: health});
 
@@ -43,7 +43,7 @@ export function inFlight({stats, spread}) {
 export function activityTags(c, now) {
   const chaosIdle = c.features.includes('chaos') && !c.recent?.ChaosInjected;
   return [
-    notes(c).filter(({key}) => key !== 'partitions.unhealthy').map(({tone, note, help}) => tag(tone, note, help)),
+    notes(c).filter(({key}) => key !== 'partitions.unhealthy').map(({tone, note}) => tag(tone, note)),
     chaosIdle && (state.status.allows_chaos ? tag('chaos', 'chaos on') : tag('info', 'chaos on, but not allowed')),
     c.last_call && tag('info', `last call ${format.ago(c.last_call, now)}`),
   ];

@@ -48,7 +48,7 @@ type Kind struct {
 var Kinds = [events.NumKinds]Kind{
 	events.CallDegraded: {Log: "call answered by a fallback or a stale entry", Level: slog.LevelWarn},
 	events.CallFailed:   {Log: "call failed", Level: slog.LevelError},
-	events.CallPutOff:   {Note: "put off", Tone: adminapi.Info},
+	events.CallPutOff:   {Note: "jobs put off", Tone: adminapi.Info},
 
 	events.CacheHit:   {Expected: cacheUsed},
 	events.CacheStale: {Expected: cacheUsed, Note: "stale answers", Tone: adminapi.Info},
@@ -65,7 +65,7 @@ var Kinds = [events.NumKinds]Kind{
 	events.RetryDenied:      {Expected: retryOn, Note: "retries denied", Tone: adminapi.Warn},
 	events.Hedged:           {Expected: hedgeOn, Note: "raced", Tone: adminapi.Info},
 	events.Throttled:        {Note: "throttled by the dependency", Tone: adminapi.Warn},
-	events.QuotaRejected:    {Note: "quota spent", Tone: adminapi.Warn},
+	events.QuotaRejected:    {Note: "over the quota", Tone: adminapi.Warn},
 	events.FailedOver:       {Note: "failing over", Tone: adminapi.Warn},
 	events.RateLimited:      {Expected: rateLimitOn, Note: "rate-limited", Tone: adminapi.Warn},
 	events.BulkheadRejected: {Expected: always, Note: "over the limit", Tone: adminapi.Warn},

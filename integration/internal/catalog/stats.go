@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/resilient/resilient/bulkhead"
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
@@ -55,7 +56,7 @@ var Stats = []Stat{
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "circuit.opens_after_time", Unit: adminapi.Seconds, Title: "Opens after failing for",
+		Name: "circuit.opens_after_time", Unit: adminapi.Seconds, Title: "Circuit opens no sooner than",
 		Help:             "The failures would also have to last this long.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Circuit.OpensAfterTime.Seconds()) },
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
@@ -74,7 +75,7 @@ var Stats = []Stat{
 		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Sum,
 	},
 	{
-		Name: "bulkhead.queued", Unit: "{call}", Note: "{} queued", Tone: adminapi.Warn,
+		Name: "bulkhead.queued", Unit: "{call}", Title: "Queued", Note: "{} queued", Tone: adminapi.Warn,
 		Help:             "Callers of the whole group that wait because the limit is reached.",
 		OfPartition:      func(_ *Sample, p *partition) Reading { return number(p.Bulkhead.Queued) },
 		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Sum,
@@ -94,7 +95,7 @@ var Stats = []Stat{
 		Name: "bulkhead.lowered", Unit: "{partition}", Note: "limit lowered", Tone: adminapi.Warn,
 		Help: "The group's partitions whose limit has been lowered by an overload.",
 		OfPartition: func(_ *Sample, p *partition) Reading {
-			return number(oneIf(p.Bulkhead.Lowered)).when(p.Bulkhead.UsualLatency > 0)
+			return number(oneIf(p.Bulkhead.Lowered)).when(p.Bulkhead.UsualLatency > 0 || p.Bulkhead.Lowered)
 		},
 		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Max,
 	},
@@ -105,9 +106,10 @@ var Stats = []Stat{
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "bulkhead.reason", Unit: adminapi.Text, Title: "Limit", Reason: true, Help: "Why the limit was last lowered or lifted.",
-		OfPartition: func(_ *Sample, p *partition) Reading {
-			return reason(p.Bulkhead.Reason, p.Bulkhead.ReasonAt, oneIf(p.Bulkhead.Lowered))
+		Name: "bulkhead.reason", Unit: adminapi.Text, Title: "Limit", Reason: true, Help: "Why a learned limit applies, or was lifted.",
+		OfPartition: func(s *Sample, p *partition) Reading {
+			learned := p.Bulkhead.Limited && s.Settings.Bulkhead.Limit == bulkhead.AutoLimit // callers may only wait, so far
+			return reason(p.Bulkhead.Reason, p.Bulkhead.ReasonAt, oneIf(learned)+oneIf(p.Bulkhead.Lowered))
 		},
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
@@ -166,7 +168,7 @@ var Stats = []Stat{
 		AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "abandoned_runs", Unit: "{run}", Note: "{} abandoned", Tone: adminapi.Warn,
+		Name: "abandoned_runs", Unit: "{run}", Title: "Abandoned", Note: "{} abandoned", Tone: adminapi.Warn,
 		Help:            "Runs that were left behind and have not returned.",
 		OfCommand:       func(s *Sample) Reading { return number(s.Abandoned) },
 		AcrossProcesses: adminapi.Sum,
@@ -178,7 +180,7 @@ var Stats = []Stat{
 		AcrossProcesses: adminapi.Sum,
 	},
 	{
-		Name: "paused_quotas", Unit: "{quota}", Title: "Paused quotas", Note: "quotas spent: {}", Tone: adminapi.Warn,
+		Name: "paused_quotas", Unit: "{quota}", Title: "Paused quotas", Note: "paused quotas: {}", Tone: adminapi.Warn,
 		Help: "Quotas on which the dependency has asked for a wait that has not passed.",
 		OfGroup: func(s *Sample) Reading {
 			return number(s.Quotas.Paused).when(s.Count(events.Throttled) > 0 || s.Quotas.Paused > 0)
@@ -186,7 +188,7 @@ var Stats = []Stat{
 		AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "paced_quotas", Unit: "{quota}", Note: "slowed down", Tone: adminapi.Warn,
+		Name: "paced_quotas", Unit: "{quota}", Note: "at a learned pace", Tone: adminapi.Warn,
 		Help: "Quotas that keep to a pace which was learned from throttling.",
 		OfGroup: func(s *Sample) Reading {
 			return number(s.Quotas.Paced).when(s.Count(events.Throttled) > 0 || s.Quotas.Paced > 0)
@@ -199,14 +201,14 @@ var Stats = []Stat{
 		AcrossProcesses: adminapi.Min,
 	},
 	{
-		Name: "pace.reason", Unit: adminapi.Text, Title: "Pace", Reason: true, Help: "Why the slowest quota is paced.",
+		Name: "pace.reason", Unit: adminapi.Text, Title: "Learned pace", Reason: true, Help: "Why the slowest quota is paced.",
 		OfGroup:         func(s *Sample) Reading { return reason(s.Quotas.Reason, s.Quotas.ReasonAt, s.Quotas.Paced) },
 		AcrossProcesses: adminapi.Max,
 	},
 	{
 		Name: "race.reason", Unit: adminapi.Text, Title: "Racing", Reason: true, Help: "Why an overdue call last got a further run.",
 		OfPartition: func(_ *Sample, p *partition) Reading {
-			return reason(p.Races.Reason, p.Races.ReasonAt, oneIf(time.Since(p.Races.ReasonAt) < recent))
+			return reason(p.Races.Reason, p.Races.ReasonAt, oneIf(p.Races.Reason != "" && time.Since(p.Races.ReasonAt) < recent))
 		},
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
