@@ -32,29 +32,64 @@ func (c *call[In, Out]) findRoute(l *lease) {
 	l.route = l.entry.routes.Find(key)
 }
 
-// consultHistory may shorten the time of a run that has been admitted. If the run
-// may be raced, it describes it in call and returns when it is overdue.
-func (c *call[In, Out]) consultHistory(t *try, l *lease, call *hedge.Call) (overdue time.Duration) {
+// consultHistory may shorten the time of a read that has been admitted, or say after how
+// long a write may be cut. If the run may be raced, it describes it in call and returns
+// when it is overdue.
+func (c *call[In, Out]) consultHistory(t *try, l *lease, call *hedge.Call) (overdue, cutAfter time.Duration) {
 	traits := c.traits()
 	read, lasting := traits.Has(request.Read), traits.Has(request.Lasting)
 	if lasting && !c.settings.Hedge.Enabled {
-		return clock.Never
+		return clock.Never, 0
 	}
 	c.findRoute(l)
 	if !lasting {
 		limit, learned := c.settings.Timeout.LimitFor(c.ctx, timeout.Attempt{Route: l.route, Now: l.now, Read: read, Retried: !read && c.hasRetry(t)})
-		if deadline := clock.Add(l.now, limit); learned && deadline < l.deadline {
+		switch deadline := clock.Add(l.now, limit); {
+		case !learned || deadline >= l.deadline:
+		case read:
 			l.limit, l.deadline, l.learned = limit, deadline, true
+		default:
+			cutAfter = limit
 		}
 	}
 	if !c.cmd.spec.Hedge {
-		return clock.Never
+		return clock.Never, cutAfter
 	}
 	*call = hedge.Call{Route: l.route, Host: &l.part.Races, Read: read, Began: l.now, Deadline: l.deadline}
 	if deadline, ok := c.ctx.Deadline(); ok {
 		call.Deadline = min(l.deadline, l.entry.reg.clock.Anchor(l.now).Reading(deadline))
 	}
-	return l.entry.hedger.Due(call)
+	return l.entry.hedger.Due(call), cutAfter
+}
+
+// runCuttable is runOnce for a write that history gives up on after a while. That is only
+// a suspicion, so the run is cut only if its retry is sure, and tells the circuit and the
+// limit nothing.
+func (c *call[In, Out]) runCuttable(t *try, l *lease, o *outcome[Out], after time.Duration) {
+	r := c.start(l, l.now+after)
+	if r.Overdue() && c.securesRetry(t, l, after) {
+		l.limit, l.learned, l.cut = after, true, true
+		r.Expire()
+	}
+	c.await(l, r, o)
+}
+
+// securesRetry reports whether a write that has taken so long can be cut at no risk to its
+// call, and if so takes its retry from the budget.
+func (c *call[In, Out]) securesRetry(t *try, l *lease, took time.Duration) bool {
+	// All cuts together leave three quarters of the call's time, in case it was only slow.
+	const leftForEach = 3
+	now := c.now()
+	switch {
+	case !c.hasRetry(t), min(clock.Left(c.ctx), t.until-now) < leftForEach*time.Duration(t.number)*took:
+		return false
+	case l.stream != nil && now-l.stream.Sent() < took/2: // its request is still being sent
+		return false
+	case !c.cmd.spec.KeepEndpoint && c.canMove(t.avoid|1<<l.index, false):
+		return true
+	}
+	t.paid = l.part.Circuit.Healthy() && t.home.Budget.Withdraw()
+	return t.paid
 }
 
 // recordRoute adds a run that the dependency has answered in good health. The time

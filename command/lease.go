@@ -58,6 +58,7 @@ type allowance struct {
 	deadline time.Duration
 	until    time.Duration // when timeout.total ends
 	learned  bool          // history chose the limit
+	cut      bool          // and ended a write before its deadline
 }
 
 // stage is how far a lease has come.
@@ -131,7 +132,7 @@ func (l *lease) report(ctx context.Context, end attempt.End, s *status) {
 		outcome = bulkhead.Succeeded
 	case end == attempt.Returned:
 		outcome = bulkhead.Failed
-	case end == attempt.Lost:
+	case end == attempt.Lost || l.cut:
 		return
 	case end == attempt.Expired || errors.Is(errs.Reason(ctx), context.DeadlineExceeded):
 		outcome = bulkhead.TimedOut
@@ -279,7 +280,7 @@ func (l *lease) tellFailure(ctx context.Context, s *status) {
 }
 
 // cutByTotal reports whether the deadline is that of timeout.total.
-func (l *lease) cutByTotal() bool { return l.deadline == l.until }
+func (l *lease) cutByTotal() bool { return l.deadline == l.until && !l.cut }
 
 // timeout returns the error for passing the deadline, after which Run returned own.
 func (l *lease) timeout(s *snapshot, own error) error {

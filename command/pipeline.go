@@ -62,6 +62,7 @@ type try struct {
 	number int                  // from 1
 	home   *partition.Partition // the call's own, which has its retry budget
 	until  time.Duration        // when timeout.total ends
+	paid   bool                 // the budget has granted the next attempt already
 	routing
 }
 

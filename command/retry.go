@@ -21,11 +21,11 @@ func (c *call[In, Out]) goesOn(o *outcome[Out]) bool {
 	return o.mayRetry() && c.settings.Retry.Enabled
 }
 
-// hasRetry reports whether attempt t would be repeated if it were cut short.
+// hasRetry reports whether attempt t would be repeated if it were cut short, budget allowing.
 func (c *call[In, Out]) hasRetry(t *try) bool {
 	s := &c.settings.Retry
 	return s.Enabled && t.number-t.free < s.MaxAttempts && c.cmd.reach != final &&
-		!c.traits().Has(request.Spent|request.RetriedOutside) && !t.home.Budget.Spent()
+		!c.traits().Has(request.Spent|request.RetriedOutside)
 }
 
 // retry goes on from an attempt t whose outcome o may be retried or moved.
@@ -111,12 +111,12 @@ func (c *call[In, Out]) plan(way *course, t *try, o *outcome[Out]) (next retrypo
 		next = retrypolicy.Elsewhere
 	case traits.Has(request.RetriedOutside), o.isDenied(), !c.settings.Retry.Enabled:
 		return next, false
-	case o.reach == notRun:
+	case o.reach == notRun || t.paid:
 		next, way.tried = retrypolicy.Unsent, 0
 	default:
 		next, way.tried = retrypolicy.Again, 0
 	}
-	t.avoid, t.moves = way.tried|way.barred, next == retrypolicy.Elsewhere
+	t.avoid, t.moves, t.paid = way.tried|way.barred, next == retrypolicy.Elsewhere, false
 	return next, true
 }
 

@@ -19,14 +19,18 @@ var errDidNotReturn = errors.New("the function panicked or ended its goroutine")
 // afterwards the lease of the run whose outcome o is.
 func (c *call[In, Out]) runWatched(t *try, l *lease, o *outcome[Out]) {
 	var call hedge.Call
-	overdue := c.consultHistory(t, l, &call)
-	if overdue == clock.Never {
-		c.runOnce(l, o)
-	} else if r := c.start(l, overdue); r.Overdue() {
-		c.race(t, l, r, call, o)
-		return
-	} else {
+	switch overdue, cutAfter := c.consultHistory(t, l, &call); {
+	case overdue != clock.Never:
+		r := c.start(l, overdue)
+		if r.Overdue() {
+			c.race(t, l, r, call, o)
+			return
+		}
 		c.await(l, r, o)
+	case cutAfter != 0 && !c.isInline() && c.collapseKey == "": // those who share a run each need a retry
+		c.runCuttable(t, l, o, cutAfter)
+	default:
+		c.runOnce(l, o)
 	}
 	if call.Route != nil && o.verdict <= answered {
 		l.entry.hedger.Record(o.took)
@@ -169,7 +173,9 @@ func (c *call[In, Out]) cutShort(l *lease, o *outcome[Out], scope *attempt.Conte
 		o.health = l.part.Circuit.CutShort(errs.Reason(c.ctx), o.took)
 	default:
 		o.verdict, o.err, o.health = timedOut, l.timeout(c.settings, o.runErr), circuit.TimedOut
-		if l.cutByTotal() {
+		if l.cut {
+			o.health = circuit.Ignored
+		} else if l.cutByTotal() {
 			o.health = l.part.Circuit.CutShort(context.DeadlineExceeded, o.took)
 		}
 	}

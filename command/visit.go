@@ -53,7 +53,7 @@ func (l *lease) observeEndpoint(s *status) {
 	}
 	outcome, took := balance.Unknown, s.took
 	switch {
-	case s.health.Failed():
+	case s.health.Failed(), l.cut && s.verdict == timedOut: // suspicion may reroute
 		outcome = balance.Failure
 	case l.answered, l.stage == open && s.verdict != succeeded: // it has been observed, or excused
 		return

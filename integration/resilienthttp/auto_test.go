@@ -17,6 +17,7 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/resilienthttp"
+	"github.com/resilient/resilient/retrypolicy"
 	"github.com/resilient/resilient/timeout"
 )
 
@@ -112,6 +113,56 @@ func TestHistoryShortensAnAttemptThatHangs(t *testing.T) {
 			assert.Equal(t, c.last, longest[len(longest)], name)
 		})
 	}
+}
+
+func TestWritesThatBecomeSlowAreNotLostToTheirHistory(t *testing.T) {
+	for _, c := range []struct{ takes, deadline time.Duration }{
+		{7 * time.Second, 10 * time.Second}, {7 * time.Second, time.Minute}, {20 * time.Second, 40 * time.Second}, {20 * time.Second, time.Hour},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var j journal
+			cl := untuned(t, j.visits(obliging))
+			cl.learn(http.MethodPut, "files/%d")
+			var n tally
+			var calls sync.WaitGroup
+			for range 600 {
+				calls.Go(func() {
+					n.call(cl, with(request(t, http.MethodPut, nowhere+"files/7", nil), "Takes", c.takes.String()), c.deadline)
+				})
+				time.Sleep(50 * time.Millisecond)
+			}
+			calls.Wait()
+			assert.EqualValues(t, 600, n.succeeded.Load(), c)
+			s := retrypolicy.DefaultSettings() // the floor is for each 10 s, and calls come for 30
+			assert.LessOrEqual(t, float64(len(j.all())), (1+s.Budget)*800+3*float64(s.BudgetFloor), "the cuts keep within the budget: %v", c)
+		})
+	}
+}
+
+func TestWriteThatHangsIsCutOnlyWhileMostOfItsTimeIsLeft(t *testing.T) {
+	for deadline, sends := range map[time.Duration]int{19 * time.Second: 1, 30 * time.Second: 2, time.Minute: 3} {
+		synctest.Test(t, func(t *testing.T) {
+			var j journal
+			c := untuned(t, j.visits(obliging))
+			c.learn(http.MethodPut, "files/%d")
+			req := with(request(t, http.MethodPut, nowhere+"files/7", nil), "Takes", "99h")
+			require.ErrorIs(t, c.fails(within(t, req, deadline)), context.DeadlineExceeded)
+			assert.Len(t, j.all(), 200+sends, deadline)
+		})
+	}
+}
+
+func TestWriteThatHangsMovesToAnotherEndpointWithNoBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := failingOver(t, resilienthttp.Options{}, obliging)
+		c.set("timeout.limit=auto", "retry.budget=0.0001", "retry.budget_floor=0")
+		for range 20 {
+			c.expect(request(t, http.MethodPut, "http://a.test", nil), 200)
+		}
+		began := time.Now()
+		assert.Equal(t, "from b", c.expect(with(request(t, http.MethodPut, "http://a.test", nil), "Takes", "99h"), 200))
+		assert.Equal(t, 5*time.Second, time.Since(began))
+	})
 }
 
 func TestRequestMayHaveALimitOfItsOwn(t *testing.T) {

@@ -108,6 +108,9 @@ func (r *Run[J]) Overdue() bool {
 	return false
 }
 
+// Expire ends the attempt as if its deadline had passed.
+func (r *Run[J]) Expire() { r.ctx.stop(Expired) }
+
 // LoseWith ends the attempt as Lost if race ends first, so that Wait returns.
 func (r *Run[J]) LoseWith(race context.Context) (stop func() bool) {
 	ctx := r.ctx
