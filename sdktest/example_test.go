@@ -20,6 +20,8 @@ import (
 )
 
 // This has the lines of the manual. It is compiled, and never run.
+//
+//nolint:bodyclose // websocket.Dial sees to it
 func Example() {
 	var (
 		ctx       = context.Background()

@@ -177,12 +177,8 @@ func (s *Stream) HasFirst() bool {
 	return s.options.First != nil
 }
 
-// Source returns [Options.Source].
-func (s *Stream) Source() *Source {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.options.Source
-}
+// Source returns [Options.Source]. Call it only after Run has returned.
+func (s *Stream) Source() *Source { return s.options.Source }
 
 // AwaitFirst calls [Options.First], if there is one. If that fails, end has its
 // error, and the stream is closed unless it was only refused. It comes before Attach.
@@ -227,10 +223,12 @@ func (s *Stream) startWatching(now time.Duration) {
 
 // BeginRead says that a read starts to wait.
 func (s *Stream) BeginRead() {
-	now := s.clock.Now()
 	s.mu.Lock()
-	s.reading, s.wasRead, s.since = true, true, now
-	s.watch(now)
+	s.reading, s.wasRead = true, true
+	if !s.gotData || s.young == nil || s.limits.Idle < longIdle {
+		s.since = s.clock.Now()
+		s.watch(s.since)
+	}
 	s.mu.Unlock()
 }
 

@@ -12,6 +12,10 @@ import (
 // would cost more than all the rest of their calls.
 const youngFor = 20 * time.Millisecond
 
+// longIdle is a limit to which youngFor makes no difference. Under it, a young stream's
+// reads count from its first data, and need no clock.
+const longIdle = 10 * time.Second
+
 // Timers holds the alarms that one command's young streams take turns with. The
 // zero value is ready.
 type Timers struct{ pool sync.Pool }
