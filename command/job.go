@@ -8,7 +8,6 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/attempt"
-	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 	"github.com/resilient/resilient/internal/guard"
 	"github.com/resilient/resilient/internal/stream"
@@ -57,12 +56,9 @@ func (j *job[In, Out]) work(ctx *attempt.Context, o *outcome[Out]) {
 	}
 	spec := &j.cmd.spec
 	var err error
-	switch {
-	case j.stream != nil || j.endpoint != nil:
+	if j.stream != nil || j.endpoint != nil {
 		o.value, err = j.prepareAndRun(ctx)
-	case j.cmd.serves && ctx.Due() == clock.Never: // the request need not be copied for a new context
-		o.value, err = spec.Run(ctx.Parent(), j.in)
-	default:
+	} else {
 		o.value, err = spec.Run(ctx, j.in)
 	}
 	if err != nil {

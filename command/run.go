@@ -39,10 +39,13 @@ func (c *call[In, Out]) runWatched(t *try, l *lease, o *outcome[Out]) {
 
 // runOnce runs Run under an admitted lease, with no race.
 func (c *call[In, Out]) runOnce(l *lease, o *outcome[Out]) {
-	if c.isInline() {
-		c.runInline(l, o)
-	} else {
+	switch {
+	case !c.isInline():
 		c.await(l, c.start(l, clock.Never), o)
+	case c.cmd.serves && l.deadline == clock.Never && l.fault == nil:
+		c.runHandler(l, o)
+	default:
+		c.runInline(l, o)
 	}
 }
 
@@ -87,6 +90,32 @@ func (c *call[In, Out]) runInline(l *lease, o *outcome[Out]) {
 	j.work(scope, o)
 }
 
+// runHandler is runInline for a server's handler that has no time limit. It gets its
+// caller's own context, so the request is not copied, and a success needs no scope.
+func (c *call[In, Out]) runHandler(l *lease, o *outcome[Out]) {
+	began := l.now
+	o.reach = c.cmd.reach
+	l.send()
+	defer func() {
+		l.readClock()
+		switch {
+		case o.verdict == pending:
+			c.failInline(l, l.now-began)
+		case o.verdict == succeeded && c.ctx.Err() == nil:
+			c.conclude(l, o, nil, began)
+		default:
+			scope := c.cmd.runner.Inline(c.ctx, attempt.Limits{Now: l.now, Deadline: clock.Never})
+			scope.Finish(l.now)
+			c.conclude(l, o, scope, began)
+		}
+	}()
+	if _, err := c.cmd.spec.Run(c.ctx, c.in); err != nil {
+		c.cmd.classify(&o.status, err)
+	} else {
+		o.verdict, o.health = succeeded, circuit.Success
+	}
+}
+
 func (c *call[In, Out]) failInline(l *lease, took time.Duration) {
 	s := crashed(errDidNotReturn)
 	s.took = took
@@ -122,9 +151,13 @@ func (c *call[In, Out]) await(l *lease, r started[In, Out], o *outcome[Out]) {
 }
 
 // conclude completes the outcome of a run that has returned, or been given up, at l.now.
+// scope may be nil for a success in time.
 func (c *call[In, Out]) conclude(l *lease, o *outcome[Out], scope *attempt.Context, began time.Duration) {
 	o.took, o.runs, o.tried, o.probe = l.now-began, 1, 1<<l.index, l.probe
-	end := scope.End()
+	end := attempt.Returned
+	if scope != nil {
+		end = scope.End()
+	}
 	if end == attempt.Returned && o.verdict == failed && o.content == nothing && errs.Reason(c.ctx) != nil {
 		end = attempt.Interrupted // Run saw the caller's deadline before the context did
 	}

@@ -55,9 +55,6 @@ type Context struct {
 	kept      atomic.Pointer[kept]
 }
 
-// Parent returns the context of the attempt's caller.
-func (c *Context) Parent() context.Context { return c.parent }
-
 // Due returns the attempt's own deadline.
 func (c *Context) Due() time.Duration { return time.Duration(atomic.LoadInt64(&c.deadline)) }
 
