@@ -57,6 +57,7 @@ func TestLearnedLimitShowsOnlyOnceItAppliesAndSaysWhy(t *testing.T) {
 	p.sees(row("db")+" .in-flight", "limit")
 	p.explains("db", "Limit", "overloaded")
 	p.sees(".feed", "Limit lowered")
+	p.until("document.querySelector('.heading').innerText.includes('limit lowered') && !document.querySelector('.vitals').innerText.includes('Usual latency')")
 }
 
 func TestRacingSaysWhy(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/command"
+	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/admin/adminapi"
@@ -69,4 +70,21 @@ func TestPageShowsWhatWasLearnedAndStreamsQuotasAndEndpoints(t *testing.T) {
 	p.sees(".vitals", "Circuit opens after", "failures in a row", ": opened after")
 	p = app.page("regions")
 	p.sees(".vitals", "eu: rank 0", "drained", "us: rank 1")
+}
+
+func TestMoreRunsThanTheLimitAreExplained(t *testing.T) {
+	t.Parallel()
+	app := start(t, admin.Options{})
+	db := app.add(spec{
+		Name: "db", Settings: func(s *config.Settings) { s.Timeout.Limit = time.Hour },
+		Run: func(ctx context.Context, _ error) (string, error) { <-ctx.Done(); return "", ctx.Err() },
+	})
+	for range 14 {
+		go func() { _, _ = db.Execute(t.Context(), nil) }()
+	}
+	p := app.overview()
+	p.sees(row("db")+" .in-flight", "14")
+	app.set("db", "bulkhead.limit", "5")
+	p.sees(row("db")+" .in-flight", "14 limit 5, once earlier runs end")
+	p.fitsAnyWidth()
 }

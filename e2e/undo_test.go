@@ -120,7 +120,7 @@ func TestStoppedRetriesComeBackAsTheyWere(t *testing.T) {
 		s.run(0, "enable users.get retry"+s.addresses(1))
 		before := []int{5, 6, 5}
 		p := s.dashboard(flags, "#name=*")
-		for _, back := range []string{"#stop-retries", setting(retry) + " .origin button", "#unset-all"} {
+		for _, back := range []string{"#allow-retries", setting(retry) + " .origin button", "#unset-all"} {
 			p.sees("#stop-retries[aria-busy=false]", "Stop all retries")
 			p.click("#stop-retries")
 			p.confirm("every command")
@@ -128,7 +128,8 @@ func TestStoppedRetriesComeBackAsTheyWere(t *testing.T) {
 			assert.Equal(t, []int{0, 0, 0}, s.retrying())
 
 			p.do(chromedp.Reload())
-			p.sees("#stop-retries", "Allow retries again")
+			p.sees("#allow-retries")
+			p.seesNo("#stop-retries")
 			p.click(back)
 			p.sees("#notice .done", "Undone")
 			assert.Equal(t, before, s.retrying(), "after %s", back)
@@ -136,7 +137,8 @@ func TestStoppedRetriesComeBackAsTheyWere(t *testing.T) {
 
 		id := s.changeID(s.run(0, "disable * retry --everywhere"+s.addresses()+flags))
 		assert.Equal(t, []int{0, 0, 0}, s.retrying())
-		p.sees("#stop-retries", "Allow retries again")
+		p.sees("#allow-retries")
+		p.seesNo("#stop-retries")
 		p.fitsAnyWidth()
 		s.run(0, "undo "+id+s.addresses()+flags)
 		assert.Equal(t, before, s.retrying())
@@ -270,4 +272,27 @@ func TestToolFailsWhenItHasDoneNothing(t *testing.T) {
 	s.run(0, "set users.get timeout.limit=2s"+s.store(), "not known where this is in force")
 	s.run(1, "unset payments"+s.addresses(), "nothing was set")
 	s.run(1, "undo nosuchid"+s.addresses(), "unknown change")
+}
+
+func TestUndoSaysThatItHasNotAskedEveryReplicaOfTheChange(t *testing.T) {
+	t.Parallel()
+	s := startService(t)
+	id := s.changeID(s.run(0, "set users.get timeout.limit=1ms"+s.addresses()))
+	s.run(1, "undo "+id+s.addresses(0, 1), "Undone in "+names(s.replicas[:2]...), "Not asked: 1 of the 3 processes")
+	s.run(0, "undo "+id+s.addresses(), "Undone in all 3 processes")
+	s.has("users.get", limit, "200ms", "200ms", "200ms")
+}
+
+func TestRetriesThatAreStoppedInSomeReplicasCanBeAllowedAgain(t *testing.T) {
+	t.Parallel()
+	s := startService(t)
+	s.run(0, "disable * retry --everywhere"+s.addresses())
+	s.replicas[0].restart()
+	p := s.dashboard("", "#name=*")
+	p.sees(".heading", "Allow retries again Stop all retries")
+	p.fitsAnyWidth()
+	p.click("#allow-retries")
+	p.sees("#notice .done", "Undone in "+names(s.replicas[1:]...))
+	assert.Equal(t, []int{5, 5, 5}, s.retrying())
+	p.seesNo("#allow-retries")
 }

@@ -25,6 +25,8 @@ func (p *process) resolve(name string) (member, group string, err error) {
 
 // Settings implements [adminapi.API].
 func (p *process) Settings(_ context.Context, scope config.Scope) (adminapi.Settings, error) {
+	// These are read first, so that a value which is listed as stored has had its effect on the view.
+	fromEtcd, fromRedis := p.reg.Document(config.FromEtcd), p.reg.Document(config.FromRedis)
 	view, err := p.reg.Inspect(scope)
 	if err != nil {
 		return adminapi.Settings{}, refusal(err)
@@ -36,9 +38,7 @@ func (p *process) Settings(_ context.Context, scope config.Scope) (adminapi.Sett
 		}
 	}
 	all := adminapi.Settings{Scope: view.Scope, Group: view.Group, Members: view.Members, Overrides: view.Overrides, Endpoints: p.endpoints(view)}
-	all.Stored = slices.Concat(
-		all.StoredIn(config.Etcd.String(), p.reg.Document(config.FromEtcd)),
-		all.StoredIn(config.Redis.String(), p.reg.Document(config.FromRedis)))
+	all.Stored = slices.Concat(all.StoredIn(config.Etcd.String(), fromEtcd), all.StoredIn(config.Redis.String(), fromRedis))
 	for i, key := range config.Keys() {
 		e := view.Settings[i]
 		// A group's unset also removes a shared key that was set through a member.

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/resilient/resilient/circuit"
@@ -80,7 +81,7 @@ func (p *process) gravestOverrides() []config.Assignment {
 			others = append(others, o)
 		}
 	}
-	all := append(forced, others...)
+	all := slices.Concat(forced, others)
 	return all[:min(len(all), adminapi.MaxOverrides)]
 }
 

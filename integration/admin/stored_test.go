@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/admin/adminapi"
@@ -216,4 +217,26 @@ func TestTemporaryChangeWhileTheStoreIsDown(t *testing.T) {
 		assert.Equal(t, []string{"3s", "3s"}, valuesIn(rs, "users", "timeout.limit"))
 		assert.Equal(t, "undone undone", fates(f.change("undo", idOf(made)).Change))
 	})
+}
+
+func TestValueThatIsListedAsStoredHasHadItsEffect(t *testing.T) {
+	f := newFixture(t)
+	f.add(spec{Name: "users"})
+	var applying sync.WaitGroup
+	defer applying.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	applying.Go(func() {
+		for n := 1; ctx.Err() == nil; n++ {
+			values := command.Must(config.Values{}.With("timeout.limit", (time.Duration(n) * time.Millisecond).String()))
+			assert.NoError(t, f.reg.Apply(config.FromRedis, config.Document{Defaults: values}))
+		}
+	})
+	for checked := 0; checked < 100; {
+		now := get[adminapi.Settings](f, "settings?name=users")
+		for _, stored := range now.Stored {
+			require.GreaterOrEqual(t, command.Must(time.ParseDuration(now.Find("timeout.limit").Value)), command.Must(time.ParseDuration(stored.Value)))
+			checked++
+		}
+	}
 }

@@ -86,6 +86,8 @@ type Change struct {
 	Processes []Result `json:"processes"`
 	// FleetSize counts the processes of the fleet that lists it, if that is known.
 	FleetSize int `json:"-"`
+	// Unasked counts the processes that an override was sent to, and that this fleet does not know.
+	Unasked int `json:"unasked,omitempty"`
 	// Asked is when the processes were last asked about a stored change. Processes says
 	// how things stood then. For an override, it says how they stand now.
 	Asked time.Time `json:"asked,omitzero"`

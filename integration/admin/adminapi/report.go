@@ -45,6 +45,7 @@ func (c *Change) Conclude() {
 		}
 		c.Report = append(c.Report, Line{text, w.tone})
 	}
+	c.Report = append(c.Report, c.unaskedLines()...)
 	c.Complete = !slices.ContainsFunc(c.Report, func(l Line) bool { return l.Tone == Warn })
 	if c.Processes == nil {
 		c.Processes = []Result{}
@@ -112,6 +113,17 @@ func (c *Change) storeLines() (lines []Line) {
 	return lines
 }
 
+func (c *Change) unaskedLines() []Line {
+	text := fmt.Sprintf("Not asked: %d of the %d processes that it was sent to", c.Unasked, c.Sent)
+	switch {
+	case c.Unasked == 0:
+		return nil
+	case c.Undone != nil:
+		return []Line{{text + ", which may still have it", Warn}}
+	}
+	return []Line{{text, Info}}
+}
+
 var verdicts = map[Fate]Line{
 	Arrived: {"In force", Good}, Unchanged: {"Nothing to change", Info}, Hidden: {"Covered", Warn},
 	Uncertain: {"Uncertain", Warn}, Missed: {"Missed", Warn}, Absent: {"Missed", Warn}, Lost: {"Lost", Warn},
@@ -142,7 +154,7 @@ func (c *Change) where(names []string) string {
 	switch {
 	case len(names) == 1 && names[0] == "":
 		return ""
-	case len(names) >= max(len(c.Processes), c.FleetSize, 2):
+	case len(names) >= max(len(c.Processes)+c.Unasked, c.FleetSize, 2):
 		return fmt.Sprintf(" in all %d processes", len(names))
 	}
 	return " in " + Some(names, 4)

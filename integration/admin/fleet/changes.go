@@ -23,7 +23,8 @@ func (f *Fleet) Changes(ctx context.Context, q adminapi.ChangeQuery) (adminapi.C
 	lists := readPath(ctx, f, func(p *process) *cache[adminapi.Changes] { return &p.changes }, adminapi.PathChanges, q.Values())
 	reading.Wait()
 	list := adminapi.Changes{Started: f.started, Missed: lists.missed()}
-	list.Changes, list.More = f.journal.list(q, lists)
+	processes, _ := f.members()
+	list.Changes, list.More = f.journal.list(q, lists, len(processes))
 	if storeErr != nil {
 		list.Missed = append(list.Missed, adminapi.Miss{Process: f.config.Store, Error: errorText(storeErr)})
 	}

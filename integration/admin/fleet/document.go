@@ -171,5 +171,5 @@ func (f *Fleet) showStored(view *adminapi.Settings, doc config.Document) {
 			view.Settings[i].Overridden = s.Overridden || from[at] == view.Name
 		}
 	}
-	view.Stored = append(stored, others...)
+	view.Stored = slices.Concat(stored, others)
 }

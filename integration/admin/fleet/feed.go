@@ -11,8 +11,14 @@ import (
 	"github.com/resilient/resilient/integration/admin/adminapi"
 )
 
-// sameMoment is how close in time like events of different processes must be to count as one.
-const sameMoment = 30 * time.Second
+// sameMoment returns how close in time like events of different processes must be to
+// count as one. Each process notices an outage by itself, but a change reaches all at once.
+func sameMoment(e *adminapi.Event) time.Duration {
+	if len(e.Changes) > 0 {
+		return 2 * time.Second
+	}
+	return 30 * time.Second
+}
 
 // Feed implements [adminapi.API]. It also has what has happened to the processes.
 func (f *Fleet) Feed(ctx context.Context, name string, limit int) (adminapi.Feed, error) {
@@ -56,7 +62,7 @@ func foldEvents(all []adminapi.Event) (folded []adminapi.Event) {
 	for _, e := range all {
 		like := likeness(&e)
 		i, ok := latest[like]
-		if !ok || slices.Contains(folded[i].Processes, e.Processes[0]) || !e.Ongoing && e.Time.Sub(folded[i].Time) > sameMoment {
+		if !ok || slices.Contains(folded[i].Processes, e.Processes[0]) || !e.Ongoing && e.Time.Sub(folded[i].Time) > sameMoment(&e) {
 			e.Processes = slices.Clone(e.Processes)
 			latest[like], folded = len(folded), append(folded, e)
 			continue

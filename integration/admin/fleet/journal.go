@@ -93,13 +93,18 @@ func fateOf(err error) (adminapi.Fate, string) {
 	return adminapi.Missed, errorText(err)
 }
 
+func (e *entry) results() []adminapi.Result {
+	all := slices.Clone(e.change.Processes)
+	for _, s := range e.shares {
+		all = append(all, s.results...)
+	}
+	return all
+}
+
 // conclude returns the change with all its results.
 func (e *entry) conclude(unresolved []adminapi.Miss) adminapi.Change {
 	c := e.change
-	c.Processes = slices.Clone(c.Processes)
-	for _, s := range e.shares {
-		c.Processes = append(c.Processes, s.results...)
-	}
+	c.Processes = e.results()
 	for _, miss := range unresolved { // there may be further processes
 		c.Processes = append(c.Processes, adminapi.Result{Process: miss.Process, Fate: adminapi.Uncertain, Reason: miss.Error})
 	}
@@ -157,8 +162,8 @@ func (j *journal) noteStored(c adminapi.Change) {
 	j.trim()
 }
 
-// list merges the processes' lists with what the journal knows, newest first.
-func (j *journal) list(q adminapi.ChangeQuery, lists answers[adminapi.Changes]) (all []adminapi.Change, more bool) {
+// list merges the lists from so many addresses with what the journal knows, newest first.
+func (j *journal) list(q adminapi.ChangeQuery, lists answers[adminapi.Changes], addresses int) (all []adminapi.Change, more bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	defer j.trim()
@@ -168,6 +173,7 @@ func (j *journal) list(q adminapi.ChangeQuery, lists answers[adminapi.Changes]) 
 	for _, e := range matched[:min(len(matched), q.Limit)] {
 		if e.shares != nil && e.change.Action.IsEdit() {
 			e.reconcile(lists, listed[e])
+			e.change.Unasked = max(e.change.Sent-max(addresses, len(e.results())), 0)
 		}
 		e.change.FleetSize = len(lists.all)
 		all = append(all, e.conclude(nil))

@@ -119,15 +119,16 @@ export function removeHeld({scope, key, value, store}, id) {
   return send({scope, id}, () => ({question, post: posting('unset', {...scope, keys: [key], temporary: !store, stored_only: Boolean(store)})}));
 }
 
-/** Reports whether somebody has stopped the retries of every command in every process. */
-export function retriesAreStopped() {
-  const s = find(state.settings, retry);
-  return s.value === 'false' && s.overridden && !s.differing && !s.variants;
+/** Reports whether somebody has stopped all retries in some process, and whether that holds for every command in every process. */
+export function stoppedRetries(settings) {
+  const s = find(settings, retry);
+  const some = s.overridden && held(settings).some(o => isEvery(o.scope) && o.key === retry && o.value === 'false');
+  return {some, all: some && s.value === 'false' && !s.differing && !s.variants};
 }
 
 export const stopRetries = () => set(retry, 'false', {everywhere: true, id: 'stop-retries'});
 
-export const allowRetries = () => unset(retry, 'stop-retries');
+export const allowRetries = () => unset(retry, 'allow-retries');
 
 export const forceOpen = () => set(mode, forced, {scope: circuitScope(state.settings), id: 'force'});
 

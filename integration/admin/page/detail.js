@@ -11,13 +11,16 @@ import {actionButton, activityTags, backLink, circuitState, errorShare, figure, 
 import {isEvery, siblings} from './scope.js';
 import {settingsEditor} from './settings.js';
 import {isFleet, link, state} from './state.js';
-import {details, inFlightKey, labelOf, limitKey, whereOf} from './stats.js';
+import {details, labelOf, whereOf} from './stats.js';
 import {errorLine, reasons, story, troubleLine} from './trouble.js';
 
 function buttons(settings) {
   if (isEvery(settings)) {
-    return actions.retriesAreStopped() ? actionButton('button.primary', {id: 'stop-retries', onclick: actions.allowRetries}, 'Allow retries again')
-      : actionButton('button.danger', {id: 'stop-retries', onclick: actions.stopRetries}, 'Stop all retries');
+    const {some, all} = actions.stoppedRetries(settings);
+    return [
+      some && actionButton('button.primary', {id: 'allow-retries', onclick: actions.allowRetries}, 'Allow retries again'),
+      !all && actionButton('button.danger', {id: 'stop-retries', onclick: actions.stopRetries}, 'Stop all retries'),
+    ];
   }
   const forced = actions.forcedOpen();
   const some = actions.forcedOnSome();
@@ -49,8 +52,6 @@ function lastError(d) {
   return h('div.last-error', {}, h('span.faint', {}, title), errorLine(d.trouble?.error ?? d.last_error, d.time));
 }
 
-const isOverLimit = ({stats, spread}) => !spread && !stats['partitions.all'] && stats[inFlightKey]?.value > stats[limitKey]?.value;
-
 function vitals(d) {
   const {numbers = [], sentences = []} = Object.groupBy(details(d), stat => stat.unit === 'text' ? 'sentences' : 'numbers');
   return h('section.card.vitals', {'aria-label': 'Now', 'data-key': 'vitals'},
@@ -59,7 +60,7 @@ function vitals(d) {
       figure('Calls/s', format.rate(d.rate), `${format.count(d.calls)} in all`),
       figure('Errors', errorShare(d), 'failed or fell back'),
       ['p50', 'p90', 'p99'].map(p => figure(p, format.duration(d.latency?.[`${p}_ms`]), `${p.slice(1)}% of runs are quicker`)),
-      figure('In flight', inFlight(d), isOverLimit(d) ? 'runs under way, some from before the limit' : 'runs under way'),
+      figure('In flight', inFlight(d), `runs under way${d.spread ? ', in all processes together' : ''}`),
       figure('Cache hits', format.percent(d.cache_hit_rate))),
     numbers.length > 0 && h('dl.further', {}, numbers.map(stat => figure(stat.title, stat.shown, [stat.help, whereOf(stat) && ` This is ${whereOf(stat)}.`]))),
     sentences.map(stat => h('p.reason', {}, h('span.faint', {}, `${labelOf(stat)}: `), stat.shown)),

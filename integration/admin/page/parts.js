@@ -5,7 +5,7 @@ import * as format from './format.js';
 import {meter} from './graph.js';
 import {steady} from './pointer.js';
 import {link, state} from './state.js';
-import {inFlightKey, limitKey, notes, sheddingKey, whereOf} from './stats.js';
+import {inFlightKey, limitKey, notes, sheddingKey} from './stats.js';
 
 export const tag = (tone, text) => h(`span.tag.${tone}`, {}, text);
 
@@ -30,13 +30,14 @@ export function errorShare(c) {
   return h(`span.${tone}`, {}, c.rate || c.last_call ? format.percent(c.error_rate) : format.none);
 }
 
-/** Shows the runs in flight, and the limit while one applies. That is of one process and partition, so with several it says which. */
+/** Shows the runs in flight, and the limit while one applies. That is of one process and partition, so with several it says so. */
 export function inFlight({stats, spread}) {
   const [runs, limit] = [stats[inFlightKey]?.value ?? 0, stats[limitKey]];
+  const count = h(runs ? 'span' : 'span.faint', {}, format.count(runs));
+  if (!limit) return count;
   const several = spread || stats['partitions.all'];
-  return [h(runs ? 'span' : 'span.faint', {}, format.count(runs)), limit && [
-    h('span.faint.limit', {}, ` limit ${format.brief(limit.value)}`, several && ` ${whereOf(limit) || 'each'}`), !several && meter(runs / limit.value),
-  ]];
+  const extent = several ? limit.partition ? ' in one partition' : limit.process ? ' in one process' : ' each' : runs > limit.value && ', once earlier runs end';
+  return [count, h('span.faint.limit', {}, ` limit ${format.brief(limit.value)}`, extent), !several && meter(runs / limit.value)];
 }
 
 /** Says what each layer is doing just now. */

@@ -15,6 +15,8 @@ import (
 
 type partition = command.PartitionStats
 
+const usualLatencyHelp = "The learned time of a success when the dependency is not overloaded."
+
 // Stats has every statistic but the counts of events and the histogram of latency.
 var Stats = []Stat{
 	{
@@ -100,9 +102,18 @@ var Stats = []Stat{
 		AcrossPartitions: adminapi.Sum, AcrossProcesses: adminapi.Max,
 	},
 	{
-		Name: "bulkhead.usual_latency", Unit: adminapi.Seconds, Title: "Usual latency",
-		Help:             "The learned time of a success when the dependency is not overloaded.",
+		Name: "bulkhead.usual_latency", Unit: adminapi.Seconds,
+		Help:             usualLatencyHelp,
 		OfPartition:      func(_ *Sample, p *partition) Reading { return positive(p.Bulkhead.UsualLatency.Seconds()) },
+		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
+	},
+	{
+		// During an overload the limit's reason has the figure by which it was judged.
+		Name: "bulkhead.calm_latency", Unit: adminapi.Seconds, Title: "Usual latency", NoMetric: true,
+		Help: usualLatencyHelp,
+		OfPartition: func(_ *Sample, p *partition) Reading {
+			return positive(p.Bulkhead.UsualLatency.Seconds()).when(!p.Bulkhead.Lowered)
+		},
 		AcrossPartitions: adminapi.Max, AcrossProcesses: adminapi.Max,
 	},
 	{

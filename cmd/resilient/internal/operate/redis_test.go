@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -30,7 +31,7 @@ func TestOperateAFleetThroughRedis(t *testing.T) {
 
 	t.Setenv("RESILIENT_REDIS_PASSWORD", "hunter2")
 	t.Setenv("RESILIENT_ADDR", "")
-	checked := append(addressFlags(p)[1:], redis...)
+	checked := slices.Concat(addressFlags(p)[1:], redis)
 	assert.Contains(t, operate(t, 1, "set mail timeout.limit=1s --redis", server.Addr), "check --redis-prefix", "the prefix is forgotten")
 	assert.Contains(t, operate(t, 1, "set mail timeout.limit=1s --wait=50ms --addr", p.name(), "--redis", server.Addr), "does it watch this document")
 	assert.Contains(t, operate(t, 0, "set mail timeout.limit=1s cache.ttl=1h", checked...), "In force in "+p.name())
