@@ -132,7 +132,14 @@ func evaluate[T any](p *tab, expression string) T {
 func (p *tab) until(format string, args ...any) {
 	p.t.Helper()
 	condition := fmt.Sprintf(format, args...)
-	for end := time.Now().Add(*patience); !evaluate[bool](p, "Boolean("+condition+")"); time.Sleep(20 * time.Millisecond) {
+	const pollForASecond = `(async () => {
+		for (let tries = 0; tries < 40; tries++) {
+			if (%s) return true;
+			await new Promise(resolve => setTimeout(resolve, 25));
+		}
+		return false;
+	})()`
+	for end := time.Now().Add(*patience); !evaluate[bool](p, fmt.Sprintf(pollForASecond, condition)); {
 		if time.Now().After(end) {
 			p.t.Fatalf("never true: %s\nThe page says:\n%s", condition, evaluate[string](p, "document.body.innerText"))
 		}

@@ -110,9 +110,12 @@ func TestColleaguesChangeIsNeverOverwritten(t *testing.T) {
 	p.click("#section-circuit")
 	p.choose(mode, "observe")
 	p.sees("#undo")
+	release := app.delay("/changes") // or the page would learn of it, and offer no undo
 	app.set("payments", mode, "force_open")
 	p.click("#undo")
 	p.sees("#notice .failed", "nothing was changed", "not in force")
+	release()
+	p.seesNo("#undo")
 	assert.Equal(t, circuit.ForceOpen, refund.Settings().Circuit.Mode)
 
 	p.click("#section-timeout")

@@ -41,7 +41,7 @@ func TestLearnedLimitShowsOnlyOnceItAppliesAndSaysWhy(t *testing.T) {
 		cost   atomic.Int64
 	)
 	app.flood(app.add(spec{
-		Name: "db", Settings: func(s *config.Settings) { s.Timeout.Limit = 300 * time.Millisecond },
+		Name: "db", Settings: func(s *config.Settings) { s.Timeout.Limit, s.Circuit.Enabled = 300*time.Millisecond, false },
 		Run: func(context.Context, error) (string, error) {
 			server.Lock()
 			defer server.Unlock()

@@ -19,7 +19,7 @@ func Percent(share float64) string { return short(100*share) + "%" }
 
 // Duration returns a time such as "38 ms" or "2.3 s".
 func Duration(d time.Duration) string {
-	if d < time.Second {
+	if d.Round(time.Millisecond) < time.Second {
 		return short(d.Seconds()*1000) + " ms"
 	}
 	return short(d.Seconds()) + " s"

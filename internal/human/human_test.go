@@ -16,3 +16,7 @@ func TestNumbersReadAsInASentence(t *testing.T) {
 		human.Duration(2 * time.Second), human.Duration(2260 * time.Millisecond),
 	})
 }
+
+func TestWhatRoundsToASecondIsOne(t *testing.T) {
+	assert.Equal(t, "1 s", human.Duration(time.Second-time.Microsecond))
+}
