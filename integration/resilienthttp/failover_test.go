@@ -173,3 +173,39 @@ func TestQuickRefusalDoesNotDrawTheCalls(t *testing.T) {
 		})
 	}
 }
+
+func TestFewWritesAreLostAsProbesOfADeadEndpoint(t *testing.T) {
+	for name, broken := range map[string]memory{"500": says(500, ""), "hang": stall} {
+		synctest.Test(t, func(t *testing.T) {
+			c, _ := failingOver(t, resilienthttp.Options{}, broken)
+			c.set("timeout.limit=auto")
+			var n tally
+			var calls sync.WaitGroup
+			for range 300 {
+				calls.Go(func() { n.call(c, post(t, "http://a.test"), 30*time.Second) })
+				time.Sleep(2 * time.Second)
+			}
+			calls.Wait()
+			t.Logf("%s: %d of 300 succeeded", name, n.succeeded.Load())
+			assert.GreaterOrEqual(t, n.succeeded.Load(), int64(300-300/20-5), "%s: one in twenty, and its first few failures", name)
+		})
+	}
+}
+
+func TestEndpointsWhoseCallsTakeMinutesRefuseNone(t *testing.T) {
+	for _, how := range [][2]string{{"POST", "auto"}, {"POST", "10m"}, {"PUT", "auto"}, {"GET", "auto"}} {
+		synctest.Test(t, func(t *testing.T) {
+			method, limit := how[0], how[1]
+			c := pair(t, resilienthttp.Options{Base: memory(obliging)}, resilienthttp.Endpoint{URL: "http://a.test"}, resilienthttp.Endpoint{URL: "http://b.test"})
+			c.set("timeout.limit=" + limit)
+			var n tally
+			var calls sync.WaitGroup
+			for range 120 {
+				calls.Go(func() { n.call(c, with(request(t, method, "http://a.test", nil), "Takes", "4m"), 5*time.Minute) })
+				time.Sleep(5 * time.Second)
+			}
+			calls.Wait()
+			assert.EqualValues(t, 120, n.succeeded.Load(), how)
+		})
+	}
+}

@@ -17,6 +17,9 @@ const (
 	// A call is overdue at overdueBy times the slowest recent success, and never
 	// before leastPatience, which a pause of our own scheduler could take.
 	overdueBy, leastPatience = 2, 20 * time.Millisecond
+	// coldPeak stands in for the slowest success while there is none, so that a process
+	// which starts while an endpoint hangs does not send it every call until one times out.
+	coldPeak = 5 * time.Second
 	// peakMemory is about how many successes the slowest is remembered for.
 	peakMemory = 64
 	// gain is the weight of one call in an endpoint's averages.

@@ -1,6 +1,7 @@
 package balance
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -79,7 +80,7 @@ func (e *Endpoint) Begin(now time.Duration) {
 	e.runs++
 	e.lastRun, e.lastAt = b.runs, now
 	if e.sent++; e.sent == strikes {
-		e.overdueAt = clock.Add(now, patience(e.peak))
+		e.overdueAt = clock.Add(now, patience(cmp.Or(e.peak, coldPeak)))
 	}
 	if e.wait == 0 {
 		e.nextProbe = now + firstWait
