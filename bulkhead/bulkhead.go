@@ -3,6 +3,7 @@ package bulkhead
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -16,8 +17,12 @@ import (
 	"github.com/resilient/resilient/internal/serial"
 )
 
-// ErrFull is the rejection of a call that found no permit in time.
+// ErrFull is the rejection of a call that found no permit in time. A learned limit
+// wraps it with its reason, so test for it with [errors.Is].
 var ErrFull = errors.New("bulkhead full: too many calls are running")
+
+// errHeld is the rejection of a caller who was held until its time had run out.
+var errHeld = fmt.Errorf("%w: the dependency has fallen behind, and would not have answered in time", ErrFull)
 
 const unlimited = math.MaxInt64
 
@@ -40,6 +45,9 @@ type Bulkhead struct {
 	changes serial.Queue[Change]
 	guard   guard.Guard
 
+	progress atomic.Bool // since the latest step, a call has shown that it is under way
+
+	changed  bool // under mu: changes has something to deliver
 	mu       sync.Mutex
 	settings Settings
 	learned  *state              // nil unless the limit is learned
@@ -47,9 +55,7 @@ type Bulkhead struct {
 	recent   recentTime          // at a fixed limit
 	turn     *semaphore.Weighted // held by the first who waits; nil until somebody has
 	nudge    chan struct{}       // tells that caller to look again
-	reason   string
-	reasonAt time.Time
-	changed  bool // changes has something to deliver
+	latest   *news               // nil until a learned limit has come into force
 }
 
 // Options are the parts of a bulkhead that do not change.

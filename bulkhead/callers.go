@@ -3,7 +3,6 @@ package bulkhead
 // callers is what is known of those who call.
 type callers struct {
 	deadline float64 // the median of the time that they allow; 0 until one has come
-	lulls    lulls   // unless watching
 
 	patience   float64 // the time after which they give up; 0 until many have
 	patienceAt float64
@@ -32,15 +31,15 @@ func (c *callers) learn(x *sample, usual float64) {
 	e := x.event
 	if budget := min(e.budget, endless); budget > 0 {
 		if c.deadline > 0 {
-			budget = min(max(budget, c.deadline/budgetStep), c.deadline*budgetStep)
+			budget = min(max(budget, c.deadline/clearly), c.deadline*clearly)
 		}
 		c.deadline = budget
 	}
-	if e.kind == answered && e.spent > patient*c.patience || x.now-c.patienceAt > patienceLife {
+	if e.kind == answered && e.spent > clearly*c.patience || x.now-c.patienceAt > patienceLife {
 		c.patience = 0
 	}
 	c.gaveUp = max(c.gaveUp-x.answers, 0)
-	if e.kind == gaveUp && e.spent > overdue*usual {
+	if e.kind == gaveUp && e.spent > surely*usual {
 		c.learnPatience(x.now, e.spent)
 	}
 }
@@ -57,29 +56,3 @@ func (c *callers) learnPatience(now, spent float64) {
 		c.patience, c.patienceAt = c.gaveUpTime.value(), now
 	}
 }
-
-// lulls are the times in which callers want much less than the dependency can serve,
-// between groups that are too large to be sent at once. Enough of a group must wait
-// to keep the dependency busy. Lulls are measured in the calls that they lack.
-type lulls struct {
-	cameAt         float64
-	lack           float64 // of the present lull
-	deepest        float64 // since a caller last met the limit
-	recent, before float64 // the deepest before a group, in this review and the one before
-}
-
-func (l *lulls) learn(x *sample, flow float64) {
-	if x.event.kind == arrived {
-		l.lack = max(l.lack+lullLevel*flow*(x.now-l.cameAt)-1, 0)
-		l.deepest, l.cameAt = max(l.deepest, l.lack), x.now
-	}
-	if x.event.kind == refused || x.waiting > 0 {
-		l.recent, l.deepest = max(l.recent, l.deepest), 0
-	}
-	if x.event.kind == refused {
-		l.lack = 0 // the queue is full again
-	}
-}
-
-// calls returns how many must wait to bridge a lull.
-func (l *lulls) calls() float64 { return lullRoom * max(l.recent-few, l.before-few, 0) }

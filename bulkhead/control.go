@@ -1,120 +1,107 @@
 package bulkhead
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // control is the limit while shedding. It is the limit at which latency would be
 // on target: by Little's law, the limit that recent calls were sent under, times
 // the target over their latency.
 type control struct {
 	from   float64
+	proved float64 // the longest budget for which the backlog was hopeless
+	speed  float64 // of the dependency at that time
 	base   float64 // the latency with no queue; 0 until a call has been answered
-	proved float64 // the budget for which the backlog was too long
-	speed  float64
-	muted  bool
-	seen   float64 // the latency at that time
 
 	// These are averages over recent calls.
 	limit, load, latency float64
 
 	hung   hung
-	check  timing
+	dip    dip
 	review review
+	trial  trial
 }
 
 func (s *state) beginShedding(x *sample, proved float64) {
-	d, c := &s.dependency, &s.control
+	d := &s.dependency
 	s.stage, s.cause = shedding, tooSlow
 	if d.mute {
 		s.cause = unanswered
 	}
-	*c = control{
-		from: x.now, proved: proved, seen: x.event.spent,
+	s.control = control{
+		from: x.now, proved: proved, speed: d.speed(),
 		base:   min(d.usual.value(), mostBase*s.callers.budget()),
 		hung:   hung{from: x.now, boundary: x.taken, earlier: x.running},
+		dip:    dip{wall: x.wall},
 		review: review{from: x.now},
 	}
-	if pace := d.pace.value(); pace > 0 {
-		c.speed = 1 / pace
-	}
-	if s.proof.workers {
-		c.review.tried = -Ceiling*c.speed - 1
-	}
-	c.restart()
-	s.beginDip(x)
+	s.control.restart()
 }
 
 // restart puts the limit where the speed at the time of the proof asks for it. A
 // limit that has fallen for the wrong reason would take long to grow back.
 func (c *control) restart() {
-	c.latency = max(c.base, leastQueue/few)
-	c.load = max(c.speed*c.latency, 1)
-	c.limit, c.muted = c.load, false
+	c.latency = max(c.base, instant)
+	c.load = max(c.speed*c.base, 1)
+	c.limit = c.load
 }
 
 // shed is a step while shedding.
 func (s *state) shed(x *sample) {
 	c, e := &s.control, x.event
-	if x.now-s.callers.lulls.cameAt > s.idleAfter() {
+	switch {
+	case x.now-s.lulls.cameAt > max(min(s.callers.budget(), longestIdle), s.reviewPeriod()):
 		s.stage, s.cause = watching, unused
 		return
-	}
-	s.callers.lulls.learn(x, c.flow())
-	c.hung.learn(x, s.dependency.front.number, hungAfter*s.target())
-	switch {
-	case s.dependency.mute && !c.muted:
-		c.muted = true
-	case c.muted && e.kind == answered && e.took < s.target():
-		c.restart()
-	case e.limit == 0 || c.check.timed(e):
+	case e.limit == 0 || c.dip.times(e):
+	case e.kind == answered && x.running < e.limit/2 && e.took < s.target(): // a lull says nothing of the limit
 	case e.kind == answered:
-		s.steer(x, min(e.took, outlier*s.target()))
+		s.steer(x, min(e.took, outlier*max(s.target(), c.latency)))
 	case e.ended() && e.kind != failed && e.number > s.dependency.front.number:
 		s.steer(x, min(e.took, timedOutFor*s.target()))
 	}
-	s.check(x)
-	s.reviewCallers(x)
+	s.lulls.learn(x, c.flow())
+	c.hung.learn(x, s.dependency.front.number, hungAfter*s.target())
+	s.followDip(x)
+	s.followReview(x)
 }
 
 // steer takes the latency of a call that was sent under the limit.
 func (s *state) steer(x *sample, took float64) {
-	c, spread := &s.control, s.dependency.spread.value()
-	weight := 1 / (max(c.limit, checkCalls) + tailCalls*spread*spread)
+	c := &s.control
+	weight := 1 / (max(min(c.limit, x.running), leastCalls) + tailCalls*s.dependency.variance())
 	c.limit += weight * (x.event.limit - c.limit)
 	c.load += weight * (max(x.running-c.hung.count, 1) - c.load)
-	c.latency += weight * (took - c.latency)
-	if c.latency*changed < c.base {
-		c.base, c.check.doubted = c.latency, true // what was taken for the base had a queue in it
+	c.latency += weight * (max(took, instant) - c.latency)
+	if surely*c.latency < c.base {
+		c.dip.settled = false // what was taken for the base had a queue in it
 	}
 }
 
 // flow returns how many calls a second the dependency serves.
-func (c *control) flow() float64 { return c.load / max(c.latency, 1e-6) }
+func (c *control) flow() float64 { return c.load / c.latency }
 
 // target returns the latency at which to hold the dependency.
 func (s *state) target() float64 {
-	c, budget, spread := &s.control, s.callers.budget(), s.dependency.spread.value()
+	c, budget := &s.control, s.callers.budget()
 	workers := max(c.flow()*c.base, 2)
-	wanted := c.base * (headroom + fewRoom/workers + tailRoom*spread*spread/math.Sqrt(workers))
-	return max(min(wanted, mostQueue*budget), slower(c.base, budget), c.base+leastQueue)
+	wanted := c.base * (headroom + spareCalls/workers + tailRoom*s.dependency.variance()/math.Sqrt(workers))
+	return max(min(wanted, mostTarget*budget), slower(c.base, budget), c.base+leastQueue)
 }
 
 // limit returns how many calls may run while shedding, apart from those that hang.
-func (s *state) limit() float64 {
-	c := &s.control
-	if c.check.sending {
-		return c.check.level
-	}
-	return s.usualLimit()
-}
+func (s *state) limit() float64 { return cmp.Or(s.control.dip.level, s.usualLimit()) }
 
-// usualLimit is the limit between dips.
+// usualLimit is the limit between dips. It is never far above the calls that run,
+// since that has not been tried.
 func (s *state) usualLimit() float64 {
 	c := &s.control
 	least := 2.0 // one call that is served and one that is ready, if there is time for both
-	if c.latency > mostQueue*s.callers.budget() {
+	if c.latency > mostTarget*s.callers.budget() {
 		least = 1
 	}
-	wanted := min(c.limit, overUse*c.load+1) * s.target() / max(c.latency, 1e-6)
+	wanted := min(c.limit, clearly*c.load+1) * s.target() / c.latency
 	return math.Floor(min(max(wanted+fairShare, least), Ceiling))
 }
 

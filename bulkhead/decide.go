@@ -9,6 +9,7 @@ type caller struct {
 	allowed  float64 // by its deadline, from then
 	leaveAt  float64 // by max_wait
 	queued   bool    // it is waiting already
+	putOff   bool    // its refusal has been put off
 	first    bool    // nobody waits before it
 	others   float64 // callers who wait
 	room     float64 // callers who may wait
@@ -32,47 +33,60 @@ const (
 // decide is the learned limit's verdict on a caller. free says that the ceiling
 // would let it run.
 func (s *state) decide(c caller, g gauges, free bool) verdict {
-	d := &s.dependency
-	budget := s.callers.bound(c.allowed)
-	deadline := c.came + budget
-	left, latency := deadline-g.now, d.usual.value()
-	queue := d.wait(d.ahead(g))
-	share, needs := margin, latency
-	if s.hopeless(g) {
-		share = mostQueue
-	} else if s.stage == holding && d.steady(g.now, budget) {
-		needs = max(needs, d.front.took)
+	d, budget := &s.dependency, s.callers.bound(c.allowed)
+	left, latency, fits := c.came+budget-g.now, d.usual.value(), true
+	switch s.stage {
+	case watching:
+	case holding:
+		fits = s.fitsInTime(g, left, budget)
+	case shedding:
+		latency, fits = s.target(), g.running-s.control.hung.count < s.limitFor(c.priority, g.now)
 	}
-	fits := s.stage == watching || !d.mute && (d.ahead(g) <= few || queue < max(share*left, slower(needs, budget)))
-	if s.stage == shedding {
-		latency = s.target()
-		fits = g.running-s.control.hung.count < s.limitFor(c.priority, g.now)
-		needs = latency
-	}
-	c.leaveAt = min(c.leaveAt, deadline-slower(needs, budget))
-	probeAt := d.probeAt(latency)
+	leaveAt, probeAt := min(c.leaveAt, c.came+budget-slower(latency, budget)), d.probeAt(latency)
+
+	isProved := s.stage == shedding && budget <= clearly*s.control.proved // for a caller with this much time
+	hasTurn := c.first && (fits || g.now >= probeAt) && !(isProved && c.putOff)
+	isSample := s.stage == holding && s.proof.sample && !c.queued
+	canWait := g.now < leaveAt && (c.queued || c.others < c.room)
 	switch {
-	case free && (c.first && (fits || g.now >= probeAt) || s.stage == holding && s.proof.scout && !c.queued):
+	case free && (hasTurn || isSample):
 		return verdict{action: send}
-	case s.stage == shedding && budget <= patient*s.control.proved && s.turnsAway(c):
-		if end := s.control.review.trialEnd; end > g.now && end < c.leaveAt {
-			return verdict{putOff, end}
+	case isProved && (c.putOff || s.turnsAway(c)):
+		if until := s.control.trial.until; g.now < until && until < leaveAt {
+			return verdict{putOff, min(g.now+max(latency, tick), until)}
 		}
-	case g.now < c.leaveAt && (c.queued || c.others < c.room):
-		if c.first && free {
-			return verdict{wait, min(c.leaveAt, probeAt)}
-		}
-		return verdict{wait, c.leaveAt}
-	case free && s.stage != shedding && (s.proof.late == 0 || !d.mute && queue < left):
-		return verdict{action: send} // it can wait no longer, and nothing proves that it will fail
+	case canWait && c.first && free:
+		return verdict{wait, min(leaveAt, probeAt)}
+	case canWait:
+		return verdict{wait, leaveAt}
+	case free && !s.foreseesFailure(g):
+		return verdict{action: send} // it can wait no longer
 	}
 	return verdict{action: refuse}
 }
 
-// limitFor leaves a quarter of the permits to other callers, while they need them.
+// foreseesFailure reports whether there is more than suspicion against sending a call.
+func (s *state) foreseesFailure(g gauges) bool {
+	return s.stage == shedding || s.stage == holding && (s.proof.late > 0 || !s.dependency.mute && s.hopeless(g))
+}
+
+// fitsInTime reports whether a call that is sent now would be answered within left,
+// with room for error. Until the backlog is hopeless, a call that would take about
+// as long as the latest one needs no such room.
+func (s *state) fitsInTime(g gauges, left, budget float64) bool {
+	d := &s.dependency
+	longest := max(margin*left, min(slower(d.front.took, budget), left))
+	if s.hopeless(g) {
+		longest = squeeze * left
+	}
+	ahead := d.ahead(g)
+	return !d.mute && (ahead <= few || d.wait(ahead) < max(longest, slower(d.usual.value(), budget)))
+}
+
+// limitFor leaves some of the permits to callers above Low priority, while they need them.
 func (s *state) limitFor(p Priority, now float64) float64 {
 	if p == Low && now-s.control.review.shedAt < leastReview {
-		return max(math.Floor(late*s.limit()), 1)
+		return max(math.Floor(lowShare*s.limit()), 1)
 	}
 	return s.limit()
 }

@@ -31,8 +31,10 @@ func (b *Bulkhead) noteFixed(took, now time.Duration) {
 // recentTime is how long successes have lately taken.
 type recentTime struct{ took, seenAt time.Duration }
 
-// recentFor is for how long a recentTime is believed after its latest sample.
-const recentFor = 10 * time.Second
+const (
+	recentCalls = 8                // about how many a recentTime follows
+	recentFor   = 10 * time.Second // for which it is believed after its latest sample
+)
 
 func (r *recentTime) at(now time.Duration) time.Duration {
 	if now-r.seenAt > recentFor {
@@ -45,6 +47,6 @@ func (r *recentTime) add(took, now time.Duration) {
 	if r.at(now) == 0 {
 		r.took = took
 	}
-	r.took += (took - r.took) / few
+	r.took += (took - r.took) / recentCalls
 	r.seenAt = now
 }

@@ -14,7 +14,10 @@ import (
 func (b *Bulkhead) gauges(now time.Duration) gauges {
 	n := b.count.load()
 	b.taken += n.taken().since(number(b.taken))
-	return gauges{now: now.Seconds(), running: float64(n.running()), waiting: float64(b.queued.Load()), taken: b.taken}
+	return gauges{
+		now: now.Seconds(), running: float64(n.running()), waiting: float64(b.queued.Load()), taken: b.taken,
+		full: !n.below(b.limit.Load(), b.total.Load()),
+	}
 }
 
 // whole returns the whole number of a call that was sent before the latest gauges.
@@ -29,7 +32,7 @@ func (b *Bulkhead) step(now time.Duration, e event, n *number) {
 	}
 	successes, sum := unpack(b.meter.successes.Swap(0))
 	newest, took := unpack(b.meter.newest.Swap(0))
-	x := sample{gauges: b.gauges(now), answers: float64(successes), sum: sum, event: e}
+	x := sample{gauges: b.gauges(now), answers: float64(successes), sum: sum, progress: b.progress.Swap(false), event: e}
 	if took > 0 {
 		x.newest = mark{b.whole(newest), took}
 	}
@@ -40,7 +43,7 @@ func (b *Bulkhead) step(now time.Duration, e event, n *number) {
 		x.wall = float64(time.Now().UnixMicro()) / 1e6
 	}
 	was := s.stage
-	*s = step(*s, x)
+	s.step(x)
 	if x.answers > 0 {
 		b.delay.Succeeded(seconds(s.usualLatency()))
 	}
@@ -53,12 +56,30 @@ func (b *Bulkhead) step(now time.Duration, e event, n *number) {
 	}
 }
 
+// news is the latest change, with the error of those whom it refuses.
+type news struct {
+	reason string
+	at     time.Time
+	err    error
+}
+
+// refusal returns the error for a caller who is refused now.
+func (b *Bulkhead) refusal() error {
+	switch {
+	case b.learned != nil && b.learned.stage == shedding:
+		return b.latest.err
+	case b.learned != nil && b.learned.stage == holding && !b.learned.last.full:
+		return errHeld
+	}
+	return ErrFull
+}
+
 // announce records why a learned limit has come into force, or has been lifted.
 func (b *Bulkhead) announce(lowered bool, reason string) {
 	if lowered && b.settings.Mode == Observe {
 		reason += " (observed only)"
 	}
-	b.reason, b.reasonAt = reason, time.Now()
+	b.latest = &news{reason, time.Now(), fmt.Errorf("%w: %s", ErrFull, reason)}
 	if b.options.OnChange != nil {
 		b.changes.Push(Change{Lowered: lowered, Reason: reason})
 		b.changed = true
@@ -80,8 +101,11 @@ func (s *state) reason() string {
 		if s.callers.budget() >= endless {
 			return fmt.Sprintf("overloaded: %d callers were waiting for their turn", Ceiling)
 		}
+		if s.proof.slowest == 0 {
+			return fmt.Sprintf("overloaded: calls were timing out after %s", words(s.callers.budget()))
+		}
 		return fmt.Sprintf("overloaded: calls that usually take %s were taking %s, and callers wait for only %s",
-			words(s.control.base), words(s.control.seen), words(s.callers.budget()))
+			words(s.control.base), words(s.proof.slowest), words(s.callers.budget()))
 	case unanswered:
 		return fmt.Sprintf("overloaded or stuck: no call was answered for %s", words(s.last.now-s.dependency.heardAt))
 	case callersWait:

@@ -158,3 +158,39 @@ func TestObserveModeEnforcesNoNumber(t *testing.T) {
 	}
 	assert.Equal(t, bulkhead.Stats{InFlight: 2, Limit: 1, Limited: true}, b.Stats())
 }
+
+func TestARefusalSaysWhy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := overloaded(t)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		var err error
+		for err == nil {
+			err = b.Acquire(ctx)
+		}
+		require.ErrorIs(t, err, bulkhead.ErrFull)
+		assert.ErrorContains(t, err, "overloaded: calls that usually take 10 ms were taking")
+	})
+}
+
+func TestAQueueAndAWaitThatTheUserGaveHoldAtALearnedLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := settings(1)
+		s.Adaptive = true
+		b, _ := bulkhead.New(s)
+		require.True(t, b.TryAcquire())
+		time.AfterFunc(time.Minute, b.Release)
+		require.NoError(t, b.Acquire(t.Context()), "by default it waits for as long as it takes")
+
+		for wait, change := range map[time.Duration]func(*bulkhead.Settings){
+			0:           func(s *bulkhead.Settings) { s.Queue = 0 },
+			time.Second: func(s *bulkhead.Settings) { s.MaxWait = time.Second },
+		} {
+			given, began := s, time.Now()
+			change(&given)
+			require.NoError(t, b.Configure(given))
+			assert.ErrorIs(t, b.Acquire(t.Context()), bulkhead.ErrFull)
+			assert.Equal(t, wait, time.Since(began))
+		}
+	})
+}

@@ -10,8 +10,6 @@ const (
 	// queue makes a call that quick, and counting it would be a share of its cost.
 	quick       = 20 * time.Microsecond
 	quickStride = 16
-	// leastBatch is the fewest successes that are worth a step.
-	leastBatch = 4
 	// A word holds microseconds below a number. longestSample keeps their sum within it.
 	timeBits      = 64 - numberBits
 	longestSample = time.Hour

@@ -122,7 +122,7 @@ func (p Permit) Report(ctx context.Context, o Outcome, now time.Duration) {
 // count adds a success to the meter, and makes a step if one is due.
 func (p Permit) count(ctx context.Context, now time.Duration, weight uint64) {
 	b := p.b
-	if b.meter.add(p.terms.number, now-p.at, weight) >= leastBatch && b.meter.due(now) {
+	if b.meter.add(p.terms.number, now-p.at, weight) >= leastCalls && b.meter.due(now) {
 		e := p.event(ctx, now)
 		if b.mu.TryLock() {
 			defer b.unlock()
@@ -163,6 +163,20 @@ func (b *Bulkhead) ended(n number, o Outcome, e event, now time.Duration) {
 	}
 	b.step(now, e, &n)
 	b.nudgeFirst()
+}
+
+// Progress says that the dependency has just taken more of a call that was sent ran
+// ago, such as a part of an upload. A dependency that does so is not silent.
+func (b *Bulkhead) Progress(ran time.Duration) {
+	if ran.Seconds() > tick { // a socket takes the first bytes even if nobody reads them
+		b.progress.Store(true)
+	}
+}
+
+// Renewed returns the permit of a call whose time limit began anew at that time.
+func (p Permit) Renewed(at time.Duration) Permit {
+	p.at, p.deadline = at, clock.Add(p.deadline, at-p.at)
+	return p
 }
 
 // OpenStream turns the permit into that of an open stream, which counts only against

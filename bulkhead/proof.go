@@ -2,63 +2,74 @@ package bulkhead
 
 import "math"
 
-// proof is the evidence, gathered while holding, that callers who had no bulkhead
-// would be failing. Calls that time out at the front are such evidence. So are
-// calls that are late behind a hopeless backlog, but only if it is a queue.
+// proof is the evidence, gathered while holding, that callers with no bulkhead would
+// be failing. Calls that time out at the front are such evidence. So are calls that
+// are late behind a hopeless backlog, but only if that is a queue.
 //
-// A dependency that has only become slower looks just the same, and holding its
-// callers is what makes them late. The two differ when fewer calls are ahead: only
-// behind a queue is a call then quicker.
+// A dependency that has only become slower looks just the same, and then holding is
+// what makes calls late. Holding tells the two apart, because it leaves fewer calls
+// ahead: only behind a queue does the front then become quicker.
 type proof struct {
-	from    float64 // when the holding began
-	backlog float64 // the least since then
-	workers bool    // the callers are a loop, which keeps a backlog by itself
+	from float64 // when the holding began
 
-	scout            bool
-	scoutAt, heardAt float64
-	took             average
-	ahead, slowest   float64 // the most that have been ahead, and the slowest answer at the front
-	witness          int64   // the first call that was sent with far fewer ahead; 0 until then
-	queue            bool    // it was quicker
+	// Those who have waited long may have too little time left to show how long a call
+	// takes. So now and then a caller is sent as it comes.
+	sample    bool // the latest event is of such a caller
+	sampledAt float64
+
+	took    average // the front's latency
+	slowest float64 // the most that it has been
+	queue   bool    // it has moved as only a queue makes it
+	witness int64   // the first call that should be much quicker; 0 until there is one
+	since   float64 // when the front passed that call
 
 	late, lateAt float64 // how many calls have been late, and when the first was
 }
 
+// suspect reports whether callers are about to miss their deadlines.
+func (s *state) suspect(g gauges) bool {
+	d, budget := &s.dependency, s.callers.budget()
+	ahead := d.ahead(g)
+	if g.running-ahead > ahead+g.waiting {
+		return false // most calls have been passed by later ones, so there is no one queue
+	}
+	return g.waiting > 0 && (g.full || s.stage == holding) || d.mute || d.delayed(g, budget) && d.wait(ahead) > margin*budget
+}
+
 // hold is a step while holding.
 func (s *state) hold(x *sample) {
-	d, p, budget := &s.dependency, &s.proof, s.callers.budget()
-	if p.scout = x.event.kind == arrived && x.now-p.scoutAt > shortSilent*budget; p.scout {
-		p.scoutAt = x.now
+	d, p := &s.dependency, &s.proof
+	s.lulls.learn(x, d.speed())
+	p.follow(d, x, s.callers.budget())
+	if p.sample = x.event.kind == arrived && x.now-p.sampledAt > max(sampleEvery*s.callers.budget(), d.wait(few)); p.sample {
+		p.sampledAt = x.now
 	}
-	s.callers.lulls.learn(x, 1/max(d.wait(1), 1e-6))
 	switch {
 	case !s.suspect(x.gauges):
 		s.stage = watching
-	case p.onlySlower(d, x, budget):
-		s.stage, d.usual, d.muteAt = watching, average{p.slowest * memoryCalls, memoryCalls}, x.now
+	case !p.queue && !d.mute && p.since > 0 && d.answeredAt-p.since > refuteFor*s.callers.budget():
+		s.stage, d.usual = watching, average{p.took.value() * memoryCalls, memoryCalls}
 	default:
 		s.countLate(x)
 	}
 }
 
-// onlySlower reports whether calls that had far fewer ahead have gone on taking as
-// long. That must last, because other processes may be slower to hold theirs.
-func (p *proof) onlySlower(d *dependency, x *sample, budget float64) bool {
-	ahead := d.ahead(x.gauges)
-	p.ahead = max(p.ahead, ahead)
-	if p.witness == 0 && ahead < farFewer*p.ahead {
-		p.witness = x.taken + 1
-	}
+// follow takes the latency of a new front.
+func (p *proof) follow(d *dependency, x *sample, budget float64) {
 	if x.answers == 0 || x.newest != d.front {
-		return false
+		return
 	}
-	p.took.add(d.front.took, 1, 1-1.0/checkCalls)
+	p.took.add(d.front.took, 1, 1-1.0/leastCalls)
 	p.slowest = max(p.slowest, p.took.value())
-	p.queue = p.queue || delayed*p.took.value() < p.slowest || p.slowest > late*budget && d.steady(p.from, budget)
-	if p.witness == 0 || d.front.number < p.witness {
-		p.heardAt = x.now
+	fell := clearly*p.took.value() < p.slowest
+	climbed := p.slowest > late*budget && (d.muteAt == 0 || p.from-d.muteAt > settleFor*budget)
+	p.queue = p.queue || fell || climbed
+	switch {
+	case p.witness == 0 && surely*d.wait(d.ahead(x.gauges)) < p.slowest:
+		p.witness = x.taken + 1
+	case p.witness > 0 && p.since == 0 && d.front.number >= p.witness:
+		p.since = x.now
 	}
-	return !p.queue && x.now-p.heardAt > witnessFor*budget
 }
 
 // hopeless reports whether the backlog is more than can be served in time, by more
@@ -71,22 +82,19 @@ func (s *state) hopeless(g gauges) bool {
 // countLate begins to shed once calls have been late for a while.
 func (s *state) countLate(x *sample) {
 	d, p, e, budget := &s.dependency, &s.proof, x.event, s.callers.budget()
-	backlog := d.ahead(x.gauges) + x.waiting
-	if p.backlog == 0 || backlog < p.backlog {
-		p.backlog = backlog
-	}
+	backlog := d.wait(d.ahead(x.gauges) + x.waiting)
 	isLate := e.spent > late*budget && (e.number == 0 || e.number >= d.front.number)
-	lost := isLate && e.kind >= timedOut && e.spent-e.took < tick && !p.workers
-	doomed := isLate && (d.mute || p.queue && s.hopeless(x.gauges) && backlog > growth*p.backlog+few)
+	neverHeld := e.spent-e.took < tick
 	switch {
-	case lost || doomed || e.kind == answered && x.waiting >= Ceiling-few:
+	case isLate && (d.mute || e.kind >= timedOut && neverHeld || p.queue && s.hopeless(x.gauges)),
+		e.kind == answered && x.waiting >= Ceiling-few:
 		if p.late++; p.late == 1 {
 			p.lateAt = x.now
 		}
 		if p.late > few && x.now-p.lateAt >= min(max(proofShare*budget, leastProof), mostProof) {
-			s.beginShedding(x, max(budget, d.wait(backlog)))
+			s.beginShedding(x, max(budget, backlog))
 		}
-	case !d.mute && d.wait(backlog) < late*budget && x.waiting < Ceiling/2:
+	case !d.mute && backlog < late*budget && x.waiting < Ceiling/2:
 		p.late = 0
 	}
 }

@@ -21,6 +21,7 @@ import (
 type waiter struct {
 	caller
 	deadline time.Duration
+	refusal  error
 	queued   bool // it counts in queued
 	first    bool // it has the turn
 }
@@ -43,7 +44,7 @@ func (b *Bulkhead) admitSlowly(ctx context.Context, now, deadline time.Duration)
 		p, v = b.ask(&w, now, event{})
 	}
 	if v.action == refuse {
-		return Permit{}, ErrFull
+		return Permit{}, w.refusal
 	}
 	return p, nil
 }
@@ -70,6 +71,7 @@ func (b *Bulkhead) ask(w *waiter, now time.Duration, e event) (Permit, verdict) 
 	defer b.unlock()
 	b.step(now, e, nil)
 	p, v := b.judge(w, now)
+	w.putOff = v.action == putOff
 	if v.action == wait && !w.queued {
 		if b.turn == nil {
 			b.turn, b.nudge = semaphore.NewWeighted(1), make(chan struct{}, 1)
@@ -80,6 +82,7 @@ func (b *Bulkhead) ask(w *waiter, now time.Duration, e event) (Permit, verdict) 
 		p, v = b.judge(w, now)
 	}
 	if v.action == refuse {
+		w.refusal = b.refusal()
 		b.step(now, event{kind: refused, spent: now.Seconds() - w.came, low: w.priority == Low}, nil)
 	}
 	return p, v

@@ -1,91 +1,84 @@
 package bulkhead
 
-import "math"
-
-// review decides, period by period, whether overload is still proved.
-//
-// It is not if hardly anybody is refused. Nor is it if the refusals are what makes
-// the calls: a worker that is refused comes back with its next item, where one that
-// waits does not. So when the load has changed, a short trial puts refusals off,
-// and counts the calls that still come.
+// review decides, period by period, whether overload is still proved. It is not if
+// hardly anybody is refused.
 type review struct {
 	from                     float64
 	arrived, served, refused float64
 	shedAt                   float64 // when a caller above Low priority was last refused
-
-	tried     float64 // the load at the latest trial, as a multiple of the flow
-	trialFrom float64 // from when the calls of a trial are counted
-	trialEnd  float64 // 0 unless there is a trial
 }
 
-func (s *state) reviewCallers(x *sample) {
-	r := &s.control.review
-	switch {
-	case x.now < r.trialFrom:
-	case x.event.kind == arrived:
+// A trial finds out whether the refusals are what makes the calls. A worker that is
+// refused comes back with its next item, where one that waits does not. So a trial
+// puts refusals off, and ends as soon as the excess of callers is seen to go on. If
+// it does not, the callers are a loop, and those who were put off are sent.
+type trial struct {
+	began, from, until float64 // it counts once all workers have come back; until is 0 unless it lasts
+	excess             float64 // since it began: callers who came, less calls that were sent
+	bound              float64 // the excess at which it fails
+	next               float64 // the earliest time for another
+}
+
+func (s *state) reviewPeriod() float64 {
+	flow := s.control.flow()
+	return max(leastReview, reviewSpan*s.target(), lullRoom*s.room()/flow, min(reviewCalls/flow, s.callers.budget()))
+}
+
+func (s *state) followReview(x *sample) {
+	c, r := &s.control, &s.control.review
+	switch x.event.kind {
+	case arrived:
 		r.arrived++
-	case x.event.kind == answered || x.event.kind == failed:
+	case answered, failed:
 		r.served++
-	case x.event.kind == refused:
+	case refused:
 		r.refused++
 		if !x.event.low {
 			r.shedAt = x.now
 		}
+	default:
 	}
 	switch {
-	case r.trialEnd > 0:
-		if x.now >= r.trialEnd {
-			s.endTrial(x)
-		}
-	case x.now-r.from >= s.reviewPeriod():
-		s.endReview(x)
-	}
-}
-
-func (s *state) reviewPeriod() float64 {
-	return max(leastReview, reviewSpan*s.target(), lullRoom*s.room()/s.control.flow())
-}
-
-// idleAfter returns the time with no caller after which the proof is out of date.
-func (s *state) idleAfter() float64 {
-	return max(min(s.callers.budget(), longestIdle), s.reviewPeriod())
-}
-
-func (s *state) endReview(x *sample) {
-	c, r, l := &s.control, &s.control.review, &s.callers.lulls
-	if r.refused <= needless*r.arrived && r.served >= r.arrived/2 && !s.dependency.mute && x.waiting+x.running <= s.usualLimit()+c.hung.count+few {
+	case c.trial.until > 0:
+		s.followTrial(x)
+	case x.now-r.from < s.reviewPeriod():
+	case r.refused <= needless*r.arrived && r.served >= r.arrived/2 && !s.dependency.mute &&
+		x.waiting+x.running <= s.usualLimit()+c.hung.count+few:
 		s.stage, s.cause = watching, keepsUp
+	default:
+		s.beginTrial(x.now)
+		*r = review{from: x.now, shedAt: r.shedAt}
+		s.lulls.before, s.lulls.recent = s.lulls.recent, 0
+	}
+}
+
+// beginTrial begins one if it is time, and if it could tell. It could not among
+// callers who come in groups, or if the excess is small beside chance.
+func (s *state) beginTrial(now float64) {
+	c, r := &s.control, &s.control.review
+	rate := r.arrived / (now - r.from)
+	excess := rate - max(r.served/(now-r.from), c.speed)
+	length := max(trialSigmas*trialSigmas*rate/(excess*excess), leastTrial)
+	if now >= c.trial.next && excess > 0 && r.refused > 0 && s.room() == 0 && !s.dependency.mute && length < mostTarget*s.callers.budget() {
+		from := now + s.target() // by then each worker has been answered or refused
+		c.trial = trial{began: now, from: from, until: from + length, bound: min(trialDrop*excess*length, trialDrop*c.flow()*length+few)}
+	}
+}
+
+func (s *state) followTrial(x *sample) {
+	c, t := &s.control, &s.control.trial
+	more := float64(s.last.taken - x.taken)
+	if x.event.kind == arrived {
+		more++
+	}
+	if t.excess += more; x.now < t.from {
+		t.bound, c.review.arrived = t.bound+more, 0
+	}
+	switch {
+	case x.now < t.until && t.excess < t.bound:
 		return
+	case t.excess < t.bound && t.excess < late*s.callers.budget()*c.flow() && c.review.arrived > c.flow()*(x.now-t.from)/2:
+		s.stage, s.cause = watching, callersWait
 	}
-	lasted := x.now - r.from
-	rate, span := r.arrived/lasted, max(trialSpan*min(c.base, probeEvery), leastTrial)
-	if math.Abs(rate-r.tried) > max(c.flow()/2, sure*math.Sqrt(2*r.arrived)/lasted) && s.room() == 0 {
-		if r.tried >= 0 {
-			r.trialFrom, r.trialEnd = x.now+span/trialSpan, x.now+span
-		}
-		r.tried = rate
-	}
-	r.from, r.arrived, r.served, r.refused = x.now, 0, 0, 0
-	l.before, l.recent = l.recent, 0
-}
-
-// endTrial goes back to holding if the calls have dropped, to what one that is
-// answered and one that is new would make.
-func (s *state) endTrial(x *sample) {
-	r := &s.control.review
-	expected := r.tried * (x.now - r.trialFrom)
-	drop := (expected - r.arrived) / math.Sqrt(expected+1)
-	if drop > sure/2 && r.arrived < 2*r.served {
-		r.tried = 0 // try again
-	}
-	if drop > sure && r.arrived < 2*r.served {
-		s.stage, s.cause, s.proof = holding, callersWait, proof{from: x.now, workers: true}
-	}
-	r.from, r.arrived, r.served, r.refused, r.trialEnd = x.now, 0, 0, 0, 0
-}
-
-// room returns how many callers may wait while shedding: enough to bridge a lull.
-func (s *state) room() float64 {
-	inTime := (late*s.callers.budget() - s.target()) * s.control.flow()
-	return math.Floor(max(min(s.callers.lulls.calls(), inTime), 0))
+	t.until, t.next = 0, x.now+trialEvery*(x.now-t.began)
 }

@@ -1,8 +1,8 @@
 package bulkhead
 
-// The learned limit is step, a pure function from a state and a sample to the next
-// state, and decide, which reads a state. Neither has a clock, a lock or a context.
-// Times are in seconds, and rates in calls a second.
+// The learned limit is a state, with step, which moves it on by a sample, and decide,
+// which reads it. Both depend on their arguments alone: they have no clock, lock,
+// context or chance. Times are in seconds, and rates in calls a second.
 
 // A stage is what the learned limit does to callers.
 type stage uint8
@@ -32,14 +32,21 @@ type state struct {
 
 	dependency dependency
 	callers    callers
-	proof      proof   // while holding
-	control    control // while shedding
+	*trouble   // nil while watching, which keeps a healthy partition small
+}
+
+// trouble is what is kept only while calls are late, or about to be.
+type trouble struct {
+	lulls   lulls
+	proof   proof   // while holding
+	control control // while shedding
 }
 
 // gauges are the bulkhead's counters at one moment.
 type gauges struct {
 	now              float64
 	running, waiting float64
+	full             bool  // the ceiling has been reached
 	taken            int64 // the number of the newest call that was sent
 }
 
@@ -47,11 +54,12 @@ type gauges struct {
 // successes are only added up. Otherwise each event is a step.
 type sample struct {
 	gauges
-	wall    float64 // the time on the wall clock, while shedding
-	answers float64 // successes, and failures that took as long
-	sum     float64 // of their latencies
-	newest  mark    // among them, the last to be sent
-	event   event   // what prompted the step
+	wall     float64 // the time on the wall clock, while shedding
+	answers  float64 // successes, and failures that took as long
+	sum      float64 // of their latencies
+	newest   mark    // among them, the last to be sent
+	progress bool    // a call has shown that it is under way
+	event    event   // what prompted the step
 }
 
 // A mark is a call that has been answered.
@@ -85,33 +93,25 @@ const (
 // ended reports whether the event is the end of a call that was sent.
 func (e event) ended() bool { return e.kind >= answered && e.number > 0 }
 
-// step returns the state after a sample.
-func step(s state, x sample) state {
+// step moves the state on by a sample.
+func (s *state) step(x sample) {
 	x.now = max(x.now, s.last.now)
 	s.callers.learn(&x, s.dependency.usual.value())
 	s.dependency.learn(&x, s.last, s.callers.budget(), s.stage)
 	switch s.stage {
 	case watching:
 		if s.suspect(x.gauges) {
-			s.stage, s.proof, s.callers.lulls = holding, proof{from: x.now}, lulls{cameAt: x.now}
+			s.stage, s.trouble = holding, &trouble{proof: proof{from: x.now}, lulls: lulls{cameAt: x.now}}
 		}
 	case holding:
 		s.hold(&x)
 	case shedding:
 		s.shed(&x)
 	}
-	s.last = x.gauges
-	return s
-}
-
-// suspect reports whether callers are about to miss their deadlines.
-func (s *state) suspect(g gauges) bool {
-	d, budget := &s.dependency, s.callers.budget()
-	ahead := d.ahead(g)
-	if g.running-ahead > ahead+g.waiting {
-		return false // most calls have been passed by later ones, so there is no one queue
+	if s.stage == watching {
+		s.trouble = nil
 	}
-	return g.waiting > 0 || d.silent(g, budget) || d.delayed(g, budget) && d.wait(ahead) > margin*budget
+	s.last = x.gauges
 }
 
 // An average forgets its past by degrees. It is one sum over another.

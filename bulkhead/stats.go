@@ -32,9 +32,9 @@ func (b *Bulkhead) Stats() Stats {
 	defer b.unlock()
 	b.step(b.now(), event{}, nil)
 	n := b.count.load()
-	st := Stats{
-		InFlight: int(n.running()), Streams: int(n.streams()), Queued: int(b.queued.Load()),
-		Reason: b.reason, ReasonAt: b.reasonAt,
+	st := Stats{InFlight: int(n.running()), Streams: int(n.streams()), Queued: int(b.queued.Load())}
+	if b.latest != nil {
+		st.Reason, st.ReasonAt = b.latest.reason, b.latest.at
 	}
 	if b.settings.Enabled {
 		st.Limit, st.Limited = int(b.ceiling()), b.settings.Limit != AutoLimit

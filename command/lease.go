@@ -139,6 +139,9 @@ func (l *lease) report(ctx context.Context, end attempt.End, s *status) {
 	default:
 		outcome = bulkhead.Canceled
 	}
+	if l.stream != nil {
+		l.permit = l.permit.Renewed(l.stream.Sent())
+	}
 	l.permit.Report(ctx, outcome, l.now)
 }
 

@@ -26,6 +26,7 @@ type openStream[In, Out any] struct {
 func (c *call[In, Out]) newStream(l *lease) *stream.Stream {
 	s := c.settings
 	limits := stream.Limits{Began: l.now, Attempt: l.limit, Until: l.until, Total: s.total, Idle: clock.Never, Exceeded: streamExceeded}
+	limits.Watcher = l.part.Bulkhead
 	if s.Timeout.Enabled {
 		limits.Idle, limits.FirstData = s.Timeout.Idle, s.Timeout.FirstData
 	}

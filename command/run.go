@@ -161,6 +161,9 @@ func (c *call[In, Out]) conclude(l *lease, o *outcome[Out], scope *attempt.Conte
 	if end == attempt.Returned && o.verdict == failed && o.content == nothing && errs.Reason(c.ctx) != nil {
 		end = attempt.Interrupted // Run saw the caller's deadline before the context did
 	}
+	if o.err != nil && errors.Is(o.err, attempt.ErrStreamed) {
+		end, o.verdict, o.health, o.err = attempt.Returned, succeeded, circuit.Success, nil
+	}
 	l.report(c.ctx, end, &o.status)
 	if l.route != nil && end == attempt.Returned && o.health == circuit.Success {
 		l.recordRoute(began)

@@ -68,9 +68,9 @@ const adaptiveMin, adaptiveInitial, adaptiveMax = 1, 20, 200
 // that need a limit get one that suits this load, and the adaptive limiter has its
 // defaults, with its ceiling raised to that limit if need be.
 func field(limit uint) []contender {
-	adaptive := "failsafe-go, adaptive"
+	adaptive := "failsafe-go, adaptive, defaults"
 	if limit > adaptiveMax {
-		adaptive += fmt.Sprint(" up to ", limit)
+		adaptive = fmt.Sprint("failsafe-go, adaptive, up to ", limit)
 	}
 	return []contender{
 		ours(func(*config.Settings) {}), bare,

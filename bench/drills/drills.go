@@ -14,6 +14,10 @@ import (
 
 const ms = time.Millisecond
 
+// roomyLimit is a second of the drills that make 1,000 calls a second, so that it
+// refuses none of them.
+const roomyLimit = 1000
+
 // A drill is one incident.
 type drill struct {
 	id, title, about string
@@ -65,7 +69,7 @@ func slowTail(usual time.Duration) drill {
 			ours(func(s *config.Settings) { s.Hedge.Enabled = true }), bare,
 			withFailsafe("failsafe-go, delay picked by hand", hedgepolicy.NewWithDelay[none](2*usual)),
 			withFailsafe("failsafe-go, 95th percentile", hedgepolicy.NewWithDelayQuantile[none](0.95, 100, 32)),
-			withHystrix(256, true),
+			withHystrix(roomyLimit, true),
 		},
 	}
 }
@@ -80,7 +84,7 @@ func totalOutage() drill {
 			ours(func(s *config.Settings) { s.Retry.Enabled, s.Circuit.Enabled = true, false }), bare,
 			withFailsafe("failsafe-go, default retry", fsretry.NewWithDefaults[none]()),
 			withFailsafe("failsafe-go, with its budget", fsretry.NewBuilder[none]().WithBudget(budget.New()).Build()),
-			withHystrix(256, false),
+			withHystrix(roomyLimit, false),
 		},
 	}
 }
@@ -93,7 +97,7 @@ func randomErrors() drill {
 		target: simulated(func(time.Duration) behaviour { return behaviour{work: 5 * ms, fails: rand.Float64() < 0.05} }),
 		contenders: []contender{
 			ours(func(s *config.Settings) { s.Retry.Enabled = true }), bare,
-			withFailsafe("failsafe-go", fsretry.NewWithDefaults[none](), failsafeBreaker()), withHystrix(256, true),
+			withFailsafe("failsafe-go", fsretry.NewWithDefaults[none](), failsafeBreaker()), withHystrix(roomyLimit, true),
 		},
 		columns: []column{succeeded, p99, load},
 	}

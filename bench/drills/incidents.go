@@ -26,7 +26,7 @@ func batch() drill {
 		id: "batch", title: "A batch",
 		about: "200 workers send 10,000 items to a dependency that serves 10 at a time in 10ms, beside 100 other calls a second.",
 		rate:  100, onset: onset, span: onset + 14*time.Second, workers: workers{count: 200, items: items},
-		target: always(behaviour{workers: 10, work: 10 * ms}), contenders: field(256),
+		target: always(behaviour{workers: 10, work: 10 * ms}), contenders: field(400), // twice the workers
 		columns: []column{
 			{"Items done", func(r *run) string {
 				return percent(float64(r.samples.count(func(s sample) bool { return s.byWorker && s.ok })) / items)
@@ -78,7 +78,7 @@ func mixShift() drill {
 	const onset = 5 * time.Second
 	return drill{
 		id: "mix", title: "A mix of calls that shifts", about: "200 calls a second take 2ms or 800ms. The slow ones go from 5% to 80%.",
-		rate: 200, onset: onset, span: onset + 20*time.Second, contenders: field(256), columns: []column{succeeded},
+		rate: 200, onset: onset, span: onset + 20*time.Second, contenders: field(300), columns: []column{succeeded},
 		target: simulated(func(t time.Duration) behaviour {
 			if draw := rand.Float64(); draw < 0.05 || t >= onset && draw < 0.8 {
 				return behaviour{work: 800 * ms}

@@ -40,6 +40,7 @@ func performAll() error {
 	if len(chosen) == 0 && !crowds.chosen() {
 		return fmt.Errorf("no drill begins with %q: see -list", *only)
 	}
+	fmt.Print("A peer's limit is chosen to suit each drill's load, and its circuit has hystrix-go's default numbers.\n\n")
 	runs := make([][]*run, len(chosen))
 	var together errgroup.Group
 	for i, d := range chosen {

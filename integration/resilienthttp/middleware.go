@@ -133,6 +133,8 @@ func (v *visit) handle(ctx context.Context) (err error) {
 		return ctx.Err()
 	case status >= http.StatusInternalServerError && httpx.IsFailure(status):
 		return &StatusError{Code: status}
+	case v.writer.streams && ctx.Err() != nil:
+		return attempt.ErrStreamed
 	}
 	return nil
 }

@@ -14,13 +14,15 @@ import (
 // net/http can do.
 type statusWriter struct {
 	http.ResponseWriter
-	status int              // 0 until the response has begun
-	limit  *attempt.Context // the handler's time limit, until it is lifted
+	status  int              // 0 until the response has begun
+	streams bool             // the response has turned out to be a stream
+	limit   *attempt.Context // the handler's time limit, until it is lifted
 }
 
 // liftLimit frees the handler of its time limit, since its response has turned
 // out to be a stream. Not every client says so in its request.
 func (w *statusWriter) liftLimit() {
+	w.streams = true
 	if w.limit != nil {
 		w.limit.Extend(clock.Never)
 		w.limit = nil
@@ -70,7 +72,7 @@ func (w *statusWriter) Flush() { _ = w.FlushError() }
 
 func (w *statusWriter) FlushError() error {
 	w.begin(http.StatusOK)
-	if w.limit != nil && isStreamType(w.Header().Get("Content-Type")) {
+	if !w.streams && isStreamType(w.Header().Get("Content-Type")) {
 		w.liftLimit()
 	}
 	return http.NewResponseController(w.ResponseWriter).Flush()

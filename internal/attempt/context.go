@@ -5,6 +5,7 @@ package attempt
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,10 @@ const (
 // Inbound is a server's handler, as the input of a command. Such a command runs
 // it on the caller's goroutine, and lets its panic go on to the server.
 type Inbound func(context.Context) error
+
+// ErrStreamed is what an [Inbound] returns when its client has left a response that
+// was a stream. That is a success, and no sign that the client lost patience.
+var ErrStreamed = errors.New("the client has left its stream")
 
 // Limits bound one attempt, in readings of the timer's clock.
 type Limits struct {

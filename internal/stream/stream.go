@@ -59,6 +59,8 @@ type Limits struct {
 	FirstData time.Duration // 0 for the same as Idle
 	// Exceeded returns the error for a read that has passed a limit of d.
 	Exceeded func(which Limit, d time.Duration) error
+	// Watcher hears of each [Stream.Progress], and how long the run has lasted. It may be nil.
+	Watcher interface{ Progress(ran time.Duration) }
 }
 
 // Limit is one of those that can end a read.
@@ -139,6 +141,9 @@ func (s *Stream) Progress() {
 	now := s.clock.Now()
 	s.scope.Extend(min(clock.Add(now, s.limits.Attempt), s.limits.Until))
 	s.progressed.Store(int64(now))
+	if s.limits.Watcher != nil {
+		s.limits.Watcher.Progress(now - s.limits.Began)
+	}
 }
 
 // Sent returns when the request last made progress, or else when the run started.

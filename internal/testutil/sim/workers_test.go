@@ -24,13 +24,15 @@ func slowerFor(s sim.Server, by float64, length time.Duration) sim.Server {
 	})
 }
 
+// slowCalls is a server with no bound, whose calls go from 50 ms to a range of times.
+func slowCalls(least, most time.Duration) sim.Server {
+	return changed(working(0, 50*ms, normal), func(r sim.Request, a *sim.Answer) { a.Work = least + scale(most-least, r.Random.Float64()) })
+}
+
 // In each of these a queue forms, and all who wait in it are served in time.
 func TestABacklogThatPassesLosesNothing(t *testing.T) {
 	tenAt10, poolOfTen := working(10, 10*ms, normal), pool(working(10, 20*ms, normal))
 	cold := changed(tenAt10, func(r sim.Request, a *sim.Answer) { a.Work = scale(a.Work, max(5-4*r.Now.Seconds()/6, 1)) })
-	slowCalls := func(least, most time.Duration) sim.Server {
-		return changed(working(0, 50*ms, normal), func(r sim.Request, a *sim.Answer) { a.Work = least + scale(most-least, r.Random.Float64()) })
-	}
 	cheap := func(rate float64) []sim.Callers {
 		return []sim.Callers{{Kind: "cheap", Rate: steady(rate), Route: new(working(0, 2*ms, normal))}}
 	}
@@ -58,10 +60,8 @@ func TestABacklogThatPassesLosesNothing(t *testing.T) {
 		{"calls go from 50 ms to 20 s", sim.Scenario{Rate: steady(20), Length: 300 * sec, Limit: 120 * sec, Server: slowCalls(19*sec, 20*sec)}},
 		{"calls go from 50 ms to 3.5 s", sim.Scenario{Rate: steady(100), Length: 30 * sec, Server: slowCalls(3400*ms, 3500*ms)}},
 		{"calls take 4.5 s from the first", sim.Scenario{Rate: jump(0, 500), Length: 20 * sec, Server: slowCalls(4400*ms, 4500*ms)}},
-		{"calls go from 50 ms to 4.3 s", sim.Scenario{Rate: steady(100), Length: 40 * sec, Server: slowCalls(4200*ms, 4400*ms)}},
-		{"calls go from 50 ms to 4.3 s, at 1,000 a second", sim.Scenario{Rate: steady(1000), Length: 40 * sec, Server: slowCalls(4200*ms, 4400*ms)}},
 		{"calls go from 50 ms to 4.3 s within 20 s", sim.Scenario{Rate: steady(100), Length: 60 * sec, Server: slowing(working(0, 50*ms, even), 86, 20*sec)}},
-		{"calls go from 50 ms to 3.3 s within 2 s", sim.Scenario{Rate: steady(100), Length: 60 * sec, Server: slowing(working(0, 50*ms, even), 66, 2*sec)}},
+		{"calls go from 50 ms to 20 s, of the 25 s that callers allow", sim.Scenario{Rate: steady(20), Length: 300 * sec, Limit: 25 * sec, Server: slowCalls(20*sec, 20*sec)}},
 		{"a pause of 3 s", sim.Scenario{Rate: steady(500), Length: 3 * sec, Server: paused(working(0, 20*ms, normal), 3*sec)}},
 		{"a pause of 4 s", sim.Scenario{Rate: steady(500), Length: 4 * sec, Server: paused(working(0, 20*ms, normal), 4*sec)}},
 		{"a pause of 4 s on 10 workers", sim.Scenario{Rate: steady(500), Length: 10 * sec, Server: paused(tenAt10, 4*sec)}},
@@ -79,5 +79,32 @@ func TestABacklogThatPassesLosesNothing(t *testing.T) {
 			t.Logf("%.1f%% of the successes", 100*share)
 			assert.GreaterOrEqual(t, share, 0.99, r.Story())
 		})
+	}
+}
+
+// At first these cannot be told from a stall or an overload, so callers are held, and
+// some of them too long. That must cost no more than a few time limits, once.
+func TestADependencyThatBecomesNearlyTooSlowIsSoonLeftAlone(t *testing.T) {
+	for name, s := range map[string]sim.Scenario{
+		"4.3 s at once":                    {Rate: steady(100), Server: slowCalls(4200*ms, 4400*ms)},
+		"4.3 s at once, at 1,000 a second": {Rate: steady(1000), Server: slowCalls(4200*ms, 4400*ms)},
+		"3.3 s within 2 s":                 {Rate: steady(100), Server: slowing(working(0, 50*ms, even), 66, 2*sec)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s.Seed, s.Before, s.Length = *seed, 10*sec, 40*sec
+			r := s.Run(t)
+			t.Logf("%.1f%% succeed", 100*r.Calls.Between(0, forever).Shares()[""])
+			assert.GreaterOrEqual(t, r.Calls.Between(20*sec, forever).Shares()[""], 0.99, r.Story())
+		})
+	}
+}
+
+// Requests to a language model: bursts and quiet spells, and times that vary widely.
+func TestBurstsOfLongCallsOnAPoolLoseNothing(t *testing.T) {
+	for _, workers := range []int{10, 16} {
+		s := sim.Scenario{Seed: *seed, Length: 30 * time.Minute, Limit: time.Minute, Server: pool(working(workers, 1250*ms, logNormal(1)))}
+		s.Rate = func(t time.Duration) float64 { return []float64{0.5, 2, 12, 0.1, 4, 0.1}[t/(40*sec)%6] }
+		share, r := kept(t, s)
+		assert.GreaterOrEqual(t, share, 0.99, r.Story())
 	}
 }
