@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -132,6 +133,8 @@ func TestNothingOfFrozenReplicasPassesForCurrent(t *testing.T) {
 	}
 	p.sees(".job", "cannot be read")
 	p.sees("#processes", "0 of 3 answer")
+	p.do(chromedp.EmulateViewport(360, 640))
+	assert.Less(t, evaluate[int](p, "document.querySelector('header').offsetHeight"), 60, "the header is one row on a phone")
 	p.sees("main", "Jobs cannot be read", s.replicas[0].String()+": ", "What you see is from")
 	assert.NotContains(t, p.text(".list"), " 0\u00a0s ago")
 	p.fitsAnyWidth()

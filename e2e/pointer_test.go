@@ -3,7 +3,9 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
@@ -44,6 +46,18 @@ func TestLinkIsNotDrawnWhereALaterAnswerWouldPushItAway(t *testing.T) {
 	p.sees(".kinds")
 }
 
+func TestButtonIsNotDrawnBeforeItCanBePressed(t *testing.T) {
+	t.Parallel()
+	app := start(t, withJobs(anybody, newQueue(t)))
+	app.spoil("/access", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		time.Sleep(time.Second) // the jobs would come first
+		next.ServeHTTP(w, r)
+	})
+	p := open(t, app.address()+"#view=jobs")
+	p.click(".kinds button")
+	p.sees("#confirm", "Pause charge?")
+}
+
 func TestPageStaysStillUnderAPressedButton(t *testing.T) {
 	t.Parallel()
 	app := start(t, anybody)
@@ -62,9 +76,9 @@ func TestAnswerToAChangeWaitsForAPressedButton(t *testing.T) {
 	release := app.delay("/set?")
 	p.click(control(retry))
 	p.sees("#notice", "Saving")
-	p.clickAround("#notice [aria-label=Dismiss]", "/set", release) // the answer widens the notice, and moves this
+	p.clickAround("#notice [aria-label=Dismiss]", "/changes?id=", release) // the answer widens the notice, and moves this
 	p.sees(switched(retry, true))
-	p.seesNo("#notice div")
+	assert.Empty(t, p.text("#notice"))
 	assert.True(t, c.Settings().Retry.Enabled)
 }
 

@@ -5,7 +5,7 @@ import {byId} from './dom.js';
 import {state, update} from './state.js';
 
 /** With a token to ask for, the controls stay live and the first use asks. */
-export const readOnly = () => !state.access || !state.access.can_change && !state.access.uses_token;
+export const readOnly = () => !state.access.can_change && !state.access.uses_token;
 
 export async function unlock() {
   const [field, problem] = [byId('token'), byId('unlock-problem')];

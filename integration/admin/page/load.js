@@ -26,13 +26,12 @@ async function loadDetail(route, signal) {
 }
 
 /** A fleet's server sees its processes restart. That the server itself has, only the page can see. */
-function noteRestart({started, fleet}) {
+function restartOf({started, fleet}) {
   const before = state.status;
-  if (!before || started === before.started) return;
+  if (!before) return {};
   const [self, was] = [fleet, before.fleet].map(f => f.processes.find(p => !p.name));
   const lost = [...state.restart?.lost ?? [], ...was?.overrides ?? []];
-  state.status = {...before, started};
-  Object.assign(state, {access: null, notice: null, restart: self && {restarted: started, isOlder: new Date(started) < new Date(before.started), lost}});
+  return {notice: null, restart: self && {restarted: started, isOlder: new Date(started) < new Date(before.started), lost}};
 }
 
 async function load(signal) {
@@ -40,9 +39,9 @@ async function load(signal) {
   const answers = await (route.view ? loadStatus : route.name ? loadDetail : loadList)(route, signal);
   signal.throwIfAborted();
   if (answers.status.time === state.status?.time) throw new Error('something on the way repeats an old answer');
-  noteRestart(answers.status);
-  if (!state.access || state.failure) answers.access = await api.access(undefined, signal);
-  return {...answers, failure: '', answered: Date.now()};
+  const isAnother = answers.status.started !== state.status?.started;
+  if (isAnother || state.failure) answers.access = await api.access(undefined, signal);
+  return {...answers, ...isAnother && restartOf(answers.status), failure: '', answered: Date.now()};
 }
 
 /** Returns the request for each part that is loaded apart from the rest, so that a store that hangs hides no command. */
@@ -82,7 +81,8 @@ function loadPart(name, request, unasked) {
   });
 }
 
-const loadParts = unasked => Object.entries(wantedParts()).forEach(([name, request]) => loadPart(name, request, unasked));
+/** Parts wait for the first answer, or their buttons would be drawn disabled and lose a click. */
+const loadParts = unasked => state.access && Object.entries(wantedParts()).forEach(([name, request]) => loadPart(name, request, unasked));
 
 let timer, loading;
 

@@ -58,7 +58,7 @@ const newId = () => Array.from(crypto.getRandomValues(new Uint8Array(10)), n => 
  * returns the notice. typed is the draft that it comes from, and change the one that it undoes or repeats.
  */
 export async function send({scope, about = scopeName(scope), key, typed, id = key, change}, prepare) {
-  if (state.saving.has(id) || !state.access?.can_change && !await unlock()) return;
+  if (state.saving.has(id) || !state.access.can_change && !await unlock()) return;
   state.refusals.delete(key);
   const origin = {id: newId(), via: 'the page'};
   let prepared;

@@ -135,7 +135,7 @@ export function settingsEditor() {
       h('h2', {}, 'Settings'),
       searchField('Find a setting', {value: state.search, oninput: event => update({search: event.target.value})}),
       overrides > 0 && actionButton('button', {id: 'unset-all', onclick: actions.unsetAll}, `Remove ${format.plural(overrides, 'override')}`)),
-    h('p.scope', {}, readOnly() ? `Changes are off: ${state.access?.reason ?? 'the program has restarted'}.` : [meaning(state.settings), h('strong', {}, extent()), kindOfChange()]),
+    h('p.scope', {}, readOnly() ? `Changes are off: ${state.access.reason}.` : [meaning(state.settings), h('strong', {}, extent()), kindOfChange()]),
     state.settings.missed && h('p.scope.problem', {}, `No answer from ${format.some(state.settings.missed.map(miss => miss.process), 3)}, which may have other values.`),
     sections.length ? sections : h('p.empty', {}, `No setting matches “${state.search}”.`));
 }
