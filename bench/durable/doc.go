@@ -2,6 +2,6 @@
 //
 //	go test ./durable -run '^$' -bench . -benchtime 1x
 //
-// In each case 256 callers submit one no-op job at a time for a few seconds. The
-// rate counts the time until the last job's completion is stored.
+// In most cases 256 callers submit one no-op job at a time for a few seconds. With
+// a worker, the rate counts the time until the last job's completion is stored.
 package durable

@@ -79,6 +79,10 @@ func submit(b *testing.B, one func(id string) error) int64 {
 func submitAndAwait(b *testing.B, completed *atomic.Int64, one func(id string) error) int64 {
 	completed.Store(0)
 	n := submit(b, one)
-	require.Eventually(b, func() bool { return completed.Load() >= n }, 2*time.Minute, time.Millisecond)
+	await(b, completed, n)
 	return n
+}
+
+func await(b *testing.B, completed *atomic.Int64, n int64) {
+	require.Eventually(b, func() bool { return completed.Load() >= n }, 2*time.Minute, time.Millisecond)
 }

@@ -24,8 +24,10 @@ type noopArgs struct{}
 
 func (noopArgs) Kind() string { return "noop" }
 
-// startRiver makes River's tables, and starts a worker that counts its completions.
-func startRiver[Tx any](b *testing.B, driver riverdriver.Driver[Tx], cooldown time.Duration, completed *atomic.Int64) *river.Client[Tx] {
+type riverWorker[Tx any] struct{ *river.Client[Tx] }
+
+// newRiverWorker also makes River's tables. It has as many workers as in River's own benchmark.
+func newRiverWorker[Tx any](b *testing.B, driver riverdriver.Driver[Tx], cooldown time.Duration) riverWorker[Tx] {
 	ctx := context.Background()
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(b, err)
@@ -38,20 +40,26 @@ func startRiver[Tx any](b *testing.B, driver riverdriver.Driver[Tx], cooldown ti
 		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 2000}},
 		Workers:           workers,
 		FetchCooldown:     cooldown,
-		FetchPollInterval: 10 * time.Millisecond,
+		FetchPollInterval: max(cooldown, 20*time.Millisecond),
 		Logger:            slog.New(slog.DiscardHandler),
 	})
 	require.NoError(b, err)
-	events, unsubscribe := client.SubscribeConfig(&river.SubscribeConfig{ChanSize: 100_000, Kinds: []river.EventKind{river.EventKindJobCompleted}})
+	return riverWorker[Tx]{client}
+}
+
+// start returns the count of the worker's completions.
+func (w riverWorker[Tx]) start(b *testing.B) *atomic.Int64 {
+	ctx, completed := context.Background(), new(atomic.Int64)
+	events, unsubscribe := w.SubscribeConfig(&river.SubscribeConfig{ChanSize: 100_000, Kinds: []river.EventKind{river.EventKindJobCompleted}})
 	b.Cleanup(unsubscribe)
 	go func() {
 		for range events {
 			completed.Add(1)
 		}
 	}()
-	require.NoError(b, client.Start(ctx))
-	b.Cleanup(func() { require.NoError(b, client.Stop(ctx)) })
-	return client
+	require.NoError(b, w.Start(ctx))
+	b.Cleanup(func() { require.NoError(b, w.Stop(ctx)) })
+	return completed
 }
 
 // benchmarkRiver has the pragmas of sqlitestore, the one connection that River's
@@ -63,10 +71,10 @@ func benchmarkRiver(b *testing.B) {
 	require.NoError(b, err)
 	b.Cleanup(func() { db.Close() })
 	db.SetMaxOpenConns(1)
-	var completed atomic.Int64
-	client := startRiver(b, riversqlite.New(db), river.FetchCooldownMin, &completed)
+	client := newRiverWorker(b, riversqlite.New(db), river.FetchCooldownMin)
+	completed := client.start(b)
 	measure(b, func() int64 {
-		return submitAndAwait(b, &completed, func(string) error {
+		return submitAndAwait(b, completed, func(string) error {
 			_, err := client.Insert(ctx, noopArgs{}, nil)
 			return err
 		})

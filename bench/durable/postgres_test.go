@@ -3,16 +3,12 @@ package durable
 import (
 	"context"
 	"crypto/rand"
-	"log/slog"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/durable"
@@ -52,41 +48,45 @@ func (d database) inTx(fn func(pgx.Tx) error) error {
 	return pgx.BeginFunc(context.Background(), d.pool, fn)
 }
 
+// BenchmarkPostgres gives River and us the same work in each case. The worker has
+// connections of its own, as in another process. Only our jobs have an id that is
+// checked for a repeat, and only ours are pruned within the run.
 func BenchmarkPostgres(b *testing.B) {
 	server := pgtest.Start(b)
 	for _, c := range []struct {
 		name string
-		run  func(*testing.B, database)
+		run  func(*testing.B, contender)
 	}{
-		{"river", func(b *testing.B, d database) { benchmarkRiverOnPostgres(b, d, false) }},
-		{"do", func(b *testing.B, d database) { d.process(b).measureDo(b) }},
-		{"elsewhere", func(b *testing.B, d database) { d.process(b).measureEnqueue(b, d.process(b)) }},
-		{"river-tx", func(b *testing.B, d database) { benchmarkRiverOnPostgres(b, d, true) }},
-		{"tx", func(b *testing.B, d database) { benchmarkTx(b, d, false) }},
-		{"tx-notify", func(b *testing.B, d database) { benchmarkTx(b, d, true) }},
-		{"bare-tx", benchmarkBareTx},
+		{"enqueue", func(b *testing.B, c contender) { measure(b, func() int64 { return submit(b, c.enqueue) }) }},
+		{"enqueue-tx", func(b *testing.B, c contender) { measure(b, func() int64 { return submit(b, c.enqueueTx) }) }},
+		{"enqueue-many", func(b *testing.B, c contender) { measure(b, func() int64 { return c.fill(b) }) }},
+		{"work", benchmarkWork},
+		{"whole", func(b *testing.B, c contender) { benchmarkWhole(b, c, c.enqueue) }},
+		{"whole-tx", func(b *testing.B, c contender) { benchmarkWhole(b, c, c.enqueueTx) }},
 	} {
-		b.Run(c.name, func(b *testing.B) { c.run(b, newDatabase(b, server.URL)) })
+		b.Run(c.name, func(b *testing.B) {
+			b.Run("river", func(b *testing.B) { c.run(b, newDatabase(b, server.URL).river(b, c.name == "work")) })
+			b.Run("resilient", func(b *testing.B) { c.run(b, newDatabase(b, server.URL).resilient(b)) })
+		})
 	}
+	// River has nothing like these.
+	b.Run("do", func(b *testing.B) { newDatabase(b, server.URL).process(b).measureDo(b) })
+	b.Run("bare-tx", func(b *testing.B) { benchmarkBareTx(b, newDatabase(b, server.URL)) })
 }
 
-// benchmarkTx enqueues each job in a transaction of its own, for another queue's
-// worker. With notify it shows what the store saves by keeping NOTIFY out of them.
-func benchmarkTx(b *testing.B, d database, notify bool) {
-	ctx, store, worker := context.Background(), d.open(b), d.process(b)
-	caller := newProcess(b, store, durable.Options{})
-	go worker.queue.Run(ctx) //nolint:errcheck // Close ends it; were it to fail, no job would complete
+// benchmarkWork starts a worker on jobs that are stored already, as River's own benchmark does.
+func benchmarkWork(b *testing.B, c contender) {
+	jobs := c.fill(b)
 	measure(b, func() int64 {
-		return submitAndAwait(b, &worker.completed, func(id string) error {
-			return d.inTx(func(tx pgx.Tx) error {
-				err := caller.noop.EnqueueTx(ctx, store.Tx(tx), id, struct{}{})
-				if err == nil && notify {
-					_, err = tx.Exec(ctx, "NOTIFY unheard")
-				}
-				return err
-			})
-		})
+		await(b, c.work(), jobs)
+		return jobs
 	})
+}
+
+// benchmarkWhole counts from the first call until the last completion is stored.
+func benchmarkWhole(b *testing.B, c contender, one func(id string) error) {
+	completed := c.work()
+	measure(b, func() int64 { return submitAndAwait(b, completed, one) })
 }
 
 // benchmarkBareTx is the least that a transaction takes: it inserts one short row, and nobody works on it.
@@ -98,30 +98,6 @@ func benchmarkBareTx(b *testing.B, d database) {
 		return submit(b, func(id string) error {
 			return d.inTx(func(tx pgx.Tx) error {
 				_, err := tx.Exec(ctx, "INSERT INTO bare VALUES ($1)", id)
-				return err
-			})
-		})
-	})
-}
-
-// benchmarkRiverOnPostgres gives River's worker a pool of its own, so that it never waits behind the callers.
-func benchmarkRiverOnPostgres(b *testing.B, d database, inTx bool) {
-	ctx := context.Background()
-	pool, err := pgxpool.New(ctx, d.url+"&pool_max_conns=8")
-	require.NoError(b, err)
-	b.Cleanup(pool.Close)
-	var completed atomic.Int64
-	startRiver(b, riverpgxv5.New(pool), 5*time.Millisecond, &completed)
-	client, err := river.NewClient(riverpgxv5.New(d.pool), &river.Config{FetchCooldown: 5 * time.Millisecond, Logger: slog.New(slog.DiscardHandler)})
-	require.NoError(b, err)
-	measure(b, func() int64 {
-		return submitAndAwait(b, &completed, func(string) error {
-			if !inTx {
-				_, err := client.Insert(ctx, noopArgs{}, nil)
-				return err
-			}
-			return d.inTx(func(tx pgx.Tx) error {
-				_, err := client.InsertTx(ctx, tx, noopArgs{}, nil)
 				return err
 			})
 		})
