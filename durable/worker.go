@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/resilient/resilient/internal/attempt"
 	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 )
@@ -198,6 +199,7 @@ func (w *worker) take(k handler, key string) {
 func (w *worker) spawn(d *driver, work func() error) {
 	w.begin()
 	go func() {
+		attempt.GrowStack() // decoding the record would outgrow it many calls down
 		defer w.end()
 		defer d.release()
 		w.q.events.backgroundFailure(w.ctx, work())
