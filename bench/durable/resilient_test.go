@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -17,24 +16,28 @@ import (
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
 )
 
+func openSQLite(b *testing.B) durable.Store {
+	store, err := sqlitestore.Open(b.Context(), filepath.Join(b.TempDir(), "jobs.db"))
+	require.NoError(b, err)
+	b.Cleanup(func() { store.Close() })
+	return store
+}
+
+func openEtcd(b *testing.B) durable.Store {
+	store, err := etcdstore.Open(b.Context(), etcdstore.Config{URL: etcdtest.Start(b, etcdtest.Options{}).URL()})
+	require.NoError(b, err)
+	b.Cleanup(func() { store.Close() })
+	return store
+}
+
 func BenchmarkSQLite(b *testing.B) {
 	b.Run("river", benchmarkRiver)
-	benchmarkStore(b, 1_000_000, func(b *testing.B) durable.Store {
-		store, err := sqlitestore.Open(b.Context(), filepath.Join(b.TempDir(), "jobs.db"))
-		require.NoError(b, err)
-		b.Cleanup(func() { store.Close() })
-		return store
-	})
+	benchmarkStore(b, 1_000_000, openSQLite)
 }
 
 func BenchmarkEtcd(b *testing.B) {
 	b.Run("bare", benchmarkBareEtcd)
-	benchmarkStore(b, 100_000, func(b *testing.B) durable.Store {
-		store, err := etcdstore.Open(b.Context(), etcdstore.Config{URL: etcdtest.Start(b, etcdtest.Options{}).URL()})
-		require.NoError(b, err)
-		b.Cleanup(func() { store.Close() })
-		return store
-	})
+	benchmarkStore(b, 100_000, openEtcd)
 }
 
 func benchmarkStore(b *testing.B, backlog int, open func(*testing.B) durable.Store) {
@@ -50,15 +53,9 @@ func benchmarkStore(b *testing.B, backlog int, open func(*testing.B) durable.Sto
 	})
 	// Retention is at its bound, so each job is also read and deleted.
 	b.Run("pruning", func(b *testing.B) { newProcess(b, open(b), durable.Options{KeepCount: 1000}).measureDo(b) })
-	b.Run("stats", func(b *testing.B) {
-		p := newProcess(b, open(b), durable.Options{})
-		p.fill(b, 1000)
-		p.measureStats(b)
-	})
 	b.Run("backlog", func(b *testing.B) {
 		store := open(b)
 		newProcess(b, store, durable.Options{}).fill(b, backlog)
-		b.Run("stats", func(b *testing.B) { newProcess(b, store, durable.Options{}).measureStats(b) })
 		b.Run("do", func(b *testing.B) { newProcess(b, store, durable.Options{}).measureDo(b) })
 		b.Run("drain", func(b *testing.B) { newProcess(b, store, durable.Options{}).measureDrain(b) })
 	})
@@ -126,19 +123,4 @@ func (p *process) measureDrain(b *testing.B) {
 		}
 		return p.completed.Swap(0)
 	})
-}
-
-// measureStats reports the first call of Stats, and the mean of those after it.
-func (p *process) measureStats(b *testing.B) {
-	milliseconds := func(calls int) float64 {
-		began := time.Now()
-		for range calls {
-			_, err := p.queue.Stats(context.Background())
-			require.NoError(b, err)
-		}
-		return time.Since(began).Seconds() * 1000 / float64(calls)
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(milliseconds(1), "first-ms")
-	b.ReportMetric(milliseconds(200), "later-ms")
 }
