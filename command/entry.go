@@ -16,15 +16,17 @@ import (
 
 // entry is what the commands of one name share.
 type entry struct {
-	reg       *Registry
-	name      string
-	group     *group
-	hedger    hedge.Hedger
-	routes    route.Table
-	snapshot  atomic.Pointer[snapshot]
-	closures  closures
-	abilities atomic.Uint32             // of all the commands of this name together
-	rejected  atomic.Pointer[errs.Call] // the latest rejection, for reuse
+	reg    *Registry
+	name   string
+	group  *group
+	hedger hedge.Hedger
+	routes route.Table
+	// nextBlindCut is when history may next cut a write though no later call was answered.
+	nextBlindCut atomic.Int64
+	snapshot     atomic.Pointer[snapshot]
+	closures     closures
+	abilities    atomic.Uint32             // of all the commands of this name together
+	rejected     atomic.Pointer[errs.Call] // the latest rejection, for reuse
 
 	abandoned atomic.Int64
 	streams   atomic.Int64

@@ -67,23 +67,41 @@ func (c *call[In, Out]) consultHistory(t *try, l *lease, call *hedge.Call) (over
 // limit nothing.
 func (c *call[In, Out]) runCuttable(t *try, l *lease, o *outcome[Out], after time.Duration) {
 	r := c.start(l, l.now+after)
-	if r.Overdue() && c.securesRetry(t, l, after) {
-		l.limit, l.learned, l.cut = after, true, true
-		r.Expire()
+	for r.Overdue() {
+		now := c.now()
+		if c.seemsHung(l, now) && c.securesRetry(t, l, now) {
+			l.limit, l.learned, l.cut = now-l.now, true, true
+			r.Expire()
+		} else {
+			r.Postpone(now, now+(now-l.now)/2) // ever more seldom, since there may be thousands
+		}
 	}
 	c.await(l, r, o)
 }
 
-// securesRetry reports whether a write that has taken so long can be cut at no risk to its
-// call, and if so takes its retry from the budget.
-func (c *call[In, Out]) securesRetry(t *try, l *lease, took time.Duration) bool {
+// seemsHung reports whether a write has outlasted what its route's history now allows. While
+// no later call has been answered the route may only be slow, so few writes are cut.
+func (c *call[In, Out]) seemsHung(l *lease, now time.Duration) bool {
+	limit, learned := c.settings.Timeout.LimitFor(c.ctx, timeout.Attempt{Route: l.route, Now: l.now, Retried: true})
+	switch {
+	case !learned || now-l.now < limit:
+		return false
+	case l.stream != nil && now-l.stream.Sent() < limit/2: // its request is still being sent
+		return false
+	case l.route.Front() > l.now || l.endpoint != nil && l.endpoint.Doubted(now):
+		return true
+	}
+	next := l.entry.nextBlindCut.Load()
+	return int64(now) >= next && l.entry.nextBlindCut.CompareAndSwap(next, int64(now+limit))
+}
+
+// securesRetry reports whether a write can be cut now at no risk to its call, and if so
+// takes its retry from the budget.
+func (c *call[In, Out]) securesRetry(t *try, l *lease, now time.Duration) bool {
 	// All cuts together leave three quarters of the call's time, in case it was only slow.
 	const leftForEach = 3
-	now := c.now()
-	switch {
+	switch took := now - l.now; {
 	case !c.hasRetry(t), min(clock.Left(c.ctx), t.until-now) < leftForEach*time.Duration(t.number)*took:
-		return false
-	case l.stream != nil && now-l.stream.Sent() < took/2: // its request is still being sent
 		return false
 	case !c.cmd.spec.KeepEndpoint && c.canMove(t.avoid|1<<l.index, false):
 		return true

@@ -63,6 +63,7 @@ func TestAnswersThatBecomeSlow(t *testing.T) {
 			r.arrivals(20, 30*time.Second, 2*time.Minute)
 		})
 		harmless(t, bare, ours)
+		noExtraLoad(t, ours)
 	})
 }
 

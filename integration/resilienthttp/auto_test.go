@@ -17,7 +17,6 @@ import (
 
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/resilienthttp"
-	"github.com/resilient/resilient/retrypolicy"
 	"github.com/resilient/resilient/timeout"
 )
 
@@ -117,7 +116,7 @@ func TestHistoryShortensAnAttemptThatHangs(t *testing.T) {
 
 func TestWritesThatBecomeSlowAreNotLostToTheirHistory(t *testing.T) {
 	for _, c := range []struct{ takes, deadline time.Duration }{
-		{7 * time.Second, 10 * time.Second}, {7 * time.Second, time.Minute}, {20 * time.Second, 40 * time.Second}, {20 * time.Second, time.Hour},
+		{7 * time.Second, 10 * time.Second}, {7 * time.Second, time.Minute}, {20 * time.Second, 30 * time.Second}, {20 * time.Second, time.Hour},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var j journal
@@ -133,8 +132,7 @@ func TestWritesThatBecomeSlowAreNotLostToTheirHistory(t *testing.T) {
 			}
 			calls.Wait()
 			assert.EqualValues(t, 600, n.succeeded.Load(), c)
-			s := retrypolicy.DefaultSettings() // the floor is for each 10 s, and calls come for 30
-			assert.LessOrEqual(t, float64(len(j.all())), (1+s.Budget)*800+3*float64(s.BudgetFloor), "the cuts keep within the budget: %v", c)
+			assert.LessOrEqual(t, float64(len(j.all())-200), 1.02*600, "requests: %v", c)
 		})
 	}
 }
@@ -150,6 +148,27 @@ func TestWriteThatHangsIsCutOnlyWhileMostOfItsTimeIsLeft(t *testing.T) {
 			assert.Len(t, j.all(), 200+sends, deadline)
 		})
 	}
+}
+
+func TestWritesThatAllHangAreCutOnceOneRetryIsAnswered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := untuned(t, memory(func(r *http.Request) (*http.Response, error) {
+			if r.Header.Get("Dead") != "" && command.Attempt(r.Context()) == 1 {
+				return stall(r)
+			}
+			return obliging(r)
+		}))
+		c.learn(http.MethodPut, "")
+		var n tally
+		var calls sync.WaitGroup
+		began := time.Now()
+		for range 8 {
+			calls.Go(func() { n.call(c, with(request(t, http.MethodPut, nowhere, nil), "Dead", "connection"), time.Hour) })
+		}
+		calls.Wait()
+		assert.EqualValues(t, 8, n.succeeded.Load())
+		assert.Less(t, time.Since(began), 10*time.Second)
+	})
 }
 
 func TestWriteThatHangsMovesToAnotherEndpointWithNoBudget(t *testing.T) {

@@ -108,6 +108,12 @@ func (r *Run[J]) Overdue() bool {
 	return false
 }
 
+// Postpone makes an attempt that was overdue at now become so again at a later time.
+func (r *Run[J]) Postpone(now, overdue time.Duration) {
+	r.overdue.Store(int64(overdue))
+	r.alarm.Set(r.ctx, now, min(r.ctx.Due(), overdue))
+}
+
 // Expire ends the attempt as if its deadline had passed.
 func (r *Run[J]) Expire() { r.ctx.stop(Expired) }
 
