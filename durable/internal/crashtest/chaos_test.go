@@ -8,13 +8,16 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/durable"
@@ -48,8 +51,11 @@ func TestChaos(t *testing.T) {
 		inputs := make([]input, jobs)
 		for i := range inputs {
 			inputs[i] = input{Attempts: maxAttempts, Failures: c.random.IntN(3), Takes: time.Duration(c.random.IntN(300)) * time.Millisecond}
-			if i%50 == 0 {
+			switch i % 50 {
+			case 0:
 				inputs[i].Failures = maxAttempts
+			case 1, 2, 3, 4, 5:
+				inputs[i].Attempts, inputs[i].Failures = 1, 0
 			}
 		}
 		var submitters sync.WaitGroup
@@ -73,6 +79,7 @@ func TestChaos(t *testing.T) {
 			w.kill()
 		}
 		c.audit(inputs)
+		c.retryFailed(ctx)
 	})
 }
 
@@ -80,6 +87,7 @@ type chaos struct {
 	*rig
 	random     *rand.Rand
 	workers    [workers]*process
+	names      [workers]string
 	born       int
 	recoveries sync.WaitGroup
 	tally      map[string]int
@@ -87,7 +95,18 @@ type chaos struct {
 
 func (c *chaos) replace(i int) {
 	c.born++
-	c.workers[i] = c.spawn(setup{Name: fmt.Sprint("worker-", c.born), Options: durable.Options{Concurrency: 64}})
+	c.names[i] = fmt.Sprint("worker-", c.born)
+	c.workers[i] = c.spawn(setup{Name: c.names[i], Options: durable.Options{Concurrency: 64}})
+}
+
+// busy returns the worker that began an attempt last, or otherwise if none has.
+func (c *chaos) busy(otherwise int) int {
+	for _, e := range slices.Backward(c.entries("run")) {
+		if i := slices.Index(c.names[:], e.Worker); i >= 0 {
+			return i
+		}
+	}
+	return otherwise
 }
 
 // submit enqueues a job until that is acknowledged.
@@ -106,14 +125,20 @@ func (c *chaos) enqueueOnce(ctx context.Context, id string, in input) error {
 	return pgx.BeginFunc(ctx, c.pool, func(tx pgx.Tx) error { return c.kind.EnqueueTx(ctx, store.Tx(tx), id, in) })
 }
 
-// strike makes fault number n: half kill a worker, and the rest pause one past
-// its lease, kill PostgreSQL, or kill or pause etcd's leader.
+// strike makes fault number n: half kill a worker, and the rest stop one gently,
+// pause one past its lease, kill PostgreSQL, or kill or pause etcd's leader.
 func (c *chaos) strike(n int) {
 	i := c.random.IntN(workers)
 	switch {
 	case n%2 == 0:
 		c.tally["workers killed"]++
 		c.workers[i].kill()
+		c.replace(i)
+	case n%8 == 5:
+		c.tally["workers stopped"]++
+		w := c.workers[i]
+		w.signal(syscall.SIGTERM)
+		c.recoveries.Go(func() { <-w.exited })
 		c.replace(i)
 	case c.postgres != nil && n%8 == 3:
 		c.tally["databases killed"]++
@@ -134,11 +159,19 @@ func (c *chaos) strike(n int) {
 		c.cluster.Signal(leader, syscall.SIGCONT)
 	default:
 		c.tally["workers paused"]++
+		i = c.busy(i)
 		w := c.workers[i]
 		w.signal(syscall.SIGSTOP)
+		c.replace(i) // so that it is not killed before it wakes
 		c.recoveries.Go(func() {
 			time.Sleep(lease + 1500*time.Millisecond)
+			if c.cluster != nil && *full {
+				time.Sleep(2 * lease) // each change of leader renews its lease
+			}
 			w.signal(syscall.SIGCONT)
+			time.Sleep(faultEvery)
+			w.signal(syscall.SIGTERM)
+			<-w.exited
 		})
 	}
 }
@@ -157,9 +190,11 @@ func (c *chaos) audit(inputs []input) {
 	for job, err := range c.queue.List(c.Context(), durable.Filter{}) {
 		require.NoError(c, err)
 		stored++
+		number, _ := strconv.Atoi(job.ID)
+		allowed := inputs[number].Attempts
 		c.tally["jobs "+string(job.State)]++
 		require.LessOrEqual(c, finishes[job.ID], 1, "job %s finished twice", job.ID)
-		require.LessOrEqual(c, job.Attempt, maxAttempts, "job %s", job.ID)
+		require.LessOrEqual(c, job.Attempt, allowed, "job %s", job.ID)
 		require.Len(c, job.History, job.Attempt, "job %s", job.ID)
 
 		tokens := map[int]int64{}
@@ -177,10 +212,11 @@ func (c *chaos) audit(inputs []input) {
 		case errors.Is(job.Err(), durable.ErrSetAside):
 			c.tally["jobs set aside"]++
 		default:
-			require.Equal(c, maxAttempts, job.Attempt, "job %s gave up early", job.ID)
+			require.Equal(c, allowed, job.Attempt, "job %s gave up early", job.ID)
 		}
 	}
 	require.Equal(c, len(inputs), stored)
+	require.Len(c, c.newest(durable.Filter{}), stored)
 	indexed, err := c.store.Count(c.Context(), "", "\xff")
 	require.NoError(c, err)
 	require.Equal(c, len(inputs), indexed, "each job has one index key")
@@ -195,5 +231,47 @@ func (c *chaos) audit(inputs []input) {
 	if *full {
 		require.NotZero(c, c.tally["takeovers"], "the faults hit nothing")
 		require.NotZero(c, c.tally["writes fenced"], "the pauses hit nothing")
+	}
+}
+
+// newest returns the ids on all pages.
+func (c *chaos) newest(f durable.Filter) map[string]bool {
+	ids := map[string]bool{}
+	for page, first := (durable.Page{}), true; first || page.Next != ""; first = false {
+		var err error
+		page, err = c.queue.Newest(c.Context(), f, page.Next, 100)
+		require.NoError(c, err)
+		for _, e := range page.Entries {
+			require.False(c, ids[e.ID], "job %s is on two pages", e.ID)
+			ids[e.ID] = true
+		}
+	}
+	return ids
+}
+
+// retryFailed has two callers retry all failed jobs at once, beside a worker with
+// which many fail again. Each job is retried once.
+func (c *chaos) retryFailed(ctx context.Context) {
+	filter, asOf := durable.Filter{Kind: "job", State: durable.Failed}, time.Now()
+	failed := c.newest(filter)
+	require.Len(c, failed, c.tally["jobs failed"])
+	c.replace(0)
+	c.await(c.names[0], "ready")
+	var retried atomic.Int64
+	var callers sync.WaitGroup
+	for range 2 {
+		queue, _ := c.client(c.store)
+		callers.Go(func() {
+			n, err := queue.RetryAll(ctx, filter, asOf)
+			assert.NoError(c, err)
+			retried.Add(int64(n))
+		})
+	}
+	callers.Wait()
+	require.EqualValues(c, len(failed), retried.Load())
+	for id := range failed {
+		job, err := c.queue.Wait(ctx, id)
+		require.NoError(c, err)
+		require.True(c, job.Finished.After(asOf), "job %s was not run again", id)
 	}
 }

@@ -106,11 +106,18 @@ func work(text string) error {
 	}
 	store, err := retrypolicy.New[closableStore]().Forever().Every(100*time.Millisecond).
 		Get(ctx, func() (closableStore, error) { return openStore(ctx, s.Store) })
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // it was stopped before it began
+	}
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	queue, err := durable.New(&unreliable{Store: store, setup: s}, s.Options)
+	var used durable.Store = store
+	if s.FailOnce || s.LoseAnswers { // the wrapper hides a store's optional methods
+		used = &unreliable{Store: store, setup: s}
+	}
+	queue, err := durable.New(used, s.Options)
 	if err != nil {
 		return err
 	}
@@ -142,7 +149,7 @@ func (s setup) spec(note func(entry)) durable.Spec[input, int64] {
 				time.Sleep(5 * time.Millisecond)
 			}
 			if time.Sleep(in.Takes); info.Attempt <= in.Failures {
-				return 0, errors.New("not yet")
+				return 0, info.WithCheckpoint(errors.New("not yet"), "\xff") // which needs format 3
 			}
 			return info.Token, nil
 		},
