@@ -19,12 +19,16 @@ import (
 	"github.com/resilient/resilient/config/etcdconfig"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
+	"github.com/resilient/resilient/internal/testutil/overlap"
 	"github.com/resilient/resilient/internal/testutil/tcpproxy"
 )
 
 const patience = 30 * time.Second
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	overlap.Tests()
+	goleak.VerifyTestMain(m)
+}
 
 func start(t *testing.T, o etcdtest.Options) (*etcdtest.Cluster, etcdconfig.Config) {
 	t.Parallel()

@@ -22,7 +22,13 @@ import (
 	"github.com/resilient/resilient/durable/etcdstore"
 	"github.com/resilient/resilient/durable/storetest"
 	"github.com/resilient/resilient/internal/etcd/etcdtest"
+	"github.com/resilient/resilient/internal/testutil/overlap"
 )
+
+func TestMain(m *testing.M) {
+	overlap.Tests()
+	m.Run()
+}
 
 func config(cluster *etcdtest.Cluster, prefix string) etcdstore.Config {
 	c := cluster.Config()

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/durable"
+	"github.com/resilient/resilient/internal/testutil/overlap"
 	"github.com/resilient/resilient/internal/testutil/pgtest"
 )
 
@@ -24,6 +25,7 @@ const patience = 30 * time.Second
 var shared pgtest.Shared
 
 func TestMain(m *testing.M) {
+	overlap.Tests()
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	status := m.Run()
 	shared.Stop()

@@ -118,6 +118,7 @@ func TestMigrationsNeverChange(t *testing.T) {
 }
 
 func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
+	t.Parallel()
 	server := shared.Server(t)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)

@@ -20,6 +20,7 @@ import (
 )
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	suite := func(t *testing.T, url string) {
 		storetest.Run(t, func(t *testing.T) durable.Store { return open(t, Config{URL: url, Schema: newName()}) })
 	}
@@ -148,6 +149,7 @@ func TestLeasesAreRenewedWhileTheJobsTableIsLocked(t *testing.T) {
 }
 
 func TestAcknowledgedJobsSurviveACrashOfAServerThatCommitsLazily(t *testing.T) {
+	t.Parallel()
 	server := pgtest.Start(t, "synchronous_commit=off", "wal_writer_delay=10s")
 	r := newRigAt(t, server.URL)
 	for i := range 20 {

@@ -60,6 +60,7 @@ func TestListensOnlyWithoutAPooler(t *testing.T) {
 }
 
 func TestWatchGoesOnAfterARestart(t *testing.T) {
+	t.Parallel()
 	server := pgtest.Start(t)
 	r := newRigAt(t, server.URL)
 	heard := r.watch()

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/resilient/resilient/durable"
-	"github.com/resilient/resilient/internal/httpx/retryafter"
 	"github.com/resilient/resilient/internal/httpx/httpstatus"
+	"github.com/resilient/resilient/internal/httpx/retryafter"
 	"github.com/resilient/resilient/retrypolicy"
 )
 

@@ -24,6 +24,7 @@ func webhookAt(t *testing.T, hook *site) repeat.Notifier {
 }
 
 func TestAWebhookThatTakesOneMessageASecondGetsEachOnce(t *testing.T) {
+	t.Parallel()
 	for _, retryAfter := range []string{"1", ""} {
 		synctest.Test(t, func(t *testing.T) {
 			const jobs = 200
@@ -70,6 +71,7 @@ func TestAWebhookThatTakesOneMessageASecondGetsEachOnce(t *testing.T) {
 }
 
 func TestAWebhookThatThrottlesForEverIsGivenUpAfterADay(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		hook, began := &site{handler: func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", "1800")

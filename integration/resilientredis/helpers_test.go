@@ -13,6 +13,7 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/resilientredis"
+	"github.com/resilient/resilient/internal/testutil/overlap"
 )
 
 type silent struct{}
@@ -20,6 +21,7 @@ type silent struct{}
 func (silent) Printf(context.Context, string, ...any) {}
 
 func TestMain(m *testing.M) {
+	overlap.Tests()
 	redis.SetLogger(silent{})
 	m.Run()
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/resilient/resilient/cmd/resilient/internal/cli"
 	"github.com/resilient/resilient/cmd/resilient/internal/clitest"
 	"github.com/resilient/resilient/internal/testutil/child"
+	"github.com/resilient/resilient/internal/testutil/overlap"
 )
 
 // TestMain makes the test binary the tool itself, for tests that need a process.
@@ -28,6 +29,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv("RESILIENT_TEST_AS_TOOL") != "" {
 		cli.Main(Commands()...)
 	}
+	overlap.Tests()
 	os.Exit(m.Run())
 }
 
