@@ -54,6 +54,9 @@ func (s *state) shed(x *sample) {
 	case x.now-s.lulls.cameAt > max(min(s.callers.budget(), longestIdle), s.reviewPeriod()):
 		s.stage, s.cause = watching, unused
 		return
+	case s.cause == unanswered && e.kind == answered && e.took < s.target():
+		s.stage, s.cause = watching, answersAgain
+		return
 	case e.limit == 0 || c.dip.times(e):
 	case e.kind == answered && x.running < e.limit/2 && e.took < s.target(): // a lull says nothing of the limit
 	case e.kind == answered:

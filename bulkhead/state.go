@@ -21,6 +21,7 @@ const (
 	tooSlow
 	unanswered
 	keepsUp
+	answersAgain
 	callersWait
 	unused
 )
