@@ -54,9 +54,6 @@ func (s *state) shed(x *sample) {
 	case x.now-s.lulls.cameAt > max(min(s.callers.budget(), longestIdle), s.reviewPeriod()):
 		s.stage, s.cause = watching, unused
 		return
-	case s.cause == unanswered && e.kind == answered && e.took < s.target():
-		s.stage, s.cause = watching, answersAgain
-		return
 	case e.limit == 0 || c.dip.times(e):
 	case e.kind == answered && x.running < e.limit/2 && e.took < s.target(): // a lull says nothing of the limit
 	case e.kind == answered:
@@ -66,8 +63,8 @@ func (s *state) shed(x *sample) {
 	}
 	s.lulls.learn(x, c.flow())
 	c.hung.learn(x, s.dependency.front.number, hungAfter*s.target())
-	s.followDip(x)
 	s.followReview(x)
+	s.followDip(x)
 }
 
 // steer takes the latency of a call that was sent under the limit.

@@ -108,8 +108,6 @@ func (s *state) reason() string {
 			words(s.control.base), words(s.proof.slowest), words(s.callers.budget()))
 	case unanswered:
 		return fmt.Sprintf("overloaded or stuck: no call was answered for %s", words(s.last.now-s.dependency.heardAt))
-	case answersAgain:
-		return "no longer stuck: the dependency answers again"
 	case callersWait:
 		return "no longer refusing: the callers slow down when they have to wait"
 	case unused:

@@ -8,7 +8,8 @@ import "math"
 //
 // A dependency that has only become slower looks just the same, and then holding is
 // what makes calls late. Holding tells the two apart, because it leaves fewer calls
-// ahead: only behind a queue does the front then become quicker.
+// ahead: only behind a queue does the front then become quicker. One process among many
+// cannot see that, so latency that climbs by degrees until calls are late counts as a queue too.
 type proof struct {
 	from float64 // when the holding began
 
@@ -44,10 +45,11 @@ func (s *state) hold(x *sample) {
 	if p.sample = x.event.kind == arrived && x.now-p.sampledAt > max(sampleEvery*s.callers.budget(), d.wait(few)); p.sample {
 		p.sampledAt = x.now
 	}
+	isOnlySlower := !p.queue && !d.mute && p.since > 0 && d.answeredAt-p.since > refuteFor*s.callers.budget()
 	switch {
 	case !s.suspect(x.gauges):
 		s.stage = watching
-	case !p.queue && !d.mute && p.since > 0 && d.answeredAt-p.since > refuteFor*s.callers.budget():
+	case isOnlySlower:
 		s.stage, d.usual = watching, average{p.took.value() * memoryCalls, memoryCalls}
 	default:
 		s.countLate(x)
@@ -84,10 +86,13 @@ func (s *state) countLate(x *sample) {
 	d, p, e, budget := &s.dependency, &s.proof, x.event, s.callers.budget()
 	backlog := d.wait(d.ahead(x.gauges) + x.waiting)
 	isLate := e.spent > late*budget && (e.number == 0 || e.number >= d.front.number)
-	neverHeld := e.spent-e.took < tick
+	var (
+		isLost        = e.kind >= timedOut && e.spent-e.took < tick // though it was not held
+		isDoomed      = p.queue && s.hopeless(x.gauges)
+		isOverflowing = e.kind == answered && x.waiting >= Ceiling-few
+	)
 	switch {
-	case isLate && (d.mute || e.kind >= timedOut && neverHeld || p.queue && s.hopeless(x.gauges)),
-		e.kind == answered && x.waiting >= Ceiling-few:
+	case isLate && (d.mute || isLost || isDoomed) || isOverflowing:
 		if p.late++; p.late == 1 {
 			p.lateAt = x.now
 		}

@@ -74,10 +74,12 @@ func (s *state) followTrial(x *sample) {
 	if t.excess += more; x.now < t.from {
 		t.bound, c.review.arrived = t.bound+more, 0
 	}
-	switch {
-	case x.now < t.until && t.excess < t.bound:
+	if x.now < t.until && t.excess < t.bound {
 		return
-	case t.excess < t.bound && t.excess < late*s.callers.budget()*c.flow() && c.review.arrived > c.flow()*(x.now-t.from)/2:
+	}
+	canBeServed := t.excess < late*s.callers.budget()*c.flow()
+	stillCall := c.review.arrived > c.flow()*(x.now-t.from)/2
+	if t.excess < t.bound && canBeServed && stillCall {
 		s.stage, s.cause = watching, callersWait
 	}
 	t.until, t.next = 0, x.now+trialEvery*(x.now-t.began)

@@ -21,7 +21,6 @@ const (
 	tooSlow
 	unanswered
 	keepsUp
-	answersAgain
 	callersWait
 	unused
 )

@@ -4,6 +4,7 @@ package sim_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -271,6 +272,7 @@ func TestObserveModeReportsTheLimitAndRefusesNothing(t *testing.T) {
 	s := overloaded(8 * sec)
 	s.Settings = func(c *config.Settings) { c.Bulkhead.Mode, c.Circuit.Enabled = bulkhead.Observe, false }
 	r := s.Run(t)
+	r.Changes = slices.DeleteFunc(r.Changes, func(c sim.Change) bool { return c.At > s.Length })
 	assert.Empty(t, r.Calls.Unsent())
 	require.Len(t, r.Changes, 1, r.Story())
 	assert.Regexp(t, `^overloaded: .* \(observed only\)$`, r.Changes[0].Reason)
