@@ -189,7 +189,7 @@ func TestARefusalNamesTheTimeLimit(t *testing.T) {
 	require.NoError(t, err)
 	ticket.Done(circuit.TimedOut, 5*time.Second)
 	_, err = b.Allow()
-	assert.ErrorContains(t, err, "cut off by timeout.limit after 5 s")
+	assert.ErrorContains(t, err, "had run for 5 s when its time was up, so raise timeout.limit")
 }
 
 func TestProbesBackOffAndAnOutageIsToldOnce(t *testing.T) {

@@ -38,9 +38,10 @@ func slowReason(sum counts, r *rules) string {
 		sum[slowCalls], sum[calls], human.Duration(r.SlowCall), human.Percent(r.SlowRate))
 }
 
-// timeoutClause follows a reason whose latest failure was a timeout.
+// timeoutClause follows a reason whose latest failure was a timeout. took may be less
+// than the limit, of which the call may have spent a part in waiting.
 func timeoutClause(took time.Duration) string {
-	return "; the latest was cut off by timeout.limit after " + human.Duration(took) + ", so raise that if the dependency is only slow"
+	return "; the latest had run for " + human.Duration(took) + " when its time was up, so raise timeout.limit if the dependency is only slow"
 }
 
 func closedReason(after time.Duration) string {

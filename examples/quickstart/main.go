@@ -39,7 +39,7 @@ var acts = []act{
 	{title: "It recovers. A few calls are lost until a probe finds that out.", length: time.Second, rate: 80},
 	{title: "60% of its answers fail. That is no outage, and the successes are kept.", length: 1500 * time.Millisecond, rate: 80, failing: 0.6},
 	{title: "10% fail, and retry is switched on with no restart.", length: time.Second, rate: 80, failing: 0.1, retry: true},
-	{title: "Callers want four times what it can serve. The limit finds its capacity.", length: 3 * time.Second, rate: 800},
+	{title: "Callers want four times what it can serve. Once calls are late, a limit finds its capacity.", length: 3 * time.Second, rate: 800},
 }
 
 func tour(out io.Writer) error {

@@ -2,7 +2,7 @@ package main
 
 import (
 	"fmt"
-	"math/rand/v2"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -32,7 +32,7 @@ func (s *server) begin(failing float64) {
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	s.requests.Add(1)
+	n := float64(s.requests.Add(1))
 	select {
 	case s.workers <- struct{}{}:
 	case <-s.closed:
@@ -40,7 +40,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	}
 	time.Sleep(20 * time.Millisecond)
 	<-s.workers
-	if rand.Float64() < *s.failing.Load() {
+	if _, draw := math.Modf(n * math.Phi); draw < *s.failing.Load() { // evenly spread, and the same for both clients
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}

@@ -87,5 +87,5 @@ func TestADependencySlowerThanTheTimeLimitIsToldAsSuch(t *testing.T) {
 	refused := r.Calls.Between(15*sec, forever).Unsent()
 	require.NotEmpty(t, refused)
 	assert.ErrorIs(t, refused[0].Err, circuit.ErrOpen)
-	assert.ErrorContains(t, refused[0].Err, "timeout.limit after 5 s")
+	assert.ErrorContains(t, refused[0].Err, "had run for 5 s when its time was up, so raise timeout.limit")
 }
