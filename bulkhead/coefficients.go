@@ -9,6 +9,7 @@ const (
 	tickShare    = 0.02  // the most of a budget that a tick may be
 	few          = 8     // calls that say nothing of a queue, and fill none
 	leastCalls   = 4     // the fewest answers that say what calls take now
+	noiseRoom    = 4.0   // times more calls that it takes to see something, by the square of their spread
 	instant      = 1e-6  // the least time that is told apart, which keeps rates finite
 	memoryCalls  = 32    // the fewest answers that an average spans, for an error of a sixth
 	speedSpan    = 0.1   // of the budget, in which the speed must follow a change
@@ -61,7 +62,7 @@ const (
 	// Dips.
 
 	dipLevel  = 0.65 // of the workers: low enough to leave no queue
-	dipTail   = 16   // calls that a dip times beyond leastCalls, by the square of their spread
+	dipTail   = 32   // calls that the old base latency counts for against those of a dip, by the square of their spread
 	clockSkew = 0.04 // by which the clocks of a fleet may differ
 	dipEvery  = 64   // base latencies between two dips, which then cost about 1% of the capacity
 	leastDip  = 4.0  // the same for a quick dependency, whose dips last as long as the skew asks
@@ -78,5 +79,5 @@ const (
 	trialDrop   = 0.25 // of the excess of callers: less than this is left if they are a loop
 	trialSigmas = 6.0  // standard deviations of the arrivals that the excess must amount to
 	leastTrial  = 0.2  // longer than the gaps in ordinary traffic
-	trialEvery  = 20   // lengths of a trial until the next, so that few refusals are put off
+	trialEvery  = 20   // refusals until the next trial, for each that the last one put off
 )

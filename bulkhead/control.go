@@ -33,7 +33,7 @@ func (s *state) beginShedding(x *sample, proved float64) {
 		from: x.now, proved: proved, speed: d.speed(),
 		base:   min(d.usual.value(), mostBase*s.callers.budget()),
 		hung:   hung{from: x.now, boundary: x.taken, earlier: x.running},
-		dip:    dip{wall: x.wall},
+		dip:    dip{wall: x.wall, settled: s.cause == tooSlow},
 		review: review{from: x.now},
 	}
 	s.control.restart()

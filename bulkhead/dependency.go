@@ -98,6 +98,9 @@ func (d *dependency) speed() float64 {
 // variance returns roughly that of a latency, as a share of the usual one.
 func (d *dependency) variance() float64 { return d.spread.value() * d.spread.value() }
 
+// noise returns how many times more calls it takes to see something, because they vary.
+func (d *dependency) noise() float64 { return 1 + noiseRoom*d.variance() }
+
 // delayed reports whether the front had to queue. Among many calls that vary it is
 // one of the quickest, so only what delays all of them shows in it.
 func (d *dependency) delayed(g gauges, budget float64) bool {

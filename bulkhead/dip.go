@@ -17,18 +17,18 @@ type dip struct {
 	ended       float64 // of the calls
 	latency     average // of those that were answered
 
-	wall    float64 // when it ended, on the wall clock; 0 while it lasts
-	settled bool    // it found the base latency about right
+	wall    float64 // the wall clock at the latest step; 0 while the dip lasts
+	settled bool    // the base latency was found about right, or was learned before the trouble
 }
 
 // times reports whether the event is about one of the dip's calls.
 func (k *dip) times(e event) bool { return e.number > k.first && e.number <= k.last }
 
-// dipIsDue reports whether one of the fixed times has passed. Periods are powers of
-// two, so that processes with different ones still meet.
+// dipIsDue reports whether one of the fixed times has passed since the latest step.
+// Periods are powers of two, so that processes with different ones still meet.
 func (s *state) dipIsDue(wall float64) bool {
 	c := &s.control
-	period := math.Exp2(math.Ceil(math.Log2(max(dipEvery*c.base*(1+tailRoom*s.dependency.variance()), leastDip))))
+	period := math.Exp2(math.Ceil(math.Log2(max(dipEvery*c.base*s.dependency.noise(), leastDip))))
 	if !c.dip.settled || c.latency > clearly*s.target() {
 		period = max(period/doubtSoon, leastReview)
 	}
@@ -39,7 +39,8 @@ func (s *state) dipIsDue(wall float64) bool {
 func (s *state) followDip(x *sample) {
 	c, k := &s.control, &s.control.dip
 	if k.wall > 0 {
-		if s.dipIsDue(x.wall) {
+		due := s.dipIsDue(x.wall)
+		if k.wall = x.wall; due {
 			level := max(math.Round(dipLevel*c.flow()*min(c.base, c.latency)), 1)
 			*k = dip{level: level, first: x.taken, last: math.MaxInt64, at: x.now}
 		}
@@ -55,7 +56,7 @@ func (s *state) followDip(x *sample) {
 	case k.level > 0 && x.now-k.at < clockSkew:
 		k.first, k.ended, k.latency = x.taken, 0, average{}
 	case k.level > 0:
-		enough := sent >= leastCalls+dipTail*s.dependency.variance() || sent > 0 && x.now-k.at > s.callers.budget()
+		enough := sent >= leastCalls*s.dependency.noise() || sent > 0 && x.now-k.at > s.callers.budget()
 		if enough && x.now-k.at >= 2*clockSkew {
 			k.level, k.last, k.at = 0, x.taken, x.now
 		}
@@ -72,7 +73,7 @@ func (s *state) endDip(x *sample) {
 	noQuicker := max(found, c.latency) < alike*min(found, c.latency) || s.proof.slowest > 0 && alike*found > s.proof.slowest
 	costsFlow := surely*c.flow() < c.speed
 	if calls > 0 && (found < clearly*old || noQuicker && costsFlow) {
-		c.base += (found - old) * calls / (calls + 2*dipTail*s.dependency.variance())
+		c.base += (found - old) * calls / (calls + dipTail*s.dependency.variance())
 	}
 	if c.base > surely*old {
 		c.restart()

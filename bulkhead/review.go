@@ -13,15 +13,16 @@ type review struct {
 // puts refusals off, and ends as soon as the excess of callers is seen to go on. If
 // it does not, the callers are a loop, and those who were put off are sent.
 type trial struct {
-	began, from, until float64 // it counts once all workers have come back; until is 0 unless it lasts
-	excess             float64 // since it began: callers who came, less calls that were sent
-	bound              float64 // the excess at which it fails
-	next               float64 // the earliest time for another
+	from, until float64 // it counts once all workers have come back; until is 0 unless it lasts
+	rate        float64 // of the excess before it
+	excess      float64 // since it began: callers who came, less calls that were sent
+	bound       float64 // the excess at which it fails
+	next        float64 // the earliest time for another
 }
 
 func (s *state) reviewPeriod() float64 {
 	flow := s.control.flow()
-	return max(leastReview, reviewSpan*s.target(), lullRoom*s.room()/flow, min(reviewCalls/flow, s.callers.budget()))
+	return max(leastReview, reviewSpan*s.target(), lullRoom*s.room()/flow, min(reviewCalls*s.dependency.noise()/flow, s.callers.budget()))
 }
 
 func (s *state) followReview(x *sample) {
@@ -61,7 +62,7 @@ func (s *state) beginTrial(now float64) {
 	length := max(trialSigmas*trialSigmas*rate/(excess*excess), leastTrial)
 	if now >= c.trial.next && excess > 0 && r.refused > 0 && s.room() == 0 && !s.dependency.mute && length < mostTarget*s.callers.budget() {
 		from := now + s.target() // by then each worker has been answered or refused
-		c.trial = trial{began: now, from: from, until: from + length, bound: min(trialDrop*excess*length, trialDrop*c.flow()*length+few)}
+		c.trial = trial{from: from, until: from + length, rate: excess, bound: min(trialDrop*excess*length, trialDrop*c.flow()*length+few)}
 	}
 }
 
@@ -82,5 +83,5 @@ func (s *state) followTrial(x *sample) {
 	if t.excess < t.bound && canBeServed && stillCall {
 		s.stage, s.cause = watching, callersWait
 	}
-	t.until, t.next = 0, x.now+trialEvery*(x.now-t.began)
+	t.until, t.next = 0, x.now+trialEvery*t.excess/t.rate
 }

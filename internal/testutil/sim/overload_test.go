@@ -79,7 +79,7 @@ func TestAFleetSharesAnOverloadedServer(t *testing.T) {
 			assert.GreaterOrEqual(t, share, 0.95)
 			if s.JoinEvery == 0 { // one that joins later may never have cause to limit itself
 				assert.LessOrEqual(t, p99, 50*ms)
-				assert.GreaterOrEqual(t, fairness, 0.8) // the aim is 0.85, which seed 1 misses
+				assert.GreaterOrEqual(t, fairness, 0.85)
 			}
 		})
 	}
