@@ -29,11 +29,11 @@ func (s *state) beginShedding(x *sample, proved float64) {
 	if d.mute {
 		s.cause = unanswered
 	}
+	base := min(d.usual.value(), mostBase*s.callers.budget())
 	s.control = control{
-		from: x.now, proved: proved, speed: d.speed(),
-		base:   min(d.usual.value(), mostBase*s.callers.budget()),
+		from: x.now, proved: proved, speed: d.speed(), base: base,
 		hung:   hung{from: x.now, boundary: x.taken, earlier: x.running},
-		dip:    dip{wall: x.wall, settled: s.cause == tooSlow},
+		dip:    dip{wall: x.wall, settled: s.cause == tooSlow && base == d.usual.value()},
 		review: review{from: x.now},
 	}
 	s.control.restart()

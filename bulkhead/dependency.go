@@ -21,6 +21,7 @@ type dependency struct {
 	sentAt, answeredAt float64
 	heardAt            float64 // when something last came back, or too few calls were ahead to tell
 	muteAt             float64 // when it was last mute
+	timedOut           int32   // calls since something last came back
 	mute               bool    // there has been a silence since the latest answer
 }
 
@@ -40,8 +41,14 @@ func (d *dependency) learn(x *sample, last gauges, budget float64, stage stage) 
 	if x.progress {
 		d.front.number = x.taken // the time of calls that are under way is not spent in a queue
 	}
-	if x.answers > 0 || x.progress || x.event.kind == failed || !d.mute && d.ahead(last) <= few {
-		d.heardAt, d.mute = x.now, false
+	switch {
+	case x.answers > 0 || x.progress || x.event.kind == failed:
+		d.heardAt, d.timedOut, d.mute = x.now, 0, false
+	case !d.mute && d.unanswered(last) <= few:
+		d.heardAt = x.now
+	}
+	if !d.mute && x.event.kind == timedOut && x.event.number > d.front.number {
+		d.timedOut++
 	}
 	if d.mute = d.mute || d.silent(x.gauges, budget); d.mute {
 		d.muteAt = x.now
@@ -84,6 +91,9 @@ func (d *dependency) answered(x *sample, budget float64, stage stage) {
 // ahead returns how many calls the dependency would serve before one sent now.
 func (d *dependency) ahead(g gauges) float64 { return min(float64(g.taken-d.front.number), g.running) }
 
+// unanswered also counts the calls that have timed out, on which the dependency may still work.
+func (d *dependency) unanswered(g gauges) float64 { return d.ahead(g) + float64(d.timedOut) }
+
 // wait returns how long the dependency takes to answer this many calls.
 func (d *dependency) wait(calls float64) float64 { return calls * min(d.pace.value(), d.unheldPace) }
 
@@ -118,7 +128,7 @@ func slower(latency, budget float64) float64 {
 func (d *dependency) silent(g gauges, budget float64) bool {
 	least := longSilent * budget
 	switch {
-	case d.ahead(g) <= few:
+	case d.unanswered(g) <= few:
 		return false
 	case d.front.number == 0:
 		least = budget

@@ -25,6 +25,7 @@ type proof struct {
 	since   float64 // when the front passed that call
 
 	late, lateAt float64 // how many calls have been late, and when the first was
+	lostUntil    float64 // a call that timed out keeps the count until then, though others are quick
 }
 
 // suspect reports whether callers are about to miss their deadlines.
@@ -47,7 +48,7 @@ func (s *state) hold(x *sample) {
 	}
 	isOnlySlower := !p.queue && !d.mute && p.since > 0 && d.answeredAt-p.since > refuteFor*s.callers.budget()
 	switch {
-	case !s.suspect(x.gauges):
+	case !s.suspect(x.gauges) && x.now >= p.lostUntil:
 		s.stage = watching
 	case isOnlySlower:
 		s.stage, d.usual = watching, average{p.took.value() * memoryCalls, memoryCalls}
@@ -91,6 +92,9 @@ func (s *state) countLate(x *sample) {
 		isDoomed      = p.queue && s.hopeless(x.gauges)
 		isOverflowing = e.kind == answered && x.waiting >= Ceiling-few
 	)
+	if isLate && isLost {
+		p.lostUntil = x.now + budget
+	}
 	switch {
 	case isLate && (d.mute || isLost || isDoomed) || isOverflowing:
 		if p.late++; p.late == 1 {
@@ -99,7 +103,7 @@ func (s *state) countLate(x *sample) {
 		if p.late > few && x.now-p.lateAt >= min(max(proofShare*budget, leastProof), mostProof) {
 			s.beginShedding(x, max(budget, backlog))
 		}
-	case !d.mute && backlog < late*budget && x.waiting < Ceiling/2:
+	case !d.mute && backlog < late*budget && x.waiting < Ceiling/2 && x.now >= p.lostUntil:
 		p.late = 0
 	}
 }

@@ -114,6 +114,19 @@ func TestOverloadUnderShortDeadlines(t *testing.T) {
 	}
 }
 
+// Calls that have timed out are still the server's work, though few are left running.
+func TestOverloadOfAServerThatIsSlowForTheTimeLimit(t *testing.T) {
+	s := sim.Scenario{Seed: *seed, Before: 30 * sec, Length: 90 * sec, Rate: jump(1, 17), Server: working(3, 860*ms, logNormal(0.5))}
+	r := s.Run(t)
+	assert.Greater(t, len(r.Calls.Between(45*sec, s.Length).Successes()), 45*3, r.Story())
+}
+
+// Holding drains so short a queue at once, which must not make the timeouts forgotten.
+func TestOverloadUnderADeadlineOfAFewCalls(t *testing.T) {
+	s := sim.Scenario{Seed: *seed, Before: 2 * sec, Length: 5 * sec, Deadline: 14 * ms, Rate: jump(500, 3900), Server: working(4, 2800*time.Microsecond, normal)}
+	assertHeld(t, s.Run(t), 2*sec, s.Length, 4/0.0028, 2800*time.Microsecond)
+}
+
 // A full server's errors come in runs that are far longer than their rate explains.
 func TestOverloadOfAServerThatShedsWithErrors(t *testing.T) {
 	for _, c := range []struct {
