@@ -45,13 +45,14 @@ func (s *state) decide(c caller, g gauges, free bool) verdict {
 	leaveAt, probeAt := min(c.leaveAt, c.came+budget-slower(latency, budget)), d.probeAt(latency)
 
 	isProved := s.stage == shedding && budget <= clearly*s.control.proved // for a caller with this much time
-	hasTurn := c.first && (fits || g.now >= probeAt) && !(isProved && c.putOff)
+	isRefused := isProved && c.putOff
+	hasTurn := c.first && (fits || g.now >= probeAt) && !isRefused
 	isSample := s.stage == holding && s.proof.sample && !c.queued
 	canWait := g.now < leaveAt && (c.queued || c.others < c.room)
 	switch {
 	case free && (hasTurn || isSample):
 		return verdict{action: send}
-	case isProved && (c.putOff || s.turnsAway(c)):
+	case isRefused || isProved && s.turnsAway(c):
 		if until := s.control.trial.until; g.now < until && until < leaveAt {
 			return verdict{putOff, min(g.now+max(latency, tick), until)}
 		}

@@ -16,7 +16,7 @@ import (
 const ms = time.Millisecond
 
 func settings(limit int) bulkhead.Settings {
-	s := bulkhead.Settings(bulkhead.DefaultSettings())
+	s := bulkhead.DefaultSettings()
 	s.Limit = limit
 	return s
 }
@@ -37,7 +37,7 @@ func TestOpenStreamsCountOnlyAgainstANumber(t *testing.T) {
 		}
 		assert.Equal(t, bulkhead.Stats{Streams: streams, Limit: bulkhead.Ceiling}, b.Stats())
 
-		b.Configure(settings(streams))
+		require.NoError(t, b.Configure(settings(streams)))
 		calls, free := b.Load()
 		assert.Equal(t, streams, calls)
 		assert.False(t, free)
@@ -142,7 +142,7 @@ func TestOnlyHighPriorityWaitsWhileShedding(t *testing.T) {
 func TestANumberEndsALearnedLimitAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := overloaded(t)
-		b.Configure(settings(100))
+		require.NoError(t, b.Configure(settings(100)))
 		st := b.Stats()
 		assert.Equal(t, 100, st.Limit)
 		assert.False(t, st.Lowered)

@@ -117,49 +117,66 @@ func TestTheLimitActsOnlyWhenABareCallerWouldBeLate(t *testing.T) {
 	})
 }
 
+// A walk gives a state, and its twin, any events.
+type walk struct {
+	s, twin state
+	g       gauges
+	running []sample // as each call was sent
+}
+
+func (w *walk) step(k kind, gap float64) {
+	w.g.now += gap
+	x := sample{gauges: w.g, wall: 1e9 + w.g.now, event: event{kind: k, budget: 5}}
+	if k >= answered && len(w.running) > 0 {
+		sent := w.running[0]
+		x.event.mark, x.event.limit = mark{sent.taken, w.g.now - sent.now}, sent.event.limit
+		x.event.spent, w.running = x.event.took, w.running[1:]
+		if k == answered {
+			x.answers, x.sum, x.newest = 1, x.event.took+instant, x.event.mark
+		}
+	}
+	w.s.step(x)
+	w.twin.step(x)
+	w.g.running = float64(len(w.running))
+}
+
+func (w *walk) send() {
+	w.g.taken, w.g.running = w.g.taken+1, w.g.running+1
+	sent := sample{gauges: w.g}
+	if w.s.stage == shedding {
+		sent.event.limit = w.s.limit()
+	}
+	w.running = append(w.running, sent)
+}
+
+// ask returns the verdict on a new caller, and checks it and the limit.
+func (w *walk) ask(t *rapid.T) verdict {
+	s, now := &w.s, w.g.now
+	v := s.decide(caller{came: now, allowed: 5, leaveAt: endless, first: true, room: Ceiling}, w.g, true)
+	inTime := v.until > now && v.until <= now+5
+	if s.stage == watching && v.action != send || v.action == wait && !inTime {
+		t.Fatalf("in stage %d at %v, the verdict is %+v", s.stage, now, v)
+	}
+	if inRange := s.stage != shedding || s.limit() >= 1 && s.limit() <= Ceiling; !inRange {
+		t.Fatalf("the limit is %v", s.limit())
+	}
+	return v
+}
+
 // Calls end in any order and at any time, and no figure may leave its range.
 func TestAnyEventsKeepTheLimitInRange(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
-		var (
-			s, twin state
-			g       gauges
-			running []sample // as each call was sent
-		)
+		var w walk
 		for range 40 {
 			kind, gap := kind(rapid.IntRange(0, int(gaveUp)).Draw(t, "kind")), rapid.SampledFrom([]float64{0, 0.001, 0.05, 0.5}).Draw(t, "gap")
 			for range rapid.IntRange(1, 40).Draw(t, "times") {
-				g.now += gap
-				x := sample{wall: 1e9 + g.now, event: event{kind: kind, budget: 5}}
-				if kind >= answered && len(running) > 0 {
-					sent := running[0]
-					x.event.mark, x.event.limit = mark{sent.taken, g.now - sent.now}, sent.event.limit
-					x.event.spent, running = x.event.took, running[1:]
-					if kind == answered {
-						x.answers, x.sum, x.newest = 1, x.event.took+instant, x.event.mark
-					}
-				}
-				x.gauges = g
-				s.step(x)
-				twin.step(x)
-				g.running = float64(len(running))
-
-				v := s.decide(caller{came: g.now, allowed: 5, leaveAt: endless, first: true, room: Ceiling}, g, true)
-				if s.stage == watching && v.action != send || v.action == wait && !(v.until > g.now && v.until <= g.now+5) {
-					t.Fatalf("in stage %d at %v, the verdict is %+v", s.stage, g.now, v)
-				}
-				if s.stage == shedding && !(s.limit() >= 1 && s.limit() <= Ceiling) {
-					t.Fatalf("the limit is %v", s.limit())
-				}
-				if kind == arrived && v.action == send {
-					g.taken, g.running = g.taken+1, g.running+1
-					running = append(running, sample{gauges: g})
-					if s.stage == shedding {
-						running[len(running)-1].event.limit = s.limit()
-					}
+				w.step(kind, gap)
+				if v := w.ask(t); kind == arrived && v.action == send {
+					w.send()
 				}
 			}
 		}
-		require.Equal(t, s, twin, "a step depends on the state and the sample alone")
+		require.Equal(t, w.s, w.twin, "a step depends on the state and the sample alone")
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/events"
+	"github.com/resilient/resilient/internal/clock"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -50,7 +51,7 @@ func after(d time.Duration, next action) action {
 func within(d time.Duration, next action) action {
 	return func(ctx context.Context) (int, error) {
 		select {
-		case <-time.After(d):
+		case <-clock.After(d):
 			return next(ctx)
 		case <-ctx.Done():
 			return 0, ctx.Err()

@@ -98,7 +98,7 @@ func (r *record) stateTime() *time.Time {
 	return &r.Finished
 }
 
-func (r *record) encode() ([]byte, error) {
+func (r *record) encode() []byte {
 	e := epoch(r.Created.UnixMicro())
 	s := storedJob{
 		Format: r.format, Kind: r.Kind, State: r.State, Input: r.Input, Result: r.Result,
@@ -119,7 +119,7 @@ func (r *record) encode() ([]byte, error) {
 	if f := r.Failure; f != nil {
 		s.Failure = &storedFailure{f.Reason, e.store(f.Last), f.GiveUpError}
 	}
-	return s.marshal(), nil
+	return s.marshal()
 }
 
 // parse reads what a store holds under id. It returns nil for a missing record.

@@ -82,7 +82,7 @@ func newNode(t *testing.T, store durable.Store, options durable.Options, s spec)
 	var err error
 	n.Queue, err = durable.New(n.link, options)
 	require.NoError(t, err)
-	t.Cleanup(func() { n.Abort() })
+	t.Cleanup(func() { _ = n.Abort() })
 	n.Subscribe(func(e durable.Event) {
 		n.mu.Lock()
 		defer n.mu.Unlock()

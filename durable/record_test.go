@@ -19,8 +19,7 @@ func TestEachFormatIsWrittenAsItWasRead(t *testing.T) {
 	for _, line := range fixtureLines(t) {
 		r, err := parse(line.ID, Record{Revision: 1, Data: line.Data})
 		require.NoError(t, err)
-		data, err := r.encode()
-		require.NoError(t, err)
+		data := r.encode()
 		require.JSONEq(t, string(line.Data), string(data))
 		require.Equal(t, line.Key, r.key())
 		if want, ok := map[string]error{
@@ -100,8 +99,7 @@ func FuzzRecord(f *testing.F) {
 			versions = append(versions, r.rerun())
 		}
 		for _, version := range versions {
-			data, err := version.encode()
-			require.NoError(t, err)
+			data := version.encode()
 			again, err := parse(id, Record{Revision: 1, Data: data})
 			require.NoError(t, err, "%s", data)
 			require.Equal(t, version.key(), again.key())

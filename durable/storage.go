@@ -209,10 +209,7 @@ func (s *storage) newWrite(previous, next *record) (Write, error) {
 	if next.Write == "" {
 		next.Write = s.name + strconv.FormatUint(s.sequence.Add(1), 36)
 	}
-	data, err := next.encode()
-	if err != nil {
-		return Write{}, err
-	}
+	data := next.encode()
 	w := Write{ID: next.ID, Data: data, Key: next.key(), Unwatched: next.section() != waitingSection}
 	if previous != nil {
 		w.Revision, w.OldKey = previous.revision, previous.key()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/internal/errs"
 )
 
@@ -43,14 +44,12 @@ func (p *poller) poll(ctx context.Context) (*record, error) {
 	if d != nil {
 		released = d.released
 	}
-	pause := time.NewTimer(p.delay.next())
-	defer pause.Stop()
 	select {
 	case <-released:
 		if r := d.job(); r != nil && r.State.Finished() && r.confirmed {
 			return r, nil
 		}
-	case <-pause.C:
+	case <-clock.After(p.delay.next()):
 	case <-ctx.Done():
 		return nil, errs.Ended(ctx)
 	}

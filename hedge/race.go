@@ -88,17 +88,23 @@ func (t *track[T]) begin() {
 // goroutine decide the race.
 func (t *track[T]) inline() {
 	t.decided.Add(1)
-	slow := time.AfterFunc(t.due-t.Now(), func() {
+	decideThere := func() {
 		t.hedger.guard.Run("a hedge's Admit", t.decide, func(e *guard.PanicError) {
 			if e != nil {
 				t.result.err = e
 			}
 			t.decided.Done()
 		})
-	})
+	}
+	var slow *time.Timer
+	if wait := t.due - t.Now(); wait > 0 {
+		slow = time.AfterFunc(wait, decideThere)
+	} else {
+		go decideThere()
+	}
 	returned := false
 	defer func() {
-		inTime := slow.Stop()
+		inTime := slow != nil && slow.Stop()
 		if inTime {
 			t.decide()
 		} else {
@@ -136,11 +142,9 @@ func (t *track[T]) decide() {
 
 // await waits until a run may have ended or another is due, and reports whether to start one.
 func (t *track[T]) await() (start bool) {
-	timer := time.NewTimer(t.due - t.Now())
-	defer timer.Stop()
 	select {
 	case <-t.wake:
-	case <-timer.C:
+	case <-clock.After(t.due - t.Now()):
 		if t.ctx.Err() != nil {
 			t.due = clock.Never
 		} else if !t.hasFinished() {

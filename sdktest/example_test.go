@@ -1,4 +1,4 @@
-package sdktest
+package sdktest_test
 
 import (
 	"context"
@@ -20,8 +20,6 @@ import (
 )
 
 // This has the lines of the manual. It is compiled, and never run.
-//
-//nolint:bodyclose // websocket.Dial sees to it
 func Example() {
 	var (
 		ctx       = context.Background()
@@ -30,6 +28,7 @@ func Example() {
 		proxy     httputil.ReverseProxy
 		key, url  string
 	)
+	type text struct{}
 	client, err := resilienthttp.NewClient(reg, resilienthttp.Options{Name: "provider"})
 	if err != nil {
 		log.Fatal(err)

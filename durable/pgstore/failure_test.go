@@ -146,7 +146,7 @@ type longJob struct {
 func startLongJob(t *testing.T, store *Store, lease time.Duration) *longJob {
 	queue, err := durable.New(store, durable.Options{Lease: lease})
 	require.NoError(t, err)
-	t.Cleanup(func() { queue.Abort() })
+	t.Cleanup(func() { _ = queue.Abort() })
 	j := &longJob{finish: make(chan struct{}), result: make(chan error, 10), queue: queue}
 	began := make(chan struct{}, 10)
 	j.quick, err = durable.Register(queue, durable.Spec[string, string]{Kind: "long", Run: func(ctx context.Context, in string) (string, error) {

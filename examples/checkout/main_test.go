@@ -154,7 +154,7 @@ func TestEveryOrderIsPaidThroughARestartOfTheDatabase(t *testing.T) {
 	}
 	order(10) // more than the rate limit's burst, so some are still waiting
 	database.Kill(t)
-	require.Contains(t, shop.call("GET", "/orders/0", ""), "503")
+	require.Contains(t, shop.call("GET", "/orders/0", ""), "500 try again later")
 	database.Restart(t)
 	order(5)
 	for _, id := range ids {

@@ -19,6 +19,7 @@ import (
 	"github.com/resilient/resilient/config"
 	"github.com/resilient/resilient/integration/admin"
 	"github.com/resilient/resilient/integration/admin/adminapi"
+	"github.com/resilient/resilient/internal/clock"
 )
 
 // replica is a process of a fleet in a bubble. It has the command users, and the
@@ -66,7 +67,7 @@ func (r *replica) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	select {
-	case <-time.After(time.Duration(r.delay.Load())):
+	case <-clock.After(time.Duration(r.delay.Load())):
 	case <-r.ended:
 	}
 	(*r.serving.Load()).ServeHTTP(w, req)

@@ -20,6 +20,7 @@ import (
 	"github.com/resilient/resilient/circuit"
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/integration/resilientgrpc"
+	"github.com/resilient/resilient/internal/clock"
 	"github.com/resilient/resilient/timeout"
 )
 
@@ -36,7 +37,7 @@ func everyWay(t *testing.T, test func(*testing.T, resilientgrpc.Options)) {
 func taking() *service {
 	return &service{stream: echo, unary: func(ctx context.Context, req *request, _ int64) (*reply, error) {
 		select {
-		case <-time.After(time.Duration(req.GetResponseSize()) * time.Millisecond):
+		case <-clock.After(time.Duration(req.GetResponseSize()) * time.Millisecond):
 			return &reply{}, nil
 		case <-ctx.Done():
 			return nil, ctx.Err()

@@ -23,6 +23,7 @@ import (
 type network struct {
 	listener *bufconn.Listener
 	down     atomic.Bool
+	dialing  chan struct{} // one dial at a time: two at once can crash Go's race detector in a bubble
 
 	mu    sync.Mutex
 	wires map[string][]*wire // by the address that was dialed
@@ -55,7 +56,7 @@ func (w *wire) Read(p []byte) (int, error) {
 }
 
 func (s *service) inMemory(t *testing.T, opts ...grpc.ServerOption) *network {
-	n := &network{listener: bufconn.Listen(1 << 20), wires: map[string][]*wire{}}
+	n := &network{listener: bufconn.Listen(1 << 20), dialing: make(chan struct{}, 1), wires: map[string][]*wire{}}
 	s.server = grpc.NewServer(append(opts, grpc.WaitForHandlers(true))...)
 	pb.RegisterTestServiceServer(s.server, s)
 	go func() { _ = s.server.Serve(n.listener) }()
@@ -70,7 +71,9 @@ func (n *network) dial(ctx context.Context, address string) (net.Conn, error) {
 	if _, gone := n.gone.Load(address); gone {
 		return nil, hang(ctx)
 	}
+	n.dialing <- struct{}{}
 	conn, err := n.listener.DialContext(ctx)
+	<-n.dialing
 	if err != nil {
 		return nil, err
 	}

@@ -160,6 +160,7 @@ func TestStalledBodyEndsAtTheIdleLimitOfItsKind(t *testing.T) {
 			assert.Equal(t, ctx.Err() == nil, os.IsTimeout(err), "%s: %v", name, err)
 			if c.want != never {
 				require.ErrorIs(t, err, timeout.ErrExceeded, name)
+				synctest.Wait() // the goroutine that ended the read also tells of it
 				assert.EqualValues(t, 1, cl.stats().Count(events.TimedOut), name)
 			}
 		})

@@ -168,12 +168,11 @@ func (r *Run[J]) Wait(grace time.Duration) (ended time.Duration, returned bool) 
 
 // awaitGrace waits up to grace for a job that was told to stop, and reports whether it ended.
 func (r *Run[J]) awaitGrace(grace time.Duration) bool {
-	timer := time.NewTimer(grace)
-	defer timer.Stop()
+	graceOver := clock.After(grace)
 	for !r.parted.Load() {
 		select {
 		case <-r.wake:
-		case <-timer.C:
+		case <-graceOver:
 			return r.parted.Swap(false)
 		}
 	}

@@ -31,7 +31,7 @@ func (t *Timer) Inline(parent context.Context, l Limits) *Context { return t.beg
 func (t *Timer) begin(parent context.Context, l Limits, watched bool) *Context {
 	if !t.needsReal.Load() || l.Now%lazyEvery == 0 {
 		c := new(Context)
-		t.init(c, parent, &l, watched)
+		t.init(parent, c, &l, watched)
 		return c
 	}
 	if t.doesMore.Load() {
@@ -39,7 +39,7 @@ func (t *Timer) begin(parent context.Context, l Limits, watched bool) *Context {
 			Context
 			real realContext
 		})
-		t.init(&both.Context, parent, &l, watched)
+		t.init(parent, &both.Context, &l, watched)
 		both.real.init(&both.Context)
 		if watched {
 			both.real.ctx.Done() // makes the channel
@@ -51,7 +51,7 @@ func (t *Timer) begin(parent context.Context, l Limits, watched bool) *Context {
 		Context
 		channel channelContext
 	})
-	t.init(&both.Context, parent, &l, watched)
+	t.init(parent, &both.Context, &l, watched)
 	both.channel.init(&both.Context)
 	both.real.Store(&both.channel.realContext)
 	if !watched && l.Deadline != clock.Never {
@@ -60,7 +60,7 @@ func (t *Timer) begin(parent context.Context, l Limits, watched bool) *Context {
 	return &both.Context
 }
 
-func (t *Timer) init(c *Context, parent context.Context, l *Limits, watched bool) {
+func (t *Timer) init(parent context.Context, c *Context, l *Limits, watched bool) {
 	c.parent, c.timer, c.anchor, c.deadline = parent, t, t.Clock.Anchor(l.Now), int64(l.Deadline)
 	c.number, c.watched = uint16(min(l.Number, math.MaxUint16)), watched
 }

@@ -98,3 +98,18 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 	return ctx.Err()
 }
+
+var over = func() chan time.Time {
+	c := make(chan time.Time)
+	close(c)
+	return c
+}()
+
+// After is time.After with no timer for a wait that is over. Go's race detector can
+// crash if two goroutines of a synctest bubble start such timers at once.
+func After(d time.Duration) <-chan time.Time {
+	if d <= 0 {
+		return over
+	}
+	return time.After(d)
+}

@@ -140,12 +140,12 @@ func previousValue(removed []override, at slot, value string) (previous string) 
 func (t *Tree) swap(removed, added []override) {
 	for _, o := range removed {
 		v := o.scope.values()
-		*v = must((*v).Without(o.key.Name))
+		*v = must(v.Without(o.key.Name))
 		delete(t.replaced, o.slot)
 	}
 	for _, o := range added {
 		v := o.scope.values()
-		*v = (*v).Merge(must(config.Values{}.With(o.key.Name, o.value)))
+		*v = v.Merge(must(config.Values{}.With(o.key.Name, o.value)))
 		if o.previous != "" {
 			t.replaced[o.slot] = o.previous
 		}

@@ -23,7 +23,7 @@ import (
 	"github.com/resilient/resilient/events"
 )
 
-// NoLimit, as [Scenario.Limit], switches the time limit off.
+// NoLimit is the [Scenario.Limit] that switches the time limit off.
 const NoLimit time.Duration = -1
 
 // Spec is that of a scenario's commands.
