@@ -187,10 +187,7 @@ func (s *storage) checkStaleKey(ctx context.Context, key string, r *record) erro
 // current then: next itself if the write was applied. After an error it may be
 // called again with the same arguments.
 func (s *storage) swap(ctx context.Context, previous, next *record) (*record, error) {
-	w, err := s.newWrite(previous, next)
-	if err != nil {
-		return nil, err
-	}
+	w := s.newWrite(previous, next)
 	outcome, err := s.commit(ctx, w)
 	if err != nil {
 		return nil, err
@@ -205,16 +202,15 @@ func (s *storage) swap(ctx context.Context, previous, next *record) (*record, er
 }
 
 // newWrite returns the write that replaces previous, or nothing, with next.
-func (s *storage) newWrite(previous, next *record) (Write, error) {
+func (s *storage) newWrite(previous, next *record) Write {
 	if next.Write == "" {
 		next.Write = s.name + strconv.FormatUint(s.sequence.Add(1), 36)
 	}
-	data := next.encode()
-	w := Write{ID: next.ID, Data: data, Key: next.key(), Unwatched: next.section() != waitingSection}
+	w := Write{ID: next.ID, Data: next.encode(), Key: next.key(), Unwatched: next.section() != waitingSection}
 	if previous != nil {
 		w.Revision, w.OldKey = previous.revision, previous.key()
 	}
-	return w, nil
+	return w
 }
 
 // remove deletes r unless it has changed.

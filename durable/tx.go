@@ -64,10 +64,7 @@ func (k *Kind[In, Out]) enqueueTx(ctx context.Context, tx Tx, subs []*submission
 	// Two transactions that enqueue the same ids cannot deadlock if both go in order.
 	slices.SortStableFunc(subs, func(a, b *submission) int { return strings.Compare(a.fresh.ID, b.fresh.ID) })
 	for len(subs) > 0 {
-		writes, err := k.q.store.nextWrites(subs)
-		if err != nil {
-			return nil, err
-		}
+		writes := k.q.store.nextWrites(subs)
 		outcomes, err := tx.Create(ctx, writes)
 		if err != nil {
 			return nil, err
@@ -83,20 +80,17 @@ func (k *Kind[In, Out]) enqueueTx(ctx context.Context, tx Tx, subs []*submission
 }
 
 // nextWrites encodes as many of the sorted jobs as make one batch, which names no id twice.
-func (s *storage) nextWrites(subs []*submission) ([]Write, error) {
+func (s *storage) nextWrites(subs []*submission) []Write {
 	var writes []Write
 	bytes := 0
 	for i, sub := range subs {
 		if i == maxBatch || bytes >= maxBatchBytes || i > 0 && sub.fresh.ID == writes[i-1].ID {
 			break
 		}
-		w, err := s.newWrite(nil, sub.fresh)
-		if err != nil {
-			return nil, err
-		}
+		w := s.newWrite(nil, sub.fresh)
 		writes, bytes = append(writes, w), bytes+len(w.Data)
 	}
-	return writes, nil
+	return writes
 }
 
 // checkRepeat returns an error if the job's write was refused for another job.
