@@ -43,6 +43,7 @@ func TestPostgres(t *testing.T) {
 	if !*postgres {
 		t.Skip("it takes 20 s and rewrites the drills page: run it with -postgres")
 	}
+	t.Chdir("..") // where the other drills run, and -docs counts from
 	const onset = 3 * time.Second
 	d := drill{
 		id: "postgres", title: "A spike on PostgreSQL",
