@@ -1,3 +1,3 @@
 // Package redis measures package resilientredis against a real server, beside
-// go-redis/redis_rate. docs/redis.md has the commands and the figures.
+// go-redis/redis_rate. docs/performance.md has the commands and the figures.
 package redis
