@@ -15,8 +15,8 @@ import (
 	"github.com/resilient/resilient/retrypolicy"
 )
 
-// testdata/plan1.json is a job's input with every field, as the first release
-// stores it, and plan2.json adds the form of the idempotency key. Every release
+// testdata/plan1.json is a job's input with every field, as e5b422b
+// stored it, and plan2.json adds the form of the idempotency key. Every release
 // must read them alike, so they are never written again.
 func TestTheStoredFormOfAPlan(t *testing.T) {
 	fixture, err := os.ReadFile("testdata/plan1.json")
