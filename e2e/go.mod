@@ -5,9 +5,9 @@ go 1.26.0
 require (
 	github.com/chromedp/cdproto v0.162.7
 	github.com/chromedp/chromedp v0.25.0
-	github.com/resilient/resilient v0.0.0-20270104184627-c2bea5c148c6
-	github.com/resilient/resilient/durable/pgstore v0.0.0-00010101000000-000000000000
-	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270104184629-22c954cf97ad
+	github.com/resilient/resilient v0.0.0-20270105083155-f86cc75fbf24
+	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105083157-7af70872d3ec
+	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270105083157-7af70872d3ec
 	github.com/stretchr/testify v1.12.1
 )
 
