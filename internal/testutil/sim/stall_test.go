@@ -65,8 +65,8 @@ func TestFewCallsAreSentIntoASilence(t *testing.T) {
 	}
 }
 
-// Its queue is allowed to reach most of the time limit, and is then slow to drain. A
-// bare client never sees it recover.
+// The speed that it had before the outage would let its queue grow far past the time
+// limit. A bare client never sees it recover.
 func TestACrowdedServerComesBackCold(t *testing.T) {
 	warm := 0
 	server := changed(down(crowdable(), 22*sec), func(r sim.Request, a *sim.Answer) {
@@ -79,7 +79,7 @@ func TestACrowdedServerComesBackCold(t *testing.T) {
 	r := s.Run(t)
 	after := recovery(r, 22*sec, s.Length)
 	t.Logf("recovered within %v", after)
-	assert.LessOrEqual(t, after, 20*sec, r.Story())
+	assert.LessOrEqual(t, after, 12*sec, r.Story())
 
 	warm = 0
 	assert.Equal(t, s.Length-22*sec, recovery(s.Unprotected().Run(t), 22*sec, s.Length))
