@@ -76,7 +76,7 @@ func TestSweep(t *testing.T) {
 				scores, r := kind.judge(t, d)
 				for _, s := range scores {
 					key := fmt.Sprint(kind.name, " ", n, " ", s.name)
-					t.Logf("%s %.3f of %.2f: %v", key, s.figure, s.floor, d)
+					t.Logf("%s %.4f of %.2f: %v", key, s.figure, s.floor, d)
 					if floor, ok := known[key]; ok {
 						s.floor = floor
 					}
