@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/jackc/pgx/v5 v5.8.0
-	github.com/resilient/resilient v0.0.0-20270105083155-f86cc75fbf24
+	github.com/resilient/resilient v0.0.0-20270105092211-9afc21ce5855
 	github.com/stretchr/testify v1.11.1
 	golang.org/x/sync v0.17.0
 )
