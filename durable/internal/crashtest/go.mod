@@ -3,11 +3,11 @@ module github.com/resilient/resilient/durable/internal/crashtest
 go 1.26.0
 
 require (
-	github.com/resilient/resilient v0.0.0-20270105083155-f86cc75fbf24
-	github.com/resilient/resilient/durable/etcdstore v0.0.0-20270105083158-d4185e05a0fa
-	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105083157-7af70872d3ec
-	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270105083157-7af70872d3ec
-	github.com/resilient/resilient/internal/etcd v0.0.0-20270105083157-7af70872d3ec
+	github.com/resilient/resilient v0.0.0-20270105092211-9afc21ce5855
+	github.com/resilient/resilient/durable/etcdstore v0.0.0-20270105092219-29266d54e71b
+	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105092217-01e4f3035439
+	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270105092217-01e4f3035439
+	github.com/resilient/resilient/internal/etcd v0.0.0-20270105092217-01e4f3035439
 	github.com/stretchr/testify v1.12.1
 )
 
