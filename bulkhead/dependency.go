@@ -60,8 +60,8 @@ func (d *dependency) answered(x *sample, budget float64, stage stage) {
 		d.front = x.newest
 	}
 	busy := min(x.now-d.answeredAt, x.sum) // no more than the calls took was spent on them
-	if x.now-d.answeredAt-busy > budget { // a speed from before so long a break may be far too high
-		d.pace = average{}
+	if x.now-d.answeredAt-busy > budget {
+		d.pace = average{} // a speed from before so long a break may be far too high
 	}
 	d.answeredAt = x.now
 	keep := func(span float64) float64 { return math.Exp(-min(busy/span, x.answers/memoryCalls)) }
