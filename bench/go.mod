@@ -12,16 +12,16 @@ require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
-	github.com/resilient/resilient v0.0.0-20270105092211-9afc21ce5855
-	github.com/resilient/resilient/config/etcdconfig v0.0.0-20270105092219-29266d54e71b
-	github.com/resilient/resilient/durable/etcdstore v0.0.0-20270105092219-29266d54e71b
-	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105092217-01e4f3035439
-	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270105092217-01e4f3035439
-	github.com/resilient/resilient/integration/resilientgrpc v0.0.0-20270105092217-01e4f3035439
-	github.com/resilient/resilient/integration/resilientotel v0.0.0-20270105092219-29266d54e71b
-	github.com/resilient/resilient/integration/resilientprom v0.0.0-20270105092219-29266d54e71b
-	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270105092217-01e4f3035439
-	github.com/resilient/resilient/internal/etcd v0.0.0-20270105092217-01e4f3035439
+	github.com/resilient/resilient v0.0.0-20270105100028-bdd6f6da9cef
+	github.com/resilient/resilient/config/etcdconfig v0.0.0-20270105100031-aeadb95825fc
+	github.com/resilient/resilient/durable/etcdstore v0.0.0-20270105100031-aeadb95825fc
+	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105100031-f141339f60de
+	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270105100031-f141339f60de
+	github.com/resilient/resilient/integration/resilientgrpc v0.0.0-20270105100031-f141339f60de
+	github.com/resilient/resilient/integration/resilientotel v0.0.0-20270105100031-aeadb95825fc
+	github.com/resilient/resilient/integration/resilientprom v0.0.0-20270105100031-aeadb95825fc
+	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270105100031-f141339f60de
+	github.com/resilient/resilient/internal/etcd v0.0.0-20270105100031-f141339f60de
 	github.com/sony/gobreaker/v2 v2.4.0
 	github.com/stretchr/testify v1.12.1
 	go.etcd.io/etcd/client/v3 v3.7.4
