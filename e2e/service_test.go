@@ -27,6 +27,7 @@ import (
 	"github.com/resilient/resilient/command"
 	"github.com/resilient/resilient/internal/testutil/child"
 	"github.com/resilient/resilient/internal/testutil/pgtest"
+	"github.com/resilient/resilient/internal/testutil/ports"
 	"github.com/resilient/resilient/internal/testutil/redistest"
 )
 
@@ -45,7 +46,7 @@ type service struct {
 func startService(t *testing.T, schemas ...string) *service {
 	s := &service{t: t, redis: redistest.Start(t)}
 	for i := range 3 {
-		r := &replica{t: t, config: replicaConfig{Listen: "127.0.0.1:0", Redis: s.redis.URL, Prefix: shopPrefix}}
+		r := &replica{t: t, config: replicaConfig{Listen: ports.Address(t), Redis: s.redis.URL, Prefix: shopPrefix}}
 		if len(schemas) > 0 {
 			r.config.Postgres, r.config.Schema = postgresURL(t), schemas[i]
 		}

@@ -3,7 +3,6 @@ package pgstore
 import (
 	"crypto/sha256"
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/internal/testutil/pgtest"
+	"github.com/resilient/resilient/internal/testutil/ports"
 )
 
 func TestTenReplicasStartAtOnce(t *testing.T) {
@@ -120,9 +120,6 @@ func TestMigrationsNeverChange(t *testing.T) {
 func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 	t.Parallel()
 	server := shared.Server(t)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
 	host := fmt.Sprintf("127.0.0.1:%d", server.Port)
 	for url, want := range map[string]string{
 		"":                               "no database is given",
@@ -138,7 +135,7 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 		"postgres://u:s3cr3t/db":                            "write postgres://",
 		"postgres://u:s3cr3t@" + host + "/db?sslmode=maybe": "sslmode is invalid",
 
-		"postgres://u:s3cr3t@" + listener.Addr().String():           "connection refused",
+		"postgres://u:s3cr3t@" + ports.Address(t):                   "connection refused",
 		"postgres://tester:s3cr3t@" + host + "/postgres":            "the user or the password is wrong",
 		"postgres://" + host + "/postgres?user=u&password=s3cr3t":   "the user or the password is wrong",
 		strings.Replace(server.URL, "/postgres?", "/missing?", 1):   `database "missing" does not exist`,
@@ -152,7 +149,7 @@ func TestErrorsNameTheCauseAndNoPassword(t *testing.T) {
 			t.Log(err)
 		}
 	}
-	_, err = Open(t.Context(), Config{URL: server.URL, Pool: connect(t, server.URL)})
+	_, err := Open(t.Context(), Config{URL: server.URL, Pool: connect(t, server.URL)})
 	require.ErrorContains(t, err, "both Pool and URL")
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/resilient/resilient/durable"
 	"github.com/resilient/resilient/durable/repeat"
+	"github.com/resilient/resilient/internal/testutil/ports"
 )
 
 func TestRequestsAreSentAsPlanned(t *testing.T) {
@@ -124,19 +124,10 @@ func untrusted(t *testing.T) *httptest.Server {
 	return server
 }
 
-// closedAddress is a port of ours that refuses connections: it is kept as the
-// near end of one, so that nobody else comes to listen on it.
-func closedAddress(t *testing.T) string {
-	conn, err := net.Dial("tcp", serve(t, statuses(200)).host())
-	require.NoError(t, err)
-	t.Cleanup(func() { conn.Close() })
-	return conn.LocalAddr().String()
-}
-
 func TestFailuresNameTheirCauseAndNoSecret(t *testing.T) {
 	at := func(h http.HandlerFunc) string { return serve(t, h).URL }
 	for _, c := range []struct{ base, want string }{
-		{"http://" + closedAddress(t), "refused"},
+		{"http://" + ports.Address(t), "refused"},
 		{untrusted(t).URL, "certificate"},
 		{"https://" + serve(t, statuses(200)).host(), "HTTP response to HTTPS client"},
 		{at(raw("")), "the server closed the connection"},

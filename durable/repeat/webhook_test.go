@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/durable/repeat"
+	"github.com/resilient/resilient/internal/testutil/ports"
 	"github.com/resilient/resilient/retrypolicy"
 )
 
@@ -79,7 +80,7 @@ func TestSlackRetriesOnlyWhatMayMend(t *testing.T) {
 func TestNoErrorHoldsAWebhooksAddress(t *testing.T) {
 	for _, notifier := range []func(string) (repeat.Notifier, error){repeat.Slack, repeat.Webhook} {
 		for _, base := range []string{
-			"http://" + closedAddress(t),
+			"http://" + ports.Address(t),
 			strings.Replace(untrusted(t).URL, "127.0.0.1", "localhost", 1), // the certificate is for another name
 			serve(t, raw("POST %s HTTP/1.1\r\n\r\n")).URL,
 		} {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/resilient/resilient/internal/etcd/etcdconn"
 	"github.com/resilient/resilient/internal/testutil/child"
+	"github.com/resilient/resilient/internal/testutil/ports"
 )
 
 // Options describe a cluster. The zero value is one open node.
@@ -102,8 +102,10 @@ func Start(tb testing.TB, o Options) *Cluster {
 	if o.Auth {
 		flags = append(flags, "--bcrypt-cost=4")
 	}
-	addresses := freeAddresses(tb, 2*n)
-	var members []string
+	var addresses, members []string
+	for range 2 * n {
+		addresses = append(addresses, ports.Address(tb))
+	}
 	for i := range n {
 		members = append(members, fmt.Sprintf("n%d=http://%s", i, addresses[n+i]))
 	}
@@ -126,17 +128,6 @@ func Start(tb testing.TB, o Options) *Cluster {
 		c.enableAuth()
 	}
 	return c
-}
-
-func freeAddresses(tb testing.TB, n int) []string {
-	var addresses []string
-	for range n {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(tb, err)
-		defer l.Close() // held until all are chosen, so that they differ
-		addresses = append(addresses, l.Addr().String())
-	}
-	return addresses
 }
 
 func (c *Cluster) enableAuth() {

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/resilient/resilient/internal/testutil/ports"
 )
 
 // User is the superuser of each server, and Password is its password.
@@ -70,7 +72,7 @@ func (s *Shared) Stop() {
 func newServer(t testing.TB, settings []string) *Server {
 	t.Helper()
 	find(t, "postgres")
-	port := freePort(t)
+	port := ports.Reserve(t)
 	return &Server{URL: urlOf(port), Port: port, dir: serverDir(t), settings: settings}
 }
 
@@ -138,7 +140,7 @@ const BouncerPool = 8
 func (s *Server) Bouncer(t testing.TB) string {
 	t.Helper()
 	find(t, "pgbouncer")
-	dir, port := serverDir(t), freePort(t)
+	dir, port := serverDir(t), ports.Reserve(t)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	config := writeFile(t, dir, "pgbouncer.ini", fmt.Sprintf(`[databases]
 * = host=127.0.0.1 port=%d

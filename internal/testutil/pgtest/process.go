@@ -2,7 +2,6 @@ package pgtest
 
 import (
 	"bytes"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,14 +30,6 @@ func find(t testing.TB, name string) string {
 	}
 	t.Skipf("%s is not installed: install the packages postgresql and pgbouncer", name)
 	return ""
-}
-
-func freePort(t testing.TB) int {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }
 
 // serverDir is not t.TempDir, whose parent is closed to the user that a server runs as.

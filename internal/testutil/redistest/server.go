@@ -7,7 +7,6 @@ package redistest
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/resilient/resilient/internal/testutil/child"
+	"github.com/resilient/resilient/internal/testutil/ports"
 )
 
 // Product is a kind of server.
@@ -59,10 +59,10 @@ func Start(tb testing.TB, lines ...string) *Server { return Redis.Start(tb, line
 
 // Start starts one server with more lines of configuration.
 func (p Product) Start(tb testing.TB, lines ...string) *Server {
-	return p.start(tb, freePort(tb), nil, append(lines, `save ""`, "repl-diskless-sync-delay 0"))
+	return p.start(tb, nil, append(lines, `save ""`, "repl-diskless-sync-delay 0"))
 }
 
-func (p Product) start(tb testing.TB, port string, args, lines []string) *Server {
+func (p Product) start(tb testing.TB, args, lines []string) *Server {
 	tb.Helper()
 	_, err := exec.LookPath(p.program("server"))
 	if err != nil && os.Getenv("RESILIENT_REQUIRE_REDIS") == "" {
@@ -70,7 +70,7 @@ func (p Product) start(tb testing.TB, port string, args, lines []string) *Server
 	}
 	require.NoError(tb, err)
 
-	s := &Server{tb: tb, product: p, port: port, dir: tb.TempDir()}
+	s := &Server{tb: tb, product: p, port: strconv.Itoa(ports.Reserve(tb)), dir: tb.TempDir()}
 	s.Addr = "127.0.0.1:" + s.port
 	s.URL = "redis://" + s.Addr
 	file := filepath.Join(s.dir, "server.conf")
@@ -80,13 +80,6 @@ func (p Product) start(tb testing.TB, port string, args, lines []string) *Server
 	tb.Cleanup(s.Kill)
 	s.Restart()
 	return s
-}
-
-func freePort(tb testing.TB) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(tb, err)
-	defer l.Close()
-	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
 }
 
 // Kill ends the process at once.

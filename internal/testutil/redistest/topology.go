@@ -1,9 +1,6 @@
 package redistest
 
 import (
-	"fmt"
-	"math/rand/v2"
-	"net"
 	"strconv"
 	"testing"
 
@@ -34,7 +31,7 @@ type Sentinel struct {
 func (p Product) StartSentinel(tb testing.TB) Sentinel {
 	primary := p.Start(tb)
 	replica := primary.StartReplica()
-	sentinel := p.start(tb, freePort(tb), []string{"--sentinel"}, []string{
+	sentinel := p.start(tb, []string{"--sentinel"}, []string{
 		"sentinel monitor main 127.0.0.1 " + primary.port + " 1",
 		"sentinel down-after-milliseconds main 2000",
 		"sentinel failover-timeout main 5000",
@@ -54,7 +51,7 @@ func (p Product) StartCluster(tb testing.TB) Cluster {
 	const nodes, slots = 3, 16384
 	var c Cluster
 	for i := range nodes {
-		node := p.start(tb, freeClusterPort(tb), nil, []string{`save ""`, "cluster-enabled yes", "cluster-announce-ip 127.0.0.1"})
+		node := p.start(tb, nil, []string{`save ""`, "cluster-enabled yes", "cluster-announce-ip 127.0.0.1"})
 		assign := []string{"CLUSTER", "ADDSLOTS"}
 		for slot := i * slots / nodes; slot < (i+1)*slots/nodes; slot++ {
 			assign = append(assign, strconv.Itoa(slot))
@@ -70,20 +67,4 @@ func (p Product) StartCluster(tb testing.TB) Cluster {
 	}
 	c.URL = c.Nodes[0].URL + "?cluster=true"
 	return c
-}
-
-// freeClusterPort returns a port that is free, as is the one 10,000 above it, which
-// Redis 6.2 takes for the cluster's bus. Both are below those that the system hands out.
-func freeClusterPort(tb testing.TB) string {
-	isFree := func(port int) bool {
-		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
-		return err == nil && l.Close() == nil
-	}
-	for range 100 {
-		if port := 12_000 + rand.IntN(10_000); isFree(port) && isFree(port+10_000) {
-			return strconv.Itoa(port)
-		}
-	}
-	tb.Fatal("no pair of ports is free")
-	return ""
 }
