@@ -112,6 +112,21 @@ func TestALearnedLimitIsLiftedOnceCallsHaveStopped(t *testing.T) {
 	})
 }
 
+func TestReadmitPassesALearnedLimitButNotANumber(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := overloaded(t)
+		for b.TryAcquire() {
+		}
+		p, err := b.Readmit(t.Context(), 0, bulkhead.NoDeadline)
+		require.NoError(t, err)
+		assert.True(t, p.Held())
+
+		require.NoError(t, b.Configure(settings(1)))
+		_, err = b.Readmit(t.Context(), 0, bulkhead.NoDeadline)
+		assert.ErrorIs(t, err, bulkhead.ErrFull)
+	})
+}
+
 func TestRunsThatNeverReturnDoNotKeepALearnedLimitFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := overloaded(t)

@@ -52,6 +52,16 @@ func (b *Bulkhead) Admit(ctx context.Context, now, deadline time.Duration) (Perm
 	return b.admitSlowly(ctx, now, deadline)
 }
 
+// Readmit is [Bulkhead.Admit] for the retry of a call that had a permit, and was cut off
+// only because it seemed to hang. The retry takes that call's place, so a learned limit
+// neither holds nor refuses it.
+func (b *Bulkhead) Readmit(ctx context.Context, now, deadline time.Duration) (Permit, error) {
+	if n, ok := b.count.take(b.limit.Load(), b.total.Load()); ok {
+		return Permit{b, now, deadline, terms{number: n.taken()}}, nil
+	}
+	return b.admitSlowly(ctx, now, deadline)
+}
+
 // TryAdmit is [Bulkhead.Admit] for a call that must not wait.
 func (b *Bulkhead) TryAdmit(now, deadline time.Duration) (Permit, bool) {
 	n, ok := b.takeFree()

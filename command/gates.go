@@ -98,7 +98,12 @@ func (l *lease) passBulkhead(ctx context.Context, how manner) (err error) {
 		}
 		return nil
 	}
-	if l.permit, err = l.part.Bulkhead.Admit(ctx, l.now, l.deadline); err == nil {
+	if l.owed {
+		l.permit, err = l.part.Bulkhead.Readmit(ctx, l.now, l.deadline)
+	} else {
+		l.permit, err = l.part.Bulkhead.Admit(ctx, l.now, l.deadline)
+	}
+	if err == nil {
 		l.now = l.permit.At()
 	}
 	return err

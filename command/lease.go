@@ -33,6 +33,7 @@ type lease struct {
 type holdings struct {
 	origin
 	stage stage
+	owed  bool        // its run takes the place of one that was cut
 	gate  events.Kind // the event of a refusal by the gate that was asked last
 
 	visit   // the zero value unless the command has endpoints
@@ -104,7 +105,7 @@ func (c *call[In, Out]) beginPlaced(l *lease, t *try) {
 	l.part.Retain()
 	l.stage, l.entry, l.number, l.request = asking, c.cmd.entry, t.number, c.request
 	l.limit, _ = c.settings.Timeout.LimitFor(c.ctx, timeout.Attempt{}) // history may yet shorten it
-	l.until = t.until
+	l.until, l.owed = t.until, t.owed
 	l.startTime()
 }
 

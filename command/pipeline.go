@@ -63,6 +63,7 @@ type try struct {
 	home   *partition.Partition // the call's own, which has its retry budget
 	until  time.Duration        // when timeout.total ends
 	paid   bool                 // the budget has granted the next attempt already
+	owed   bool                 // this is that attempt, which takes the place of a write that was cut
 	routing
 }
 

@@ -116,7 +116,8 @@ func (c *call[In, Out]) plan(way *course, t *try, o *outcome[Out]) (next retrypo
 	default:
 		next, way.tried = retrypolicy.Again, 0
 	}
-	t.avoid, t.moves, t.paid = way.tried|way.barred, next == retrypolicy.Elsewhere, false
+	t.avoid, t.moves = way.tried|way.barred, next == retrypolicy.Elsewhere
+	t.owed, t.paid = t.paid && !t.moves, false
 	return next, true
 }
 

@@ -137,6 +137,26 @@ func TestWritesThatBecomeSlowAreNotLostToTheirHistory(t *testing.T) {
 	}
 }
 
+func TestRetryOfACutWriteDoesNotWaitBehindHeldCallers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := untuned(t, memory(obliging))
+		c.learn(http.MethodPut, "")
+		var first, others tally
+		var calls sync.WaitGroup
+		write := func(n *tally) {
+			calls.Go(func() { n.call(c, with(request(t, http.MethodPut, nowhere, nil), "Takes", "24s"), 30*time.Second) })
+			time.Sleep(10 * time.Millisecond)
+		}
+		write(&first) // it is cut after 5 s, and then has a second to spare
+		for range 490 {
+			write(&others)
+		}
+		assert.Positive(t, c.stats().Queued)
+		calls.Wait()
+		assert.EqualValues(t, 1, first.succeeded.Load())
+	})
+}
+
 func TestWriteThatHangsIsCutOnlyWhileMostOfItsTimeIsLeft(t *testing.T) {
 	for deadline, sends := range map[time.Duration]int{19 * time.Second: 1, 30 * time.Second: 2, time.Minute: 3} {
 		synctest.Test(t, func(t *testing.T) {
