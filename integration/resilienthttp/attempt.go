@@ -99,10 +99,10 @@ func timedOut(run context.Context, err error) bool {
 
 // follow traces the attempt's connection, if anything depends on that.
 func (r *reply) follow(d adapter.Doubt) {
-	if d == adapter.NoDoubt && !r.exchange.write {
+	if d == adapter.NoDoubt && !r.exchange.write && r.loan == nil {
 		return
 	}
-	r.trace = &connTrace{doubt: d, oneShot: oneShot(&r.sent)}
+	r.trace = &connTrace{doubt: d, loan: r.loan}
 	r.ctx.Context = r.trace.attach(r.ctx.Context)
 	if d == adapter.Replace && r.sent.Header.Get("Upgrade") == "" {
 		// Other requests on the connection go on undisturbed, but no new one joins them.
@@ -139,10 +139,10 @@ func (t *Transport) failure(r *reply, err error) error {
 
 // neverLeft reports whether no byte of the attempt that got err was sent.
 func (r *reply) neverLeft(err error) bool {
-	if !failedDial(err) {
+	if !failedDial(err) && !metRetiredConn(err) {
 		return r.bare && r.trace.unconnected() // a wrapper may send in a way that the trace does not see
 	}
-	// The dial may have been for a second try. net/http makes one of a write that
+	// That may have been a second try. net/http makes one of a write that
 	// may have arrived only if that has a key, even an empty one.
 	_, key := r.sent.Header["Idempotency-Key"]
 	_, otherKey := r.sent.Header["X-Idempotency-Key"]

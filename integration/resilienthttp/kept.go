@@ -1,6 +1,7 @@
 package resilienthttp
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -213,6 +214,21 @@ func (l *loan) park() {
 		l.body.mu.Lock()
 		defer l.body.mu.Unlock()
 		l.parked = true
+	}
+}
+
+// reopen takes back the closing of a loan that has given nothing, until ctx ends: net/http
+// closes a body only once. It also takes a nil loan.
+func (l *loan) reopen(ctx context.Context) {
+	if l == nil {
+		return
+	}
+	b := l.body
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if l.at == 0 && !b.spent && !b.over && !slices.Contains(b.loans, l) {
+		b.loans = append(b.loans, l)
+		context.AfterFunc(ctx, func() { _ = l.Close() })
 	}
 }
 

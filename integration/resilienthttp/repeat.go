@@ -89,3 +89,9 @@ func failedDial(err error) bool {
 	op, ok := err.(*net.OpError) //nolint:errorlint // see above
 	return ok && (op.Op == "dial" || op.Op == "proxyconnect")
 }
+
+// metRetiredConn reports whether err is net/http's for a request with no GetBody whose
+// HTTP/2 connection took no more requests by the time of its turn. The error has no name.
+func metRetiredConn(err error) bool {
+	return err.Error() == "net/http: cannot rewind body after connection loss"
+}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -111,6 +112,55 @@ func TestSilentHTTP2ConnectionIsLeftAndItsStreamsAreNotCut(t *testing.T) {
 }
 
 // A blocked write holds a lock, which would stop virtual time.
+// overtaken returns a POST of body whose HTTP/2 connection gets its last request just before
+// the POST's turn. If spare is set, another connection is open by then.
+func overtaken(t *testing.T, s *server, body io.ReadCloser, spare bool) *http.Request {
+	other := func(last bool) {
+		req := get(t, s.URL)
+		req.Close = last
+		_, _, err := fetch(s.Client(), req)
+		assert.NoError(t, err)
+	}
+	other(false)
+	retire := sync.OnceFunc(func() {
+		if other(true); spare {
+			other(false)
+		}
+	})
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { retire() }}
+	return request(t, http.MethodPost, s.URL, body).WithContext(httptrace.WithClientTrace(t.Context(), trace))
+}
+
+func TestPostThatMeetsARetiredHTTP2ConnectionIsSentOnceAndWhole(t *testing.T) {
+	for _, spare := range []bool{false, true} {
+		var j journal
+		s := serve(t, true, func(_ http.ResponseWriter, r *http.Request, _ int64) {
+			if r.Method == http.MethodPost {
+				j.add(readAll(r.Body))
+			}
+		})
+		b := bodyOf("text")
+		s.protected(t).expect(overtaken(t, s, b, spare), 200)
+		assert.Equal(t, []string{"text"}, j.all())
+		eventually(t, func() bool { return b.closes.Load() == 1 })
+	}
+}
+
+func TestBodyThatNetHTTPDropsAtARetiredConnectionIsClosedOnce(t *testing.T) {
+	s := serve(t, true, func(w http.ResponseWriter, r *http.Request, _ int64) { _, _ = io.Copy(w, r.Body) })
+	bodies := []*body{bodyOf("text")}
+	req := overtaken(t, s, bodies[0], false)
+	req.GetBody = func() (io.ReadCloser, error) {
+		bodies = append(bodies, bodyOf("text"))
+		return bodies[len(bodies)-1], nil
+	}
+	assert.Equal(t, "text", s.protected(t).expect(req, 200))
+	require.Greater(t, len(bodies), 1)
+	for _, b := range bodies {
+		eventually(t, func() bool { return b.closes.Load() == 1 })
+	}
+}
+
 func TestHTTP2ConnectionWhoseWritesBlockIsClosed(t *testing.T) {
 	t.Parallel()
 	s := serve(t, true, answer(200))

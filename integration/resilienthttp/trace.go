@@ -19,11 +19,11 @@ const (
 )
 
 // connTrace follows an attempt to its connection, through whatever wraps net/http's
-// transport. Only writes, and attempts at a silent host, have one.
+// transport. Only writes, bodies with no GetBody, and attempts at a silent host have one.
 type connTrace struct {
-	hooks   httptrace.ClientTrace
-	doubt   adapter.Doubt
-	oneShot bool // net/http cannot move the request to another connection
+	hooks httptrace.ClientTrace
+	doubt adapter.Doubt
+	loan  *loan // of a body with no GetBody, which net/http cannot take to a new connection
 
 	asked, connected atomic.Bool
 	dropped          atomic.Bool  // its latest connection was closed before anything was written
@@ -32,7 +32,10 @@ type connTrace struct {
 
 func (c *connTrace) attach(ctx context.Context) context.Context {
 	c.hooks.GetConn = func(string) { c.asked.Store(true) }
-	c.hooks.GotConn = c.gotConn
+	c.hooks.GotConn = func(info httptrace.GotConnInfo) {
+		c.loan.reopen(ctx) // HTTP/2 closes the body as it leaves a retired connection, and sends it on the next
+		c.gotConn(info)
+	}
 	c.hooks.WroteHeaders = func() {
 		if !c.dropped.Load() {
 			c.sends.Add(1)
@@ -58,7 +61,7 @@ func (c *connTrace) gotConn(info httptrace.GotConnInfo) {
 		return
 	}
 	switch {
-	case info.WasIdle && info.IdleTime >= staleAfter && !c.oneShot && !isHTTP2(info.Conn):
+	case info.WasIdle && info.IdleTime >= staleAfter && c.loan == nil && !isHTTP2(info.Conn):
 		// Nothing has been written, so net/http goes on to the next connection.
 		c.dropped.Store(true)
 		closeSocket(info.Conn)

@@ -1,8 +1,10 @@
 package resilienthttp
 
 import (
+	"context"
 	"io"
 	"net/http"
+	"sync"
 
 	"github.com/resilient/resilient/internal/stream"
 )
@@ -14,17 +16,19 @@ const uploadStep = 64 << 10
 // followUpload makes the attempt's time limit run anew each time that the base
 // transport takes more of req's body.
 func followUpload(req *http.Request, s *stream.Stream) {
-	if !hasBody(req) || sentAtOnce(req) {
+	if !hasBody(req) {
 		return
 	}
-	req.Body = &upload{req.Body, s}
+	if !sentAtOnce(req) {
+		req.Body = &upload{req.Body, s}
+	}
 	if replay := req.GetBody; replay != nil { // net/http may move to another connection
 		req.GetBody = func() (io.ReadCloser, error) {
 			body, err := replay()
 			if err != nil {
 				return nil, err
 			}
-			return &upload{body, s}, nil
+			return &upload{closedWith(s, body), s}, nil
 		}
 	}
 }
@@ -48,3 +52,18 @@ func (u *upload) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+// closedWith returns body, which is closed once, and at the latest when ctx ends. net/http
+// drops a body that it has taken from GetBody if it then has to dial for HTTP/2.
+func closedWith(ctx context.Context, body io.ReadCloser) io.ReadCloser {
+	b := &closedOnce{body, sync.OnceValue(body.Close)}
+	context.AfterFunc(ctx, func() { _ = b.Close() })
+	return b
+}
+
+type closedOnce struct {
+	io.Reader
+	close func() error
+}
+
+func (b *closedOnce) Close() error { return b.close() }
