@@ -9,18 +9,36 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"go.uber.org/goleak"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 
 	"github.com/resilient/resilient/events"
 	"github.com/resilient/resilient/integration/resilientgrpc"
 )
 
+// connections counts those that a server has open.
+type connections struct{ open atomic.Int64 }
+
+func (*connections) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context   { return ctx }
+func (*connections) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context { return ctx }
+func (*connections) HandleRPC(context.Context, stats.RPCStats)                         {}
+
+func (c *connections) HandleConn(_ context.Context, s stats.ConnStats) {
+	if _, begins := s.(*stats.ConnBegin); begins {
+		c.open.Add(1)
+	} else {
+		c.open.Add(-1)
+	}
+}
+
 func TestNoStreamOrGoroutineIsLeftAfterMixedCalls(t *testing.T) {
 	const calls, callers, kinds = 10000, 32, 50
 	const flaky, missing, stalled, cancelled, streamed = 0, 1, 2, 3, 4
 	g, _ := guard(t, resilientgrpc.ServerOptions{}, "bulkhead.limit=24", "bulkhead.queue=0")
+	var conns connections
 	s := (&service{
 		unary: func(ctx context.Context, req *request, n int64) (*reply, error) {
 			switch kind := req.GetResponseSize(); {
@@ -39,9 +57,9 @@ func TestNoStreamOrGoroutineIsLeftAfterMixedCalls(t *testing.T) {
 			}
 			return nil
 		},
-	}).start(t, g.ServerOptions()...)
+	}).start(t, append(g.ServerOptions(), grpc.StatsHandler(&conns))...)
 	c := s.protected(t, safe, "timeout.limit=60ms", "circuit.mode=observe", "retry.budget=0", "retry.max_attempts=2",
-		"hedge.enabled=true", "hedge.delay=20ms")
+		"hedge.enabled=true", "hedge.delay=20ms", "hedge.max=2")
 	c.conn.Connect()
 	eventually(t, func() bool { return c.conn.GetState() == connectivity.Ready })
 	_, _ = c.UnaryCall(t.Context(), &request{ResponseSize: missing})
@@ -63,6 +81,7 @@ func TestNoStreamOrGoroutineIsLeftAfterMixedCalls(t *testing.T) {
 		}
 		_, _ = c.UnaryCall(ctx, &request{ResponseSize: kind})
 	}
+	call(stalled)
 	var next atomic.Int64
 	var running sync.WaitGroup
 	for range callers {
@@ -75,8 +94,14 @@ func TestNoStreamOrGoroutineIsLeftAfterMixedCalls(t *testing.T) {
 	running.Wait()
 
 	eventually(t, func() bool { st := c.stats(unaryMethod); return st.InFlight == 0 && st.Abandoned == 0 })
-	goleak.VerifyNone(t, before)
-	assert.EqualValues(t, calls+1, c.stats(unaryMethod).Calls+c.stats(streamMethod).Calls)
+	// A race may have had the connection replaced. The one that is left has goroutines of its own.
+	eventually(t, func() bool { return conns.open.Load() == 1 })
+	ignored := []goleak.Option{before}
+	for _, f := range []string{"(*http2Client).reader", "(*http2Server).HandleStreams", "(*http2Server).keepalive", "(*loopyWriter).run"} {
+		ignored = append(ignored, goleak.IgnoreAnyFunction("google.golang.org/grpc/internal/transport."+f))
+	}
+	goleak.VerifyNone(t, ignored...)
+	assert.EqualValues(t, calls+2, c.stats(unaryMethod).Calls+c.stats(streamMethod).Calls)
 	for _, kind := range []events.Kind{events.CallSucceeded, events.CallCanceled, events.TimedOut, events.Retrying, events.Hedged} {
 		assert.NotZero(t, c.stats(unaryMethod).Count(kind), kind)
 	}

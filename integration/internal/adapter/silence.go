@@ -58,12 +58,15 @@ func (s *Silence[K]) prune() {
 	}
 }
 
-// TakeSilent yields each silent peer once, and forgets it. It is for a client that
-// cannot tell ahead which peer an attempt will go to.
+// TakeSilent yields the key of each peer whose connection is to be replaced, and gives it
+// a new peer. It is for a client that cannot tell ahead which peer an attempt will go to.
 func (s *Silence[K]) TakeSilent(now time.Duration) iter.Seq[K] {
 	return func(yield func(K) bool) {
-		for key, p := range s.peers.Range {
-			if p.(*Peer).silent(now) && s.peers.CompareAndDelete(key, p) && !yield(key.(K)) {
+		for key, value := range s.peers.Range {
+			if p := value.(*Peer); !p.silent(now) || now < p.keptUntil {
+				continue
+			}
+			if s.peers.CompareAndSwap(key, value, &Peer{keptUntil: now + SilentAfterTimeout}) && !yield(key.(K)) {
 				return
 			}
 		}
@@ -74,6 +77,8 @@ func (s *Silence[K]) TakeSilent(now time.Duration) iter.Seq[K] {
 type Peer struct {
 	due  atomic.Int64 // when it becomes silent, or zero if it owes no answer
 	next atomic.Int64 // the earliest time for another replacement
+
+	keptUntil time.Duration // the same for [Silence.TakeSilent], which made it
 }
 
 // Doubt is what an attempt should do about its peer's connections.

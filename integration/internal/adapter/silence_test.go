@@ -68,6 +68,19 @@ func TestRaceMakesAPeerSilentOnlyIfItHasAnsweredNothing(t *testing.T) {
 	}
 }
 
+func TestPeerIsTakenNoMoreOftenThanItsConnectionMayBeReplaced(t *testing.T) {
+	var s Silence[int]
+	var taken []time.Duration
+	for now := time.Second; now <= 10*time.Second; now += time.Second {
+		s.Of(0).Sent(now - time.Millisecond)
+		s.Of(0).Raced(now-time.Millisecond, now)
+		for range s.TakeSilent(now) {
+			taken = append(taken, now)
+		}
+	}
+	assert.Equal(t, []time.Duration{time.Second, 5 * time.Second, 9 * time.Second}, taken)
+}
+
 func TestManyPeersTakeBoundedMemoryAndHideNoSilentOne(t *testing.T) {
 	var s Silence[int]
 	s.Of(-1).Sent(0)
