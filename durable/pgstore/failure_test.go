@@ -177,8 +177,9 @@ func (j *longJob) interruption(within time.Duration) error {
 	}
 }
 
+// It runs alone. The longest silence may leave one second to connect and renew in, and
+// the tests that start servers can take the CPUs for longer than that.
 func TestSilentConnectionsCostNoLease(t *testing.T) {
-	t.Parallel()
 	server := shared.Server(t)
 	var cases sync.WaitGroup
 	defer cases.Wait()
