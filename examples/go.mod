@@ -3,11 +3,11 @@ module github.com/resilient/resilient/examples
 go 1.26.0
 
 require (
-	github.com/resilient/resilient v0.0.0-20270105101829-9f143f705bf2
-	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105101832-9a006d8cf31c
-	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270105101832-9a006d8cf31c
-	github.com/resilient/resilient/integration/resilientgrpc v0.0.0-20270105101832-9a006d8cf31c
-	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270105101832-9a006d8cf31c
+	github.com/resilient/resilient v0.0.0-20270105171127-def251df47f7
+	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105171851-a445bc847a46
+	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270105171851-a445bc847a46
+	github.com/resilient/resilient/integration/resilientgrpc v0.0.0-20270105171851-a445bc847a46
+	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270105171851-a445bc847a46
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/time v0.16.0
 	google.golang.org/grpc v1.85.0
