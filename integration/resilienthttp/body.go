@@ -80,7 +80,7 @@ func (b *responseBody) Read(p []byte) (n int, err error) {
 	b.stream.EndRead(n > 0)
 	if b.rpc != nil {
 		if failure := b.rpc.follow(p[:n], err); failure != nil {
-			_ = b.stream.End(command.Classified(failure, command.Failure)) // the caller's own client reports it
+			b.stream.Fail(command.Classified(failure, command.Failure)) // the caller's own client reports it
 		}
 	}
 	switch {

@@ -174,6 +174,28 @@ func TestRPCIsJudgedByItsStatus(t *testing.T) {
 	}
 }
 
+func TestBodyOfAFailedRPCCanBeReadToItsEnd(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, h2 bool) {
+		last := frame(2, `{"error":{"code":"unavailable"}}`)
+		read := make(chan struct{})
+		s := serve(t, h2, func(w http.ResponseWriter, _ *http.Request, _ int64) {
+			w.Header().Set("Content-Type", "application/connect+json")
+			_, _ = io.WriteString(w, last)
+			w.(http.Flusher).Flush()
+			<-read
+		})
+		c := s.protected(t)
+		resp := c.open(request(t, http.MethodPost, s.URL, nil))
+		_, err := io.ReadFull(resp.Body, make([]byte, len(last)))
+		assert.NoError(t, err)
+		assert.EqualValues(t, 1, c.stats().Failed)
+		close(read)
+		_, err = io.ReadAll(resp.Body)
+		assert.NoError(t, err)
+		assert.EqualValues(t, 1, c.stats().Calls)
+	})
+}
+
 func TestFirstEventDecidesWhetherAStreamFailed(t *testing.T) {
 	for text, fails := range map[string]bool{
 		"data: {}\n\n": false, "data: no blank line": false, "\ufeffdata\r\r": false, `data: {"error": null}` + "\n\n": false,

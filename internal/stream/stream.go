@@ -277,6 +277,13 @@ func (s *Stream) End(err error) error {
 	return end.Err
 }
 
+// Fail gives the call its outcome, but leaves the stream to be read until End or Close.
+func (s *Stream) Fail(err error) {
+	s.mu.Lock()
+	defer s.unlock()
+	s.tell(s.ending(err))
+}
+
 func (s *Stream) stopWatching() {
 	s.alarm.stop()
 	s.returnAlarm()
