@@ -94,6 +94,9 @@ func (r *Run[J]) look(ctx *Context, now time.Duration) (again time.Duration) {
 		return min(again, overdue)
 	}
 	signal(r.wake)
+	if ctx.Running() {
+		return min(again, clock.Never-1) // the alarm must keep a subject that may be postponed
+	}
 	return again
 }
 

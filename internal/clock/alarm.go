@@ -33,7 +33,7 @@ const busy = 32
 
 // NewAlarm returns an alarm that calls look when it rings, perhaps early, and
 // perhaps for a subject that has been released. look returns when to ring for
-// that subject again, or Never.
+// that subject again, or Never if the alarm will not be set for it again.
 func NewAlarm[T any](c *Clock, look func(subject *T, now time.Duration) (again time.Duration)) *Alarm[T] {
 	a := &Alarm[T]{clock: c, look: look}
 	a.ringAt.Store(int64(Never))
