@@ -62,7 +62,7 @@ func (t *Transport) send(ctx context.Context, x *exchange) (*reply, error) {
 		if timedOut(s, err) {
 			host.TimedOut(s.Now())
 		}
-		return nil, t.failure(r, err)
+		return nil, t.failure(r, r.trace.cause(&r.sent, err))
 	}
 	host.Answered()
 	r.adopt(resp)

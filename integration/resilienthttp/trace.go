@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
@@ -26,8 +27,9 @@ type connTrace struct {
 	loan  *loan // of a body with no GetBody, which net/http cannot take to a new connection
 
 	asked, connected atomic.Bool
-	dropped          atomic.Bool  // its latest connection was closed before anything was written
-	sends            atomic.Int32 // how often the request was written to a connection
+	dropped          atomic.Bool           // its latest connection was closed before anything was written
+	sends            atomic.Int32          // how often the request was written to a connection
+	unwritten        atomic.Pointer[error] // why that last failed
 }
 
 func (c *connTrace) attach(ctx context.Context) context.Context {
@@ -41,11 +43,27 @@ func (c *connTrace) attach(ctx context.Context) context.Context {
 			c.sends.Add(1)
 		}
 	}
+	c.hooks.WroteRequest = func(info httptrace.WroteRequestInfo) {
+		if info.Err != nil {
+			c.unwritten.Store(new(info.Err))
+		}
+	}
 	return httptrace.WithClientTrace(ctx, &c.hooks)
 }
 
 // unconnected reports whether the attempt ended while it waited for a connection.
 func (c *connTrace) unconnected() bool { return c != nil && c.asked.Load() && !c.connected.Load() }
+
+// cause returns why the request could not be written, if that is its own fault, and otherwise err.
+// Over HTTP/1, net/http may report only that it has closed the connection.
+func (c *connTrace) cause(req *http.Request, err error) error {
+	if c != nil {
+		if own := c.unwritten.Load(); own != nil && malformed(req, *own) {
+			return *own
+		}
+	}
+	return err
+}
 
 // wrote reports whether the request was written to a connection.
 func (c *connTrace) wrote() bool { return c != nil && c.sends.Load() > 0 }

@@ -16,12 +16,10 @@ const uploadStep = 64 << 10
 // followUpload makes the attempt's time limit run anew each time that the base
 // transport takes more of req's body.
 func followUpload(req *http.Request, s *stream.Stream) {
-	if !hasBody(req) {
+	if !hasBody(req) || sentAtOnce(req) {
 		return
 	}
-	if !sentAtOnce(req) {
-		req.Body = &upload{req.Body, s}
-	}
+	req.Body = &upload{req.Body, s}
 	if replay := req.GetBody; replay != nil { // net/http may move to another connection
 		req.GetBody = func() (io.ReadCloser, error) {
 			body, err := replay()
