@@ -12,7 +12,7 @@ require (
 	github.com/coder/websocket v1.8.15
 	github.com/google/go-github/v93 v93.0.0
 	github.com/openai/openai-go/v3 v3.105.0
-	github.com/resilient/resilient v0.0.0-20270105171127-def251df47f7
+	github.com/resilient/resilient v0.0.0-20270105175450-49f442ba3f41
 	github.com/stretchr/testify v1.12.1
 	github.com/stripe/stripe-go/v85 v85.0.0
 	google.golang.org/grpc v1.85.0

@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/jackc/pgx/v5 v5.8.0
-	github.com/resilient/resilient v0.0.0-20270105171127-def251df47f7
+	github.com/resilient/resilient v0.0.0-20270105175450-49f442ba3f41
 	github.com/stretchr/testify v1.11.1
 	golang.org/x/sync v0.17.0
 )

@@ -3,7 +3,7 @@ module github.com/resilient/resilient/durable/sqlitestore
 go 1.26.0
 
 require (
-	github.com/resilient/resilient v0.0.0-20270105171127-def251df47f7
+	github.com/resilient/resilient v0.0.0-20270105175450-49f442ba3f41
 	github.com/stretchr/testify v1.10.0
 	golang.org/x/sync v0.19.0
 	golang.org/x/sys v0.42.0

@@ -3,7 +3,7 @@ module github.com/resilient/resilient/integration/resilientotel
 go 1.26.0
 
 require (
-	github.com/resilient/resilient v0.0.0-20270105171127-def251df47f7
+	github.com/resilient/resilient v0.0.0-20270105175450-49f442ba3f41
 	github.com/stretchr/testify v1.10.0
 	go.opentelemetry.io/otel v1.28.0
 	go.opentelemetry.io/otel/metric v1.28.0

@@ -6,7 +6,7 @@ require (
 	github.com/prometheus/client_golang v1.19.1
 	github.com/prometheus/client_model v0.5.0
 	github.com/prometheus/common v0.48.0
-	github.com/resilient/resilient v0.0.0-20270105171127-def251df47f7
+	github.com/resilient/resilient v0.0.0-20270105175450-49f442ba3f41
 	github.com/stretchr/testify v1.10.0
 )
 

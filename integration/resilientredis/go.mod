@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/hashicorp/golang-lru/v2 v2.0.7
 	github.com/redis/go-redis/v9 v9.9.0
-	github.com/resilient/resilient v0.0.0-20270105171127-def251df47f7
+	github.com/resilient/resilient v0.0.0-20270105175450-49f442ba3f41
 	github.com/stretchr/testify v1.10.0
 )
 
