@@ -3,8 +3,8 @@ module github.com/resilient/resilient/durable/etcdstore
 go 1.26.0
 
 require (
-	github.com/resilient/resilient v0.0.0-20270105171127-def251df47f7
-	github.com/resilient/resilient/internal/etcd v0.0.0-20270105171851-a445bc847a46
+	github.com/resilient/resilient v0.0.0-20270105175450-49f442ba3f41
+	github.com/resilient/resilient/internal/etcd v0.0.0-20270105175852-9822ef2027a2
 	github.com/stretchr/testify v1.10.0
 	go.etcd.io/etcd/api/v3 v3.5.16
 	go.etcd.io/etcd/client/v3 v3.5.16
