@@ -12,16 +12,16 @@ require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
-	github.com/resilient/resilient v0.0.0-20270105171127-def251df47f7
-	github.com/resilient/resilient/config/etcdconfig v0.0.0-20270105171852-4669cfc91358
-	github.com/resilient/resilient/durable/etcdstore v0.0.0-20270105171852-4669cfc91358
-	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105171851-a445bc847a46
-	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270105171851-a445bc847a46
-	github.com/resilient/resilient/integration/resilientgrpc v0.0.0-20270105171851-a445bc847a46
-	github.com/resilient/resilient/integration/resilientotel v0.0.0-20270105171852-4669cfc91358
-	github.com/resilient/resilient/integration/resilientprom v0.0.0-20270105171852-4669cfc91358
-	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270105171851-a445bc847a46
-	github.com/resilient/resilient/internal/etcd v0.0.0-20270105171851-a445bc847a46
+	github.com/resilient/resilient v0.0.0-20270105175450-49f442ba3f41
+	github.com/resilient/resilient/config/etcdconfig v0.0.0-20270105175853-74d07377d386
+	github.com/resilient/resilient/durable/etcdstore v0.0.0-20270105175853-74d07377d386
+	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105175852-9822ef2027a2
+	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270105175852-9822ef2027a2
+	github.com/resilient/resilient/integration/resilientgrpc v0.0.0-20270105175852-9822ef2027a2
+	github.com/resilient/resilient/integration/resilientotel v0.0.0-20270105175853-74d07377d386
+	github.com/resilient/resilient/integration/resilientprom v0.0.0-20270105175853-74d07377d386
+	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270105175852-9822ef2027a2
+	github.com/resilient/resilient/internal/etcd v0.0.0-20270105175852-9822ef2027a2
 	github.com/sony/gobreaker/v2 v2.4.0
 	github.com/stretchr/testify v1.12.1
 	go.etcd.io/etcd/client/v3 v3.7.4

@@ -3,13 +3,13 @@ module github.com/resilient/resilient/cmd/resilient
 go 1.26.0
 
 require (
-	github.com/resilient/resilient v0.0.0-20270105171127-def251df47f7
-	github.com/resilient/resilient/config/etcdconfig v0.0.0-20270105171852-4669cfc91358
-	github.com/resilient/resilient/durable/etcdstore v0.0.0-20270105171852-4669cfc91358
-	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105171851-a445bc847a46
-	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270105171851-a445bc847a46
-	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270105171851-a445bc847a46
-	github.com/resilient/resilient/internal/etcd v0.0.0-20270105171851-a445bc847a46
+	github.com/resilient/resilient v0.0.0-20270105175450-49f442ba3f41
+	github.com/resilient/resilient/config/etcdconfig v0.0.0-20270105175853-74d07377d386
+	github.com/resilient/resilient/durable/etcdstore v0.0.0-20270105175853-74d07377d386
+	github.com/resilient/resilient/durable/pgstore v0.0.0-20270105175852-9822ef2027a2
+	github.com/resilient/resilient/durable/sqlitestore v0.0.0-20270105175852-9822ef2027a2
+	github.com/resilient/resilient/integration/resilientredis v0.0.0-20270105175852-9822ef2027a2
+	github.com/resilient/resilient/internal/etcd v0.0.0-20270105175852-9822ef2027a2
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
 	github.com/stretchr/testify v1.12.1
